@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.25)
+project(gpuwhy VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GPUWHY_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(GPUWHY_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree and an installation share one layout, so gpuwhy finds its collector in both.
+set(GPUWHY_PRIVATE_DIR lib/gpuwhy)
+
+find_package(PkgConfig REQUIRED)
+find_package(CLI11 2.1 REQUIRED)
+find_package(fmt 9 REQUIRED)
+find_package(nlohmann_json 3.11 REQUIRED)
+find_package(OpenCL REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
+pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
+
+add_library(gpuwhy_options INTERFACE)
+target_include_directories(gpuwhy_options INTERFACE src)
+target_compile_options(gpuwhy_options INTERFACE
+  -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+  $<$<BOOL:${GPUWHY_WERROR}>:-Werror>)
+
+add_subdirectory(src)

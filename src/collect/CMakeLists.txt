@@ -1,0 +1,44 @@
+add_library(gpuwhy_collect_options INTERFACE)
+target_link_libraries(gpuwhy_collect_options INTERFACE gpuwhy_writer)
+# Hooks take their types from libc's declarations, whose attributes do not carry over.
+target_compile_options(gpuwhy_collect_options INTERFACE
+  -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -fno-plt -Wno-ignored-attributes)
+
+# What can be tested without hooking the test itself.
+add_library(gpuwhy_collect_core STATIC
+  core/api_call.cpp
+  core/frame_rule.cpp
+  core/lane.cpp
+  core/loaded_module.cpp
+  core/page_protection.cpp
+  core/recorder.cpp
+  core/unwinder.cpp
+  heap/address_set.cpp)
+target_link_libraries(gpuwhy_collect_core PRIVATE gpuwhy_collect_options)
+
+add_library(gpuwhy_collector MODULE
+  core/exec_hooks.cpp
+  heap/heap.cpp
+  heap/malloc_hooks.cpp
+  heap/mmap_hooks.cpp
+  opencl/commands.cpp
+  opencl/dispatch.cpp
+  opencl/errors.cpp
+  opencl/loader.cpp
+  opencl/objects.cpp
+  opencl/queue.cpp
+  opencl/queue_calls.cpp
+  opencl/queue_table.cpp
+  opencl/waits.cpp
+  process_hooks.cpp)
+target_include_directories(gpuwhy_collector SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
+target_link_libraries(gpuwhy_collector PRIVATE gpuwhy_collect_core gpuwhy_collect_options)
+# It brings no library but libc into the process: a second libstdc++ breaks conda's runtimes.
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+target_link_options(gpuwhy_collector PRIVATE
+  -static-libstdc++ -static-libgcc
+  LINKER:--version-script=${exports},--exclude-libs=ALL,--as-needed,-z,now,-z,defs,-z,nodelete)
+set_target_properties(gpuwhy_collector PROPERTIES
+  LINK_DEPENDS ${exports}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUWHY_PRIVATE_DIR})
+install(TARGETS gpuwhy_collector LIBRARY DESTINATION ${GPUWHY_PRIVATE_DIR})

@@ -1,0 +1,186 @@
+// These run between vfork and exec, so they use the stack and nothing else.
+#include "collect/core/exec_hooks.hpp"
+
+#include <alloca.h>
+#include <spawn.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdarg>
+#include <cstring>
+#include <string_view>
+
+#include "collect/core/loaded_module.hpp"
+#include "collect/core/next_symbol.hpp"
+#include "format/environment.hpp"
+
+namespace gpuwhy::collect {
+namespace {
+
+using Strings = char* const*;
+
+GPUWHY_NEXT(execve);
+GPUWHY_NEXT(execvpe);
+GPUWHY_NEXT(fexecve);
+GPUWHY_NEXT(posix_spawn);
+GPUWHY_NEXT(posix_spawnp);
+
+constexpr size_t kMaxSettings = 8;
+constinit std::array<char, 2 * PATH_MAX> g_settings_text{};
+constinit std::array<char*, kMaxSettings> g_settings{};
+constinit size_t g_setting_count = 0;
+constinit std::string_view g_collector;
+
+size_t count_of(Strings strings) {
+  size_t count = 0;
+  while (strings != nullptr && strings[count] != nullptr) ++count;
+  return count;
+}
+
+bool is_named(std::string_view entry, std::string_view name) {
+  return entry.starts_with(name) && entry.size() > name.size() && entry[name.size()] == '=';
+}
+
+// Writes "NAME=COLLECTOR" or "NAME=COLLECTOR:OTHERS".
+char* join(char* out, std::string_view name, std::string_view others) {
+  char* end = out;
+  for (const std::string_view part : {name, {"="}, g_collector, {others.empty() ? "" : ":"}, others}) {
+    end = std::copy(part.begin(), part.end(), end);
+  }
+  *end = '\0';
+  return out;
+}
+
+int with_collector(Strings environment, const auto& start) {
+  if (g_setting_count == 0) return start(environment);
+  size_t count = count_of(environment);
+  const size_t capacity = count + g_setting_count + format::kLibraryListVariables.size() + 1;
+  auto** entries = static_cast<char**>(alloca(capacity * sizeof(char*)));
+  std::copy_n(environment, count, entries);
+  const auto find = [&](std::string_view name) {
+    return std::find_if(entries, entries + count, [&](char* entry) { return is_named(entry, name); });
+  };
+
+  if (find(format::kFolderVariable) == entries + count) {
+    std::copy_n(g_settings.begin(), g_setting_count, entries + count);
+    count += g_setting_count;
+  }
+  for (const std::string_view name : format::kLibraryListVariables) {
+    char** entry = find(name);
+    const bool present = entry != entries + count;
+    const std::string_view others = present ? *entry + name.size() + 1 : "";
+    if (others.find(format::kCollectorFileName) != std::string_view::npos) continue;
+    auto* text = static_cast<char*>(alloca(name.size() + g_collector.size() + others.size() + 3));
+    *entry = join(text, name, others);
+    if (!present) ++count;
+  }
+  entries[count] = nullptr;
+  return start(entries);
+}
+
+// For the execl family. `start` gets the arguments as an array, and `rest` is left after them.
+int with_argument_list(const char* first, va_list& rest, const auto& start) {
+  size_t count = 0;
+  va_list counting;
+  va_copy(counting, rest);
+  for (const char* next = first; next != nullptr; next = va_arg(counting, const char*)) ++count;
+  va_end(counting);
+  auto** arguments = static_cast<char**>(alloca((count + 1) * sizeof(char*)));
+  arguments[0] = const_cast<char*>(first);
+  for (size_t i = 1; i <= count; ++i) arguments[i] = va_arg(rest, char*);
+  return start(arguments);
+}
+
+int run_file(const char* path, Strings arguments, Strings environment) {
+  return with_collector(environment, [&](Strings all) { return next_execve(path, arguments, all); });
+}
+
+int run_from_path(const char* file, Strings arguments, Strings environment) {
+  return with_collector(environment, [&](Strings all) { return next_execvpe(file, arguments, all); });
+}
+
+}  // namespace
+
+void start_following_children() {
+  find_now(next_execve, next_execvpe, next_fexecve, next_posix_spawn, next_posix_spawnp);
+  g_collector = own_module().name;
+  size_t used = 0;
+  for (Strings entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    if (!text.starts_with(format::kVariablePrefix) || g_setting_count == kMaxSettings ||
+        used + text.size() >= g_settings_text.size()) {
+      continue;
+    }
+    g_settings[g_setting_count++] = &g_settings_text[used];
+    std::copy(text.begin(), text.end(), &g_settings_text[used]);
+    used += text.size() + 1;
+  }
+}
+
+GPUWHY_EXPORT int execve(const char* path, Strings arguments, Strings environment) noexcept {
+  return run_file(path, arguments, environment);
+}
+
+GPUWHY_EXPORT int execv(const char* path, Strings arguments) noexcept {
+  return run_file(path, arguments, environ);
+}
+
+GPUWHY_EXPORT int execvpe(const char* file, Strings arguments, Strings environment) noexcept {
+  return run_from_path(file, arguments, environment);
+}
+
+GPUWHY_EXPORT int execvp(const char* file, Strings arguments) noexcept {
+  return run_from_path(file, arguments, environ);
+}
+
+GPUWHY_EXPORT int fexecve(int fd, Strings arguments, Strings environment) noexcept {
+  return with_collector(environment, [&](Strings all) { return next_fexecve(fd, arguments, all); });
+}
+
+GPUWHY_EXPORT int execl(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int status =
+      with_argument_list(first, rest, [&](Strings all) { return run_file(path, all, environ); });
+  va_end(rest);
+  return status;
+}
+
+GPUWHY_EXPORT int execle(const char* path, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int status = with_argument_list(
+      first, rest, [&](Strings all) { return run_file(path, all, va_arg(rest, Strings)); });
+  va_end(rest);
+  return status;
+}
+
+GPUWHY_EXPORT int execlp(const char* file, const char* first, ...) noexcept {
+  va_list rest;
+  va_start(rest, first);
+  const int status = with_argument_list(
+      first, rest, [&](Strings all) { return run_from_path(file, all, environ); });
+  va_end(rest);
+  return status;
+}
+
+GPUWHY_EXPORT int posix_spawn(pid_t* pid, const char* path,
+                              const posix_spawn_file_actions_t* actions,
+                              const posix_spawnattr_t* attributes, Strings arguments,
+                              Strings environment) {
+  return with_collector(environment, [&](Strings all) {
+    return next_posix_spawn(pid, path, actions, attributes, arguments, all);
+  });
+}
+
+GPUWHY_EXPORT int posix_spawnp(pid_t* pid, const char* file,
+                               const posix_spawn_file_actions_t* actions,
+                               const posix_spawnattr_t* attributes, Strings arguments,
+                               Strings environment) {
+  return with_collector(environment, [&](Strings all) {
+    return next_posix_spawnp(pid, file, actions, attributes, arguments, all);
+  });
+}
+
+}  // namespace gpuwhy::collect

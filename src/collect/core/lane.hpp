@@ -1,0 +1,67 @@
+// One writer of the recording, with the definitions that it has made so far. A thread holds a lane
+// for its life and then hands it on, so lanes number as many as the threads that ran at once.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <bitset>
+#include <span>
+#include <utility>
+
+#include "collect/core/loaded_module.hpp"
+#include "format/records.hpp"
+#include "format/writer.hpp"
+
+namespace gpuwhy::collect {
+
+class Lane {
+ public:
+  // A lane that no thread holds, or a new one; null if memory has run out.
+  static Lane* acquire(const format::RecordingFile& file);
+  void release() { held_.store(false, std::memory_order_release); }
+  // In a forked child, where no lane's chunk is mapped.
+  static void discard_all();
+  // Makes every lane define its stacks and modules afresh.
+  static void note_code_unloaded();
+
+  format::LaneWriter& writer() { return writer_; }
+
+  format::StackSlot define_current_stack();
+  void define(const format::Function& function) {
+    const auto id = static_cast<size_t>(function.id);
+    if (!functions_[id]) functions_[id] = writer_.write(0, function);
+  }
+
+  // How much the mapped chunk has grown since this was last asked.
+  uint32_t take_growth_bytes() {
+    return writer_.mapped_bytes() - std::exchange(counted_bytes_, writer_.mapped_bytes());
+  }
+
+ private:
+  // Deep enough to reach the program's own code from inside a runtime's kernel compiler.
+  static constexpr size_t kMaxFrames = 128;
+
+  struct Range {
+    uint64_t start;
+    uint64_t end;
+  };
+
+  explicit Lane(const format::RecordingFile& file) : writer_(file) {}
+  bool define_stack(format::StackSlot slot, std::span<const uint64_t> addresses);
+  bool define_module_at(uint64_t address);
+
+  format::LaneWriter writer_;
+  std::atomic<bool> held_{true};
+  Lane* next_ = nullptr;
+  uint32_t counted_bytes_ = 0;
+  uint32_t code_generation_ = 0;
+  OwnModule collector_ = own_module();
+  std::bitset<format::kMaxFunctions> functions_;
+  size_t modules_defined_ = 0;
+  std::array<Range, 64> modules_{};  // the most recently defined
+  std::array<uint64_t, kMaxFrames> frames_{};
+  std::array<uint64_t, format::kStackSlots> stack_hashes_{};
+  PathBuffer path_{};  // here, since the thread's own stack may be tiny
+};
+
+}  // namespace gpuwhy::collect

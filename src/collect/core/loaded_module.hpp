@@ -1,0 +1,28 @@
+#pragma once
+
+#include <array>
+#include <climits>
+#include <cstdint>
+#include <optional>
+
+#include "format/records.hpp"
+
+namespace gpuwhy::collect {
+
+using PathBuffer = std::array<char, PATH_MAX>;
+
+// The executable or library at an address. Its path, made absolute, may point into `buffer`.
+// Takes no lock and does not allocate.
+std::optional<format::Module> module_at(uint64_t address, PathBuffer& buffer);
+
+std::string_view executable_path(PathBuffer& buffer);
+
+// The name under which the collector was loaded, and its extent in memory.
+struct OwnModule {
+  const char* name;
+  uint64_t start;
+  uint64_t end;
+};
+OwnModule own_module();
+
+}  // namespace gpuwhy::collect

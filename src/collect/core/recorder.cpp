@@ -1,0 +1,155 @@
+#include "collect/core/recorder.hpp"
+
+#include <pthread.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdlib>
+
+#include "collect/core/arch.hpp"
+#include "format/environment.hpp"
+
+namespace gpuwhy::collect {
+
+constinit thread_local ThreadState t_thread{};
+
+namespace {
+
+constinit format::RecordingFile g_file;
+constinit Settings g_settings;
+constinit PathBuffer g_folder{};  // a copy, since programs edit their environment
+constinit pthread_key_t g_exit_key{};
+
+// Points into a page that the kernel zeroes in a forked child. That stops a child made by a bare
+// clone or _Fork, which runs no fork handler, from writing to chunks that it does not have.
+constinit std::atomic<bool> g_never{false};
+constinit std::atomic<bool>* g_open = &g_never;
+
+// The code and tables of the collector that a busy process touches, as /proc/PID/smaps shows them.
+constexpr uint64_t kResidentImageBytes = uint64_t{640} * 1024;
+
+void count_bytes(uint64_t bytes) {
+  if (*g_open) std::atomic_ref(g_file.header().collector_bytes) += bytes;
+}
+
+template <class Mode>
+Mode mode_from(const char* variable) {
+  const char* digit = getenv(variable);
+  return digit != nullptr && *digit >= '0' && *digit <= '2' ? static_cast<Mode>(*digit - '0')
+                                                            : Mode{};
+}
+
+void on_thread_exit(void* /*value*/) {
+  t_thread.exiting = true;
+  if (Lane* lane = std::exchange(t_thread.lane, nullptr)) lane->release();
+}
+
+[[gnu::noinline]] Lane* adopt_lane() {
+  const int saved_errno = errno;
+  Lane* lane = Lane::acquire(g_file);
+  if (lane != nullptr) {
+    lane->writer().write(now_ns(), format::Thread{static_cast<uint32_t>(gettid())});
+    if (!t_thread.exiting) pthread_setspecific(g_exit_key, lane);
+  } else {
+    g_file.count_dropped_record();
+  }
+  errno = saved_errno;
+  return lane;
+}
+
+void open_recording() {
+  if (!g_file.create(g_folder.data())) return;
+  *g_open = true;
+  count_bytes(kResidentImageBytes);
+  void* scratch = allocate_pages(format::kMaxTextBytes + sizeof(PathBuffer));
+  if (scratch == nullptr) return;
+  auto* path = new (scratch) PathBuffer;
+  const std::span command(reinterpret_cast<char*>(path + 1), format::kMaxTextBytes);
+  record_now(format::Process{executable_path(*path), format::read_into("/proc/self/cmdline", command),
+                             g_settings.heap, g_settings.timing});
+  free_pages(scratch, format::kMaxTextBytes + sizeof(PathBuffer));
+}
+
+void start_once() {
+  const char* folder = getenv(format::kFolderVariable);
+  if (folder == nullptr || strlen(folder) >= g_folder.size()) return;
+  void* page = format::map_private(arch::kPageBytes);
+  if (page == nullptr || pthread_key_create(&g_exit_key, on_thread_exit) != 0) return;
+  madvise(page, arch::kPageBytes, MADV_WIPEONFORK);
+  g_open = new (page) std::atomic<bool>(false);
+  memcpy(g_folder.data(), folder, strlen(folder));
+  g_settings = {mode_from<format::HeapMode>(format::kHeapVariable),
+                mode_from<format::TimingMode>(format::kTimingVariable)};
+  open_recording();
+}
+
+}  // namespace
+
+void start_recording() {
+  static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
+  const int saved_errno = errno;
+  pthread_once(&once, start_once);
+  errno = saved_errno;
+}
+
+void restart_recording_after_fork() {
+  if (g_open == &g_never) return;
+  const int saved_errno = errno;
+  *g_open = false;
+  g_file.forget();
+  Lane::discard_all();
+  t_thread.lane = nullptr;
+  open_recording();
+  errno = saved_errno;
+}
+
+const Settings& settings() { return g_settings; }
+
+bool is_recording() { return g_open->load(std::memory_order_acquire) && !g_file.stopped(); }
+
+bool is_recorded_process() {
+  return *g_open && g_file.header().pid == static_cast<uint32_t>(getpid());
+}
+
+void* allocate_pages(size_t bytes) {
+  const int saved_errno = errno;
+  void* address = format::map_private(bytes);
+  errno = saved_errno;
+  if (address != nullptr) count_bytes(bytes);
+  return address;
+}
+
+void free_pages(void* address, size_t bytes) {
+  if (address == nullptr) return;
+  format::unmap(address, bytes);
+  count_bytes(0 - bytes);
+}
+
+Recorder::Recorder() {
+  if (!g_open->load(std::memory_order_acquire) || t_thread.recording) return;
+  if (g_file.stopped()) [[unlikely]] {
+    g_file.count_dropped_record();
+    return;
+  }
+  t_thread.recording = true;
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (t_thread.lane == nullptr) [[unlikely]] {
+    t_thread.lane = adopt_lane();
+    t_thread.recording = t_thread.lane != nullptr;
+  }
+  lane_ = t_thread.lane;
+}
+
+Recorder::~Recorder() {
+  if (lane_ == nullptr) return;
+  if (const uint32_t growth_bytes = lane_->take_growth_bytes()) count_bytes(growth_bytes);
+  // No destructor is left to give the lane back, so an exiting thread only borrows it.
+  if (t_thread.exiting) [[unlikely]] {
+    std::exchange(t_thread.lane, nullptr)->release();
+  }
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  t_thread.recording = false;
+}
+
+}  // namespace gpuwhy::collect

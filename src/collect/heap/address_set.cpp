@@ -1,0 +1,83 @@
+#include "collect/heap/address_set.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <span>
+
+#include "collect/core/recorder.hpp"
+
+namespace gpuwhy::collect {
+
+// Where the address is, or else where it would go.
+size_t AddressSet::Shard::find(uint64_t address) const {
+  size_t slot = home_of(address);
+  while (slots[slot] != 0 && slots[slot] != address) slot = (slot + 1) & (capacity - 1);
+  return slot;
+}
+
+bool AddressSet::Shard::grow() {
+  const size_t new_capacity = std::max<size_t>(2 * capacity, arch::kPageBytes / sizeof *slots);
+  auto* new_slots = static_cast<uint64_t*>(allocate_pages(new_capacity * sizeof *slots));
+  if (new_slots == nullptr) return false;
+  const std::span old(std::exchange(slots, new_slots), std::exchange(capacity, new_capacity));
+  for (const uint64_t address : old) {
+    if (address != 0) slots[find(address)] = address;
+  }
+  free_pages(old.data(), old.size_bytes());
+  return true;
+}
+
+// Moves later members back over the hole, so that no search stops short of them.
+void AddressSet::Shard::vacate(size_t slot) {
+  const size_t mask = capacity - 1;
+  for (size_t next = (slot + 1) & mask; slots[next] != 0; next = (next + 1) & mask) {
+    if (((next - home_of(slots[next])) & mask) >= ((next - slot) & mask)) {
+      slots[slot] = slots[next];
+      slot = next;
+    }
+  }
+  slots[slot] = 0;
+  --size;
+}
+
+void AddressSet::count(uint64_t address, int change) {
+  auto& counter = filter_[filter_index(address)];
+  const uint8_t members = counter.load(std::memory_order_relaxed);
+  if (members == UINT8_MAX) return;  // too many to count: it says "maybe" for good
+  counter.store(static_cast<uint8_t>(members + change), std::memory_order_relaxed);
+}
+
+bool AddressSet::insert(uint64_t address) {
+  Shard& shard = shards_[filter_index(address) % kShards];
+  const std::lock_guard guard(shard.lock);
+  if (4 * shard.size >= 3 * shard.capacity && !shard.grow()) return false;
+  uint64_t& slot = shard.slots[shard.find(address)];
+  if (slot == 0) {
+    slot = address;
+    ++shard.size;
+    count(address, 1);
+  }
+  return true;
+}
+
+bool AddressSet::erase(uint64_t address) {
+  Shard& shard = shards_[filter_index(address) % kShards];
+  const std::lock_guard guard(shard.lock);
+  if (shard.size == 0) return false;
+  const size_t slot = shard.find(address);
+  if (shard.slots[slot] == 0) return false;
+  shard.vacate(slot);
+  count(address, -1);
+  return true;
+}
+
+// The filter is left as it is: a false "maybe" costs little, and clearing it would slow every fork.
+void AddressSet::reset_after_fork() {
+  for (Shard& shard : shards_) {
+    shard.slots = nullptr;
+    shard.capacity = shard.size = 0;
+    shard.lock.unlock();
+  }
+}
+
+}  // namespace gpuwhy::collect

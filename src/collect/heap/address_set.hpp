@@ -1,0 +1,54 @@
+// The heap blocks that were recorded, so that `free` can tell whether to record too.
+//
+// Nearly every freed block is one that was not, so `may_contain` answers from one byte with no lock.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "collect/core/spin_lock.hpp"
+
+namespace gpuwhy::collect {
+
+class AddressSet {
+ public:
+  [[nodiscard]] bool may_contain(uint64_t address) const {
+    return filter_[filter_index(address)].load(std::memory_order_relaxed) != 0;
+  }
+  // False if memory has run out.
+  bool insert(uint64_t address);
+  // False if it was not there.
+  bool erase(uint64_t address);
+  // In a forked child, where a thread that no longer exists may have been changing it.
+  void reset_after_fork();
+
+ private:
+  static constexpr unsigned kFilterBits = 18;
+  static constexpr size_t kShards = 16;
+
+  // Open addressing with linear probing; 0 marks an empty slot.
+  struct alignas(64) Shard {
+    SpinLock lock;
+    uint64_t* slots = nullptr;
+    size_t capacity = 0;
+    size_t size = 0;
+
+    [[nodiscard]] size_t home_of(uint64_t address) const {
+      return (hash(address) >> 12U) & (capacity - 1);
+    }
+    [[nodiscard]] size_t find(uint64_t address) const;
+    bool grow();
+    void vacate(size_t slot);
+  };
+
+  static uint64_t hash(uint64_t address) { return (address >> 3U) * 0x9e3779b97f4a7c15U; }
+  static size_t filter_index(uint64_t address) { return hash(address) >> (64 - kFilterBits); }
+  void count(uint64_t address, int change);
+
+  // How many members hash to each byte. The lock of their shard guards it against other writers.
+  std::array<std::atomic<uint8_t>, size_t{1} << kFilterBits> filter_{};
+  std::array<Shard, kShards> shards_{};
+};
+
+}  // namespace gpuwhy::collect

@@ -1,0 +1,121 @@
+#include "collect/heap/heap.hpp"
+
+#include <gnu/libc-version.h>
+
+#include "collect/core/recorder.hpp"
+
+namespace gpuwhy::collect::heap {
+
+namespace detail {
+constinit std::atomic<size_t> g_exact_from_bytes{format::kLargeBlockBytes};
+constinit std::atomic<bool> g_record_all{false};
+constinit AddressSet g_recorded;
+constinit thread_local int64_t t_bytes_until_sample = 0;
+}  // namespace detail
+
+namespace {
+
+using format::HeapMode;
+using format::HostAlloc;
+
+// A leak of 32 MB in small blocks gets 1,000 samples, which puts its rate within 3%.
+constexpr uint64_t kSampleBytes = uint64_t{32} * 1024;
+
+constinit std::atomic<bool> g_enabled{false};
+constinit uint64_t g_allocator_start = 0;
+constinit uint64_t g_allocator_bytes = 0;
+constinit bool g_allocator_is_glibc = false;
+[[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t t_random = 0;
+
+// The gaps vary, so that samples do not keep falling on the same block of a loop.
+int64_t next_gap_bytes() {
+  t_random = t_random * 6364136223846793005U + 1442695040888963407U;
+  return static_cast<int64_t>(kSampleBytes / 2 + (t_random >> 33U) % kSampleBytes);
+}
+
+// The bytes that the block which ran the count down stands for: kSampleBytes for each sample point
+// that fell inside it. On average that equals its size.
+uint64_t take_sample() {
+  int64_t& until = detail::t_bytes_until_sample;
+  if (t_random == 0) {  // A thread starts part of the way through a gap, as if it had always run.
+    t_random = now_ns() ^ reinterpret_cast<uint64_t>(&t_random);
+    next_gap_bytes();
+    until += static_cast<int64_t>((t_random >> 17U) % kSampleBytes);
+  }
+  uint64_t bytes = 0;
+  for (; until < 0; until += next_gap_bytes()) bytes += kSampleBytes;
+  return bytes;
+}
+
+uint8_t api_flag() { return t_thread.api_depth > 0 ? HostAlloc::kInApiCall : 0; }
+
+// glibc marks a block that has a mapping to itself in the size word before it. Other allocators
+// give large blocks back as well, sooner or later.
+bool has_own_pages(const void* block, size_t bytes) {
+  constexpr size_t kIsMmapped = 2;
+  if (!g_allocator_is_glibc) return bytes >= format::kLargeBlockBytes;
+  return (static_cast<const size_t*>(block)[-1] & kIsMmapped) != 0;
+}
+
+bool is_in_allocator(const void* code) {
+  return reinterpret_cast<uint64_t>(code) - g_allocator_start < g_allocator_bytes;
+}
+
+}  // namespace
+
+void start() {
+  if (settings().heap == HeapMode::kOff) return;
+  PathBuffer path;
+  if (const auto module = module_at(reinterpret_cast<uint64_t>(allocator_address()), path)) {
+    g_allocator_start = module->start;
+    g_allocator_bytes = module->bytes;
+    g_allocator_is_glibc = is_in_allocator(gnu_get_libc_version());
+  }
+  if (settings().heap == HeapMode::kAll) {
+    detail::g_record_all = true;
+    detail::g_exact_from_bytes = 0;
+  }
+  g_enabled = true;
+}
+
+void reset_after_fork() { detail::g_recorded.reset_after_fork(); }
+
+void note_allocation(void* block, size_t bytes) {
+  const bool exact = bytes >= detail::g_exact_from_bytes.load(std::memory_order_relaxed);
+  const uint64_t sampled_bytes = exact ? 0 : take_sample();
+  if (block == nullptr || !g_enabled || (!exact && sampled_bytes == 0)) return;
+  Recorder recorder;
+  if (!recorder) return;
+  if (!detail::g_record_all && !detail::g_recorded.insert(reinterpret_cast<uint64_t>(block))) return;
+  const auto flags =
+      static_cast<uint8_t>(api_flag() | (has_own_pages(block, bytes) ? HostAlloc::kOwnPages : 0));
+  const format::StackSlot stack = recorder.stack();
+  recorder.write(now_ns(), HostAlloc{handle_of(block), bytes, sampled_bytes, stack, flags});
+}
+
+bool note_free(void* block, bool resizing) {
+  if (block == nullptr) return false;
+  Recorder recorder;
+  if (!recorder) return false;
+  if (!detail::g_record_all && !detail::g_recorded.erase(reinterpret_cast<uint64_t>(block))) {
+    return false;
+  }
+  recorder.write(now_ns(), format::HostFree{handle_of(block), resizing});
+  return true;
+}
+
+bool records_mappings_from(const void* caller) { return g_enabled && !is_in_allocator(caller); }
+
+void note_mapping(void* address, size_t bytes) {
+  if (Recorder recorder; recorder) {
+    const auto flags = static_cast<uint8_t>(api_flag() | HostAlloc::kOwnPages | HostAlloc::kMmap);
+    const format::StackSlot stack = recorder.stack();
+    recorder.write(now_ns(), HostAlloc{handle_of(address), bytes, 0, stack, flags});
+  }
+}
+
+void note_unmapping(void* address, size_t bytes, bool resizing) {
+  record_now(format::HostUnmap{handle_of(address), bytes, resizing});
+}
+
+}  // namespace gpuwhy::collect::heap

@@ -1,0 +1,48 @@
+// Decides which host allocations are recorded, and records them.
+//
+// Blocks of kLargeBlockBytes and more all are. Smaller ones are sampled by bytes: each thread counts
+// down to its next sample, so an unsampled malloc costs a subtraction and a free one byte's lookup.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "collect/heap/address_set.hpp"
+
+namespace gpuwhy::collect::heap {
+
+void start();
+void reset_after_fork();
+
+namespace detail {
+extern constinit std::atomic<size_t> g_exact_from_bytes;
+extern constinit std::atomic<bool> g_record_all;
+extern constinit AddressSet g_recorded;
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local int64_t t_bytes_until_sample;
+}  // namespace detail
+
+// Call it once before each allocation, and if it is true pass the outcome to `note_allocation`.
+inline bool is_due(size_t bytes) {
+  return bytes >= detail::g_exact_from_bytes.load(std::memory_order_relaxed) ||
+         (detail::t_bytes_until_sample -= static_cast<int64_t>(bytes)) < 0;
+}
+void note_allocation(void* block, size_t bytes);
+
+inline bool may_be_recorded(void* block) {
+  return detail::g_recorded.may_contain(reinterpret_cast<uint64_t>(block)) ||
+         detail::g_record_all.load(std::memory_order_relaxed);
+}
+// Call it before the block is really freed. True if the block had been recorded.
+bool note_free(void* block, bool resizing);
+
+// Whether anonymous mappings made from that code are recorded. Those of a replacement malloc are
+// not, since its blocks would count twice.
+bool records_mappings_from(const void* caller);
+void note_mapping(void* address, size_t bytes);
+void note_unmapping(void* address, size_t bytes, bool resizing);
+
+// The real malloc, for telling which allocator the program uses.
+const void* allocator_address();
+
+}  // namespace gpuwhy::collect::heap

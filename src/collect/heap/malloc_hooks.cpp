@@ -1,0 +1,100 @@
+// The malloc family. `new`, strdup and reallocarray come here by way of malloc and realloc.
+//
+// glibc 2.34 and later allocate nothing in a successful dlsym, so finding the real functions at
+// first use does not recurse.
+#include <malloc.h>
+
+#include <cstdlib>
+
+#include "collect/core/next_symbol.hpp"
+#include "collect/heap/heap.hpp"
+
+namespace gpuwhy::collect {
+namespace {
+
+GPUWHY_NEXT(malloc);
+GPUWHY_NEXT(calloc);
+GPUWHY_NEXT(realloc);
+GPUWHY_NEXT(free);
+GPUWHY_NEXT(posix_memalign);
+GPUWHY_NEXT(aligned_alloc);
+GPUWHY_NEXT(memalign);
+GPUWHY_NEXT(valloc);
+GPUWHY_NEXT(pvalloc);
+
+// A lookup clears the thread's dlerror, and frees its text. So all are made by the first allocation,
+// which is always due and precedes any such error.
+void find_all_once() {
+  static constinit std::atomic<bool> found{false};
+  if (found.load(std::memory_order_relaxed) || found.exchange(true)) return;
+  find_now(next_malloc, next_calloc, next_realloc, next_free, next_posix_memalign,
+           next_aligned_alloc, next_memalign, next_valloc, next_pvalloc);
+}
+
+// Out of line, so that the common case needs no frame and ends in a jump to the real function.
+[[gnu::noinline]] void* allocate_and_note(size_t bytes, auto& real, auto... arguments) {
+  find_all_once();
+  void* block = real(arguments...);
+  heap::note_allocation(block, bytes);
+  return block;
+}
+
+void* allocate(size_t bytes, auto& real, auto... arguments) {
+  if (heap::is_due(bytes)) [[unlikely]] {
+    return allocate_and_note(bytes, real, arguments...);
+  }
+  return real(arguments...);
+}
+
+[[gnu::noinline]] void note_and_free(void* block) {
+  heap::note_free(block, false);
+  next_free(block);
+}
+
+}  // namespace
+
+const void* heap::allocator_address() { return reinterpret_cast<const void*>(next_malloc.get()); }
+
+GPUWHY_EXPORT void* malloc(size_t bytes) noexcept { return allocate(bytes, next_malloc, bytes); }
+
+GPUWHY_EXPORT void* calloc(size_t count, size_t size) noexcept {
+  return allocate(count * size, next_calloc, count, size);  // an overflow gives no block
+}
+
+GPUWHY_EXPORT void free(void* block) noexcept {
+  if (heap::may_be_recorded(block)) [[unlikely]] {
+    return note_and_free(block);
+  }
+  next_free(block);
+}
+
+GPUWHY_EXPORT void* realloc(void* block, size_t bytes) noexcept {
+  const bool was_recorded = heap::may_be_recorded(block) && heap::note_free(block, bytes != 0);
+  void* resized = allocate(bytes, next_realloc, block, bytes);
+  if (was_recorded && resized == nullptr && bytes != 0) {  // It failed, so the old block lives on.
+    const size_t old_bytes = malloc_usable_size(block);
+    if (heap::is_due(old_bytes)) heap::note_allocation(block, old_bytes);
+  }
+  return resized;
+}
+
+GPUWHY_EXPORT int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
+  const bool due = heap::is_due(bytes);
+  const int status = next_posix_memalign(block, alignment, bytes);
+  if (due) heap::note_allocation(status == 0 ? *block : nullptr, bytes);
+  return status;
+}
+
+GPUWHY_EXPORT void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
+  return allocate(bytes, next_aligned_alloc, alignment, bytes);
+}
+
+GPUWHY_EXPORT void* memalign(size_t alignment, size_t bytes) noexcept {
+  return allocate(bytes, next_memalign, alignment, bytes);
+}
+
+GPUWHY_EXPORT void* valloc(size_t bytes) noexcept { return allocate(bytes, next_valloc, bytes); }
+
+GPUWHY_EXPORT void* pvalloc(size_t bytes) noexcept { return allocate(bytes, next_pvalloc, bytes); }
+
+}  // namespace gpuwhy::collect

@@ -1,0 +1,72 @@
+// Anonymous mappings that the program or its libraries make themselves. glibc's malloc maps memory
+// without passing here.
+#include <sys/mman.h>
+
+#include <cstdarg>
+
+#include "collect/core/arch.hpp"
+#include "collect/core/next_symbol.hpp"
+#include "collect/core/recorder.hpp"
+#include "collect/heap/heap.hpp"
+
+namespace gpuwhy::collect {
+namespace {
+
+GPUWHY_NEXT(mmap);
+GPUWHY_NEXT(munmap);
+GPUWHY_NEXT(mremap);
+
+[[gnu::constructor]] void find_all() { find_now(next_mmap, next_munmap, next_mremap); }
+
+size_t whole_pages(size_t bytes) { return (bytes + arch::kPageBytes - 1) & ~(arch::kPageBytes - 1); }
+
+void* map(const void* caller, void* wanted, size_t bytes, int protection, int flags, int fd,
+          off_t offset) {
+  void* address = next_mmap(wanted, bytes, protection, flags, fd, offset);
+  if (address == MAP_FAILED || !heap::records_mappings_from(caller)) return address;
+  // PROT_NONE only reserves addresses.
+  if ((flags & MAP_ANONYMOUS) != 0 && protection != PROT_NONE) {
+    heap::note_mapping(address, whole_pages(bytes));
+  } else if ((flags & MAP_FIXED) != 0) {
+    heap::note_unmapping(address, whole_pages(bytes), false);
+  }
+  return address;
+}
+
+}  // namespace
+
+GPUWHY_EXPORT void* mmap(void* wanted, size_t bytes, int protection, int flags, int fd,
+                         off_t offset) noexcept {
+  return map(__builtin_return_address(0), wanted, bytes, protection, flags, fd, offset);
+}
+
+GPUWHY_EXPORT void* mmap64(void* wanted, size_t bytes, int protection, int flags, int fd,
+                           off64_t offset) noexcept {
+  return map(__builtin_return_address(0), wanted, bytes, protection, flags, fd, offset);
+}
+
+GPUWHY_EXPORT int munmap(void* address, size_t bytes) noexcept {
+  const bool valid = reinterpret_cast<uint64_t>(address) % arch::kPageBytes == 0;
+  if (valid && heap::records_mappings_from(__builtin_return_address(0))) {
+    heap::note_unmapping(address, whole_pages(bytes), false);
+  }
+  return next_munmap(address, bytes);
+}
+
+GPUWHY_EXPORT void* mremap(void* address, size_t old_bytes, size_t new_bytes, int flags,
+                           ...) noexcept {
+  va_list rest;
+  va_start(rest, flags);
+  void* wanted = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  va_end(rest);
+
+  // Only the analysis knows whether this mapping is anonymous, so it pairs the two records.
+  const bool recorded = heap::records_mappings_from(__builtin_return_address(0));
+  if (recorded) heap::note_unmapping(address, whole_pages(old_bytes), true);
+  void* moved = next_mremap(address, old_bytes, new_bytes, flags, wanted);
+  if (recorded && moved == MAP_FAILED) heap::note_mapping(address, whole_pages(old_bytes));
+  if (recorded && moved != MAP_FAILED) heap::note_mapping(moved, whole_pages(new_bytes));
+  return moved;
+}
+
+}  // namespace gpuwhy::collect

@@ -1,0 +1,117 @@
+#include "collect/opencl/loader.hpp"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstring>
+#include <string_view>
+#include <utility>
+
+#include "collect/core/next_symbol.hpp"
+#include "collect/opencl/dispatch.hpp"
+
+namespace gpuwhy::collect::opencl {
+namespace {
+
+constexpr std::string_view kListPlatforms = "clIcdGetPlatformIDsKHR";
+constexpr std::string_view kFindExtension = "clGetExtensionFunctionAddress";
+
+using ListPlatforms = cl_int (*)(cl_uint, cl_platform_id*, cl_uint*);
+using FindExtension = void* (*)(const char*);
+
+// Hands out one stand-in for each real function, since a function pointer carries no state.
+// Beyond the limit, the real function is handed out and its driver goes untraced.
+template <class Function, auto Handler>
+class StandIns;
+
+template <class Result, class... Arguments, auto Handler>
+class StandIns<Result (*)(Arguments...), Handler> {
+ public:
+  static void* for_real(void* real) { return pick(real, std::make_index_sequence<kLimit>()); }
+
+ private:
+  static constexpr size_t kLimit = 32;
+
+  template <size_t Index>
+  static Result stand_in(Arguments... arguments) {
+    return Handler(reinterpret_cast<Result (*)(Arguments...)>(reals_[Index].load()), arguments...);
+  }
+
+  template <size_t... Indexes>
+  static void* pick(void* real, std::index_sequence<Indexes...> /*indexes*/) {
+    for (size_t index = 0; real != nullptr && index < kLimit; ++index) {
+      void* known = nullptr;
+      if (reals_[index].compare_exchange_strong(known, real) || known == real) {
+        return reinterpret_cast<void*>(std::array{&stand_in<Indexes>...}[index]);
+      }
+    }
+    return real;
+  }
+
+  static inline constinit std::array<std::atomic<void*>, kLimit> reals_{};
+};
+
+cl_int list_platforms(ListPlatforms real, cl_uint capacity, cl_platform_id* platforms,
+                      cl_uint* count) {
+  ++t_thread.api_depth;  // Drivers set themselves up in here, and that memory is theirs.
+  cl_uint own_count = 0;
+  if (count == nullptr && platforms != nullptr) count = &own_count;
+  const cl_int status = real(capacity, platforms, count);
+  if (status == CL_SUCCESS && platforms != nullptr) {
+    std::for_each_n(platforms, std::min(capacity, *count), trace_platform);
+  }
+  --t_thread.api_depth;
+  return status;
+}
+
+void* find_extension(FindExtension real, const char* name) {
+  void* found = real(name);
+  if (name == nullptr || name != kListPlatforms) return found;
+  return StandIns<ListPlatforms, list_platforms>::for_real(found);
+}
+
+}  // namespace
+
+bool is_driver_entry(const char* name) {
+  return name[0] == 'c' && (name == kListPlatforms || name == kFindExtension);
+}
+
+void* find_driver_entry(void* library, const char* name) {
+  void* found = real_dlsym()(library, name);
+  return name == kListPlatforms ? StandIns<ListPlatforms, list_platforms>::for_real(found)
+                                : StandIns<FindExtension, find_extension>::for_real(found);
+}
+
+// NOLINTBEGIN(readability-identifier-naming)
+GPUWHY_EXPORT cl_int clGetLayerInfo(cl_layer_info name, size_t capacity, void* value, size_t* size) {
+  const auto answer = [&](const auto& data) {
+    if (value != nullptr && capacity < sizeof data) return CL_INVALID_VALUE;
+    if (value != nullptr) memcpy(value, &data, sizeof data);
+    if (size != nullptr) *size = sizeof data;
+    return CL_SUCCESS;
+  };
+  if (name == CL_LAYER_API_VERSION) return answer(cl_layer_api_version{CL_LAYER_API_VERSION_100});
+  return name == CL_LAYER_NAME ? answer("gpuwhy") : CL_INVALID_VALUE;
+}
+
+GPUWHY_EXPORT cl_int clInitLayer(cl_uint entries, const Driver* loader, cl_uint* layer_entries,
+                                 const Driver** layer) {
+  if (loader == nullptr || layer_entries == nullptr || layer == nullptr) return CL_INVALID_VALUE;
+  std::array<cl_platform_id, 16> platforms{};
+  if (loader->clGetPlatformIDs(platforms.size(), platforms.data(), nullptr) == CL_SUCCESS) {
+    std::for_each(platforms.begin(), platforms.end(), trace_platform);
+  }
+  *layer = &make_layer(*loader, entries);
+  *layer_entries = std::min<cl_uint>(entries, sizeof(Driver) / sizeof(void*));
+  return CL_SUCCESS;
+}
+
+// Newer Khronos loaders look for this one instead.
+GPUWHY_EXPORT cl_int clInitLayerWithProperties(cl_uint entries, const Driver* loader,
+                                               cl_uint* layer_entries, const Driver** layer,
+                                               const cl_properties* /*properties*/) {
+  return clInitLayer(entries, loader, layer_entries, layer);
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace gpuwhy::collect::opencl

@@ -1,0 +1,14 @@
+// Finds each driver as an OpenCL loader does.
+//
+// Every loader, NVIDIA's too, asks a driver for its platforms through a function that it gets from
+// dlsym, so the collector answers that lookup. A loader opened with RTLD_DEEPBIND bypasses the
+// collector's dlsym; if it has layers, the drivers are found when it loads the collector as one.
+#pragma once
+
+namespace gpuwhy::collect::opencl {
+
+bool is_driver_entry(const char* name);
+// Stands in for dlsym, for such a name.
+void* find_driver_entry(void* library, const char* name);
+
+}  // namespace gpuwhy::collect::opencl

@@ -1,0 +1,153 @@
+#include "collect/opencl/queue.hpp"
+
+#include <mutex>
+
+namespace gpuwhy::collect::opencl {
+namespace {
+
+// A finished command stays in memory while its event is held, and counts as pending until polled.
+constexpr uint64_t kPollIntervalNs = 100'000;
+
+void add_times(const Driver& driver, cl_event event, format::Completion& completion) {
+  const auto time_of = [&](cl_profiling_info name) {
+    return query<cl_ulong>(driver.clGetEventProfilingInfo, event, name);
+  };
+  const uint64_t queued_ns = time_of(CL_PROFILING_COMMAND_QUEUED);
+  const uint64_t start_ns = time_of(CL_PROFILING_COMMAND_START);
+  const uint64_t end_ns = time_of(CL_PROFILING_COMMAND_END);
+  completion.timed = start_ns != 0 && end_ns >= start_ns;
+  completion.start_ns = start_ns;
+  completion.latency_ns = queued_ns != 0 && start_ns > queued_ns ? start_ns - queued_ns : 0;
+  completion.duration_ns = end_ns - start_ns;
+}
+
+}  // namespace
+
+void Queue::open(const Driver& driver, Hidden hidden) {
+  abandon();  // whatever an earlier queue with this handle left
+  driver_ = &driver;
+  references_ = 1;
+  hidden_ = hidden;
+  read_properties();
+  const std::lock_guard guard(lock_);
+  sampler_ = {};
+}
+
+void Queue::read_properties() {
+  const auto properties = query<cl_command_queue_properties>(driver_->clGetCommandQueueInfo,
+                                                             handle_, CL_QUEUE_PROPERTIES);
+  out_of_order_ = (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) != 0;
+  profiling_ = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
+}
+
+Queue::Choice Queue::choose(uint64_t now_ns, bool notable) {
+  const auto mode = profiling_ ? settings().timing : format::TimingMode::kOff;
+  const std::lock_guard guard(lock_);
+  Choice choice = sampler_.choose(mode, now_ns, notable);
+  choice.watched |= out_of_order_;  // there, one command's end says nothing of another's
+  return choice;
+}
+
+uint64_t Queue::admit(ApiCall& call) {
+  const std::lock_guard guard(lock_);
+  call.stop_clock();
+  const uint64_t number = last_number() + 1;
+  last_number_.store(number, std::memory_order_relaxed);
+  return number;
+}
+
+void Queue::watch(cl_event event, uint64_t number, bool timed) {
+  std::unique_lock guard(lock_);
+  if (watched_.push({event, number & (UINT64_MAX >> 1U), timed})) {
+    watching_.store(true, std::memory_order_relaxed);
+    return;
+  }
+  guard.unlock();
+  driver_->clReleaseEvent(event);
+}
+
+bool Queue::front(Watched& oldest) {
+  const std::lock_guard guard(lock_);
+  if (watched_.size() == 0) return false;
+  oldest = watched_[0];
+  return true;
+}
+
+void Queue::pop() {
+  const std::lock_guard guard(lock_);
+  watched_.pop();
+  watching_.store(watched_.size() != 0, std::memory_order_relaxed);
+}
+
+bool Queue::retire_if_finished(const Watched& command) {
+  // A failed query reads as CL_COMPLETE, and a failed command has a status below it.
+  const auto status =
+      query<cl_int>(driver_->clGetEventInfo, command.event, CL_EVENT_COMMAND_EXECUTION_STATUS);
+  if (status > CL_COMPLETE) return false;
+  format::Completion completion{.queue = handle_of(handle_), .number = command.number};
+  if (command.timed != 0 && status == CL_COMPLETE) add_times(*driver_, command.event, completion);
+  record_now(completion);
+  driver_->clReleaseEvent(command.event);
+  return true;
+}
+
+// Finds the commands that have overtaken the oldest. Sweeping once the ring has had time to turn
+// over by a quarter keeps the cost at four queries a command, however long the ring is.
+void Queue::sweep() {
+  constexpr size_t kAlwaysSwept = 16;
+  std::unique_lock guard(lock_);
+  const size_t count = watched_.size();
+  guard.unlock();
+  if (count > kAlwaysSwept && 4 * (last_number() - swept_number_) < count) return;
+  swept_number_ = last_number();
+
+  size_t finished = 0;  // The unfinished close ranks towards the back, keeping their order.
+  for (size_t index = count; index-- > 0;) {
+    guard.lock();
+    const Watched command = watched_[index];
+    watched_[index + finished] = command;
+    guard.unlock();
+    if (retire_if_finished(command)) ++finished;
+  }
+  while (finished-- > 0) pop();
+}
+
+// Nothing will tell when a released queue's last unwatched commands end. They are few.
+void Queue::note_if_drained_for_good() {
+  if (is_released() && !is_watching_any() && last_number() != 0) {
+    record_now(format::QueueDone{handle_of(handle_), last_number(), false});
+  }
+}
+
+void Queue::poll() {
+  if (!polling_.try_lock()) return;
+  for (Watched oldest{}; front(oldest) && retire_if_finished(oldest);) pop();
+  if (out_of_order_ && is_watching_any()) sweep();
+  note_if_drained_for_good();
+  polling_.unlock();
+}
+
+void Queue::poll_if_due(uint64_t now_ns) {
+  if (!is_watching_any() || now_ns < next_poll_ns_.load(std::memory_order_relaxed)) return;
+  next_poll_ns_.store(now_ns + kPollIntervalNs, std::memory_order_relaxed);
+  poll();
+}
+
+void Queue::abandon() {
+  if (!is_watching_any() || !polling_.try_lock()) return;
+  for (Watched oldest{}; front(oldest); pop()) {
+    if (!retire_if_finished(oldest)) driver_->clReleaseEvent(oldest.event);
+  }
+  note_if_drained_for_good();
+  polling_.unlock();
+}
+
+bool Queue::is_watching(cl_event event) {
+  const std::lock_guard guard(lock_);
+  for (size_t index = watched_.size(); index-- > 0;) {
+    if (watched_[index].event == event) return true;
+  }
+  return false;
+}
+
+}  // namespace gpuwhy::collect::opencl

@@ -1,0 +1,93 @@
+// Numbers a queue's commands, and learns when they finish by polling the events of some.
+//
+// Polling happens inside the program's own OpenCL calls: the collector has no thread, sets no
+// callback and never waits. The driver is never called with `lock_` held, because it may run the
+// program's callbacks, which may enqueue.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "collect/core/command_sampler.hpp"
+#include "collect/core/ring.hpp"
+#include "collect/core/spin_lock.hpp"
+#include "collect/opencl/api.hpp"
+
+namespace gpuwhy::collect::opencl {
+
+class Queue {
+ public:
+  using Choice = CommandSampler::Choice;
+
+  explicit Queue(cl_command_queue handle) : handle_(handle) {}
+
+  [[nodiscard]] cl_command_queue handle() const { return handle_; }
+
+  // ---- Its life. One Queue serves each OpenCL queue that has had this handle. ----
+
+  // What the program asked for, where the collector asked the driver for more.
+  enum class Hidden : uint8_t {
+    kNothing,
+    kProfilingBit,       // the bit was added to the program's own properties
+    kProfilingProperty,  // the whole CL_QUEUE_PROPERTIES entry was added to its list
+    kPropertyList,       // it gave no list
+  };
+  void open(const Driver& driver, Hidden hidden);
+  void read_properties();
+  [[nodiscard]] Hidden hidden() const { return hidden_; }
+  void hide(Hidden hidden) { hidden_ = hidden; }
+  void retain() { ++references_; }
+  void release() { --references_; }
+  [[nodiscard]] bool is_released() const { return references_ <= 0; }
+
+  // ---- Its commands ----
+
+  [[nodiscard]] bool is_out_of_order() const { return out_of_order_; }
+  [[nodiscard]] uint64_t last_number() const { return last_number_.load(std::memory_order_relaxed); }
+  Choice choose(uint64_t now_ns, bool notable);
+  // Numbers a command that was accepted. The call's clock is stopped in the same step, so that
+  // numbers and timestamps agree when threads share the queue.
+  uint64_t admit(ApiCall& call);
+  // Takes over one reference to the command's event.
+  void watch(cl_event event, uint64_t number, bool timed);
+
+  // Records and lets go of the watched commands that have finished.
+  void poll();
+  void poll_if_due(uint64_t now_ns);
+  // Lets go of them all, finished or not.
+  void abandon();
+  bool is_watching(cl_event event);
+  [[nodiscard]] bool is_watching_any() const { return watching_.load(std::memory_order_relaxed); }
+
+ private:
+  struct Watched {
+    cl_event event;
+    uint64_t number : 63;
+    uint64_t timed : 1;
+  };
+
+  bool front(Watched& oldest);
+  void pop();
+  bool retire_if_finished(const Watched& command);
+  void sweep();
+  void note_if_drained_for_good();
+
+  cl_command_queue handle_;
+  const Driver* driver_ = nullptr;
+  std::atomic<int> references_{0};
+  std::atomic<Hidden> hidden_{Hidden::kNothing};
+  std::atomic<bool> out_of_order_{false};
+  std::atomic<bool> profiling_{false};
+  std::atomic<bool> watching_{false};
+  std::atomic<uint64_t> last_number_{0};
+  std::atomic<uint64_t> next_poll_ns_{0};
+
+  SpinLock lock_;  // guards the sampler and the ring
+  CommandSampler sampler_;
+  Ring<Watched> watched_;
+
+  SpinLock polling_;  // only ever tried: its holder alone takes commands off the ring
+  uint64_t swept_number_ = 0;
+};
+
+}  // namespace gpuwhy::collect::opencl

@@ -1,0 +1,70 @@
+// Where the sources of events are tied to the life of the process: its start, forks, symbol
+// lookups, unloaded code and its end.
+#include <dlfcn.h>
+#include <pthread.h>
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "collect/core/exec_hooks.hpp"
+#include "collect/core/next_symbol.hpp"
+#include "collect/core/recorder.hpp"
+#include "collect/heap/heap.hpp"
+#include "collect/opencl/loader.hpp"
+#include "collect/opencl/queue_table.hpp"
+
+namespace gpuwhy::collect {
+namespace {
+
+GPUWHY_NEXT(dlclose);
+constinit Next<decltype(::_exit)> next_exit("_exit");
+
+void record_exit(int status, void* /*argument*/) {
+  if (!is_recorded_process()) return;
+  // The launcher samples from outside, but can miss a short process or a last peak.
+  if (const auto memory = format::memory_of(0)) record_now(*memory);
+  record_now(format::Exit{.status = static_cast<uint32_t>(status) & 0xffU});
+}
+
+void in_forked_child() {
+  heap::reset_after_fork();
+  opencl::forget_queues_after_fork();
+  restart_recording_after_fork();
+}
+
+[[gnu::constructor]] void start() {
+  find_now(next_dlclose, next_exit);
+  start_recording();
+  start_following_children();
+  heap::start();
+  pthread_atfork(nullptr, nullptr, in_forked_child);
+  on_exit(record_exit, nullptr);
+}
+
+}  // namespace
+
+// dlsym looks at its caller to resolve RTLD_NEXT and RTLD_DEFAULT, so it is left by a jump.
+extern "C" [[gnu::used]] Dlsym gpuwhy_route_dlsym(void* library, const char* name) {
+  const bool particular = library != RTLD_DEFAULT && library != RTLD_NEXT;
+  return particular && name != nullptr && opencl::is_driver_entry(name) ? opencl::find_driver_entry
+                                                                        : real_dlsym();
+}
+GPUWHY_DEFINE_TRAMPOLINE(dlsym, gpuwhy_route_dlsym);
+
+GPUWHY_EXPORT int dlclose(void* library) noexcept {
+  const int status = next_dlclose(library);
+  Lane::note_code_unloaded();
+  return status;
+}
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming)
+GPUWHY_EXPORT void _exit(int status) {
+  record_exit(status, nullptr);
+  next_exit(status);
+  __builtin_unreachable();
+}
+
+GPUWHY_EXPORT void _Exit(int status) noexcept { _exit(status); }
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+
+}  // namespace gpuwhy::collect

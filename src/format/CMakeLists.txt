@@ -1,0 +1,8 @@
+# The half that also runs inside the traced process, so it has no dependencies and no exceptions.
+add_library(gpuwhy_writer STATIC system.cpp writer.cpp)
+target_link_libraries(gpuwhy_writer PUBLIC gpuwhy_options)
+target_compile_options(gpuwhy_writer PRIVATE -fno-exceptions -fvisibility=hidden)
+set_target_properties(gpuwhy_writer PROPERTIES POSITION_INDEPENDENT_CODE ON)
+
+add_library(gpuwhy_format STATIC atomic_file.cpp chunk_file.cpp pack.cpp reader.cpp)
+target_link_libraries(gpuwhy_format PUBLIC gpuwhy_writer fmt::fmt PkgConfig::zstd)

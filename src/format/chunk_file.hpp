@@ -1,0 +1,61 @@
+// A recording as a list of chunks, whether raw or packed, whole or cut, finished or still growing.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <vector>
+
+#include "format/layout.hpp"
+#include "format/system.hpp"
+
+struct ZSTD_DCtx_s;
+
+namespace gpuwhy::format {
+
+struct Chunk {
+  ChunkHeader header;
+  uint64_t offset;
+};
+
+// The header of the recording at that path, or nothing if it has none. Throws Error if a newer
+// gpuwhy wrote it.
+std::optional<FileHeader> read_header(const std::filesystem::path& path);
+
+// Whether the process is running, on this machine.
+bool is_running(const FileHeader& header);
+bool is_from_this_boot(const FileHeader& header);
+
+class ChunkFile {
+ public:
+  // Throws Error if the file is no recording.
+  explicit ChunkFile(const std::filesystem::path& path);
+
+  [[nodiscard]] const FileHeader& header() const { return header_; }
+  [[nodiscard]] const std::vector<Chunk>& chunks() const { return chunks_; }
+  [[nodiscard]] uint64_t size_bytes() const { return size_bytes_; }
+  // Whether the file lacks something that was once written to it.
+  [[nodiscard]] bool is_cut() const { return is_cut_; }
+
+  // Replaces `records` with as much of the chunk's as can be read. True if that is all of them.
+  bool load(const Chunk& chunk, std::vector<uint8_t>& records);
+
+ private:
+  struct FreeContext {
+    void operator()(ZSTD_DCtx_s* context) const;
+  };
+
+  void list_chunks();
+  [[nodiscard]] bool is_plausible(const ChunkHeader& chunk) const;
+  bool decompress(size_t expected_bytes, std::vector<uint8_t>& records);
+
+  Descriptor file_;
+  FileHeader header_{};
+  uint64_t size_bytes_ = 0;
+  bool is_cut_ = false;
+  std::vector<Chunk> chunks_;
+  std::vector<uint8_t> compressed_;
+  std::unique_ptr<ZSTD_DCtx_s, FreeContext> context_;
+};
+
+}  // namespace gpuwhy::format

@@ -1,0 +1,275 @@
+// Every record. One `fields` list serves sizing, encoding and decoding, so they cannot disagree.
+//
+// To stay readable by and for other releases: never reuse a tag, and add fields only at the end.
+// A field that an older writer did not know is read as zero.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string_view>
+
+#include "format/vocabulary.hpp"
+
+namespace gpuwhy::format {
+
+// ---- The process ----
+
+struct Process {
+  static constexpr uint8_t kTag = 1;
+  std::string_view executable;
+  std::string_view command;  // each argument ends in a NUL
+  HeapMode heap{};
+  TimingMode timing{};
+  static void fields(auto& r, auto& io) { io(r.executable, r.command, r.heap, r.timing); }
+};
+
+// The lane's later records come from this thread.
+struct Thread {
+  static constexpr uint8_t kTag = 2;
+  uint32_t tid = 0;
+  static void fields(auto& r, auto& io) { io(r.tid); }
+};
+
+struct Exit {
+  static constexpr uint8_t kTag = 3;
+  uint32_t status = 0;
+  uint32_t signal = 0;
+  static void fields(auto& r, auto& io) { io(r.status, r.signal); }
+};
+
+struct MemorySample {
+  static constexpr uint8_t kTag = 4;
+  uint64_t rss_kib = 0;
+  uint64_t file_kib = 0;  // the part of RSS that files back
+  uint64_t peak_rss_kib = 0;
+  uint64_t available_kib = 0;  // on the machine or in the control group, whichever has less
+  static void fields(auto& r, auto& io) {
+    io(r.rss_kib, r.file_kib, r.peak_rss_kib, r.available_kib);
+  }
+};
+
+// ---- Definitions. Each lane makes its own, before their first use. ----
+
+struct Module {
+  static constexpr uint8_t kTag = 5;
+  uint64_t start = 0;
+  uint64_t bytes = 0;
+  uint64_t bias = 0;  // an address in memory, less this, is the address in the ELF file
+  std::string_view path;
+  std::string_view build_id;  // raw bytes
+  static void fields(auto& r, auto& io) { io(r.start, r.bytes, r.bias, r.path, r.build_id); }
+};
+
+struct Stack {
+  static constexpr uint8_t kTag = 6;
+  StackSlot slot{};
+  std::span<const uint64_t> return_addresses;  // innermost first
+  static void fields(auto& r, auto& io) { io(r.slot, r.return_addresses); }
+};
+
+struct Function {
+  static constexpr uint8_t kTag = 7;
+  FunctionId id{};
+  Role role{};
+  std::string_view api;
+  std::string_view name;
+  static void fields(auto& r, auto& io) { io(r.id, r.role, r.api, r.name); }
+};
+
+// ---- Host memory ----
+
+struct HostAlloc {
+  static constexpr uint8_t kTag = 8;
+  enum Flags : uint8_t {
+    kInApiCall = 1,  // made while the thread was inside a GPU runtime
+    kOwnPages = 2,   // freeing it gives its pages back to the system
+    kMmap = 4,       // ended by HostUnmap, perhaps in parts
+  };
+  Handle address{};
+  uint64_t bytes = 0;
+  uint64_t sampled_bytes = 0;  // the bytes that this sample stands for, or 0 if exact
+  StackSlot stack{};
+  uint8_t flags = 0;
+  static void fields(auto& r, auto& io) {
+    io(r.address, r.bytes, r.sampled_bytes, r.stack, r.flags);
+  }
+};
+
+// Stamped before the real call: afterwards, another thread may already own the address.
+struct HostFree {
+  static constexpr uint8_t kTag = 9;
+  Handle address{};
+  bool resizing = false;  // the block lives on, as the thread's next HostAlloc
+  static void fields(auto& r, auto& io) { io(r.address, r.resizing); }
+};
+
+struct HostUnmap {
+  static constexpr uint8_t kTag = 10;
+  Handle address{};
+  uint64_t bytes = 0;
+  bool resizing = false;
+  static void fields(auto& r, auto& io) { io(r.address, r.bytes, r.resizing); }
+};
+
+// ---- API calls. A Call, stamped at its return, comes first; its effects follow it. ----
+
+struct Call {
+  static constexpr uint8_t kTag = 11;
+  FunctionId function{};
+  uint64_t duration_ns = 0;
+  static void fields(auto& r, auto& io) { io(r.function, r.duration_ns); }
+};
+
+// What a command works on.
+struct Operands {
+  Handle queue{};
+  Handle kernel{};
+  Handle source{};  // a buffer, or a pointer into host or shared memory
+  Handle target{};
+};
+
+struct Failure {
+  static constexpr uint8_t kTag = 12;
+  std::string_view error;
+  ErrorKind kind{};
+  StackSlot stack{};
+  ObjectKind product{};  // what the call should have made
+  ObjectKind missing{};  // what it found invalid
+  Handle context{};
+  uint64_t requested_bytes = 0;
+  Operands operands;
+  uint64_t address_space_bytes = 0;
+  uint64_t address_space_limit_bytes = 0;  // 0 if there is none
+  static void fields(auto& r, auto& io) {
+    io(r.error, r.kind, r.stack, r.product, r.missing, r.context, r.requested_bytes,
+       r.operands.queue, r.operands.kernel, r.operands.source, r.operands.target,
+       r.address_space_bytes, r.address_space_limit_bytes);
+  }
+};
+
+// ---- Objects ----
+
+// The library at this path is a GPU runtime.
+struct Runtime {
+  static constexpr uint8_t kTag = 13;
+  std::string_view path;
+  static void fields(auto& r, auto& io) { io(r.path); }
+};
+
+// One for each device of the context that the lane creates next.
+struct Device {
+  static constexpr uint8_t kTag = 14;
+  Handle device{};
+  std::string_view name;
+  uint64_t memory_bytes = 0;
+  uint64_t max_allocation_bytes = 0;
+  bool uses_host_memory = false;
+  static void fields(auto& r, auto& io) {
+    io(r.device, r.name, r.memory_bytes, r.max_allocation_bytes, r.uses_host_memory);
+  }
+};
+
+// A new object, with one reference.
+struct Create {
+  static constexpr uint8_t kTag = 15;
+  ObjectKind kind{};
+  Handle handle{};
+  StackSlot stack{};
+  // A context's or queue's device, memory's context, a view's buffer, a cloned kernel's original.
+  Handle parent{};
+  uint64_t bytes = 0;
+  std::string_view name;
+  static void fields(auto& r, auto& io) { io(r.kind, r.handle, r.stack, r.parent, r.bytes, r.name); }
+};
+
+struct Retain {
+  static constexpr uint8_t kTag = 16;
+  Handle handle{};
+  static void fields(auto& r, auto& io) { io(r.handle); }
+};
+
+// Stamped before the real call, like HostFree.
+struct Release {
+  static constexpr uint8_t kTag = 17;
+  Handle handle{};
+  ObjectKind kind{};  // a mapping's pointer can equal that of shared memory
+  static void fields(auto& r, auto& io) { io(r.handle, r.kind); }
+};
+
+// A kernel's argument is now this value, which may be a buffer; kNone if it cannot be one.
+struct Bind {
+  static constexpr uint8_t kTag = 18;
+  Handle kernel{};
+  uint32_t index = 0;
+  Handle value{};
+  static void fields(auto& r, auto& io) { io(r.kernel, r.index, r.value); }
+};
+
+// ---- Device work. A queue numbers its commands from 1; queue and number correlate records. ----
+
+struct Command {
+  static constexpr uint8_t kTag = 19;
+  enum Flags : uint8_t {
+    kOutOfOrder = 1,  // its queue may finish commands in any order
+    kBlocking = 2,    // it finished before the call returned
+    kTimed = 4,       // a Completion with its times is expected
+  };
+  CommandKind kind{};
+  uint8_t flags = 0;
+  uint64_t number = 0;
+  StackSlot stack{};
+  Operands operands;
+  uint64_t bytes = 0;
+  Handle event{};  // the event that the program asked for, which the command creates
+  static void fields(auto& r, auto& io) {
+    io.rising(r.number, 0);
+    io(r.kind, r.flags, r.stack, r.operands.queue, r.operands.kernel, r.operands.source,
+       r.operands.target, r.bytes, r.event);
+  }
+};
+
+// A command has finished, and on an in-order queue so have all before it. It may arrive at any
+// later time, on any lane.
+struct Completion {
+  static constexpr uint8_t kTag = 20;
+  Handle queue{};
+  uint64_t number = 0;
+  bool timed = false;
+  uint64_t start_ns = 0;    // on the device's own clock
+  uint64_t latency_ns = 0;  // from the enqueue to the start, which ties the two clocks
+  uint64_t duration_ns = 0;
+  static void fields(auto& r, auto& io) {
+    io.rising(r.number, 1);
+    io(r.queue, r.timed);
+    if (!r.timed) return;
+    io.rising(r.start_ns, 2);
+    io(r.latency_ns, r.duration_ns);
+  }
+};
+
+// Every command of the queue up to this number has finished.
+struct QueueDone {
+  static constexpr uint8_t kTag = 21;
+  Handle queue{};
+  uint64_t number = 0;
+  bool waited = false;  // the program itself waited for that
+  static void fields(auto& r, auto& io) {
+    io.rising(r.number, 1);
+    io(r.queue, r.waited);
+  }
+};
+
+// The program has seen that the command behind one of its events has finished.
+struct EventDone {
+  static constexpr uint8_t kTag = 22;
+  Handle event{};
+  static void fields(auto& r, auto& io) { io(r.event); }
+};
+
+template <class... Records>
+struct RecordList {};
+using AllRecords = RecordList<Process, Thread, Exit, MemorySample, Module, Stack, Function, HostAlloc,
+                              HostFree, HostUnmap, Call, Failure, Runtime, Device, Create, Retain,
+                              Release, Bind, Command, Completion, QueueDone, EventDone>;
+
+}  // namespace gpuwhy::format

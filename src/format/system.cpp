@@ -1,0 +1,117 @@
+#include "format/system.hpp"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+
+namespace gpuwhy::format {
+namespace {
+
+void* map(size_t bytes, int flags, int fd, uint64_t offset) {
+  const long address = syscall(SYS_mmap, nullptr, bytes, PROT_READ | PROT_WRITE, flags, fd, offset);
+  return address == -1 ? nullptr : reinterpret_cast<void*>(address);
+}
+
+std::string_view read_proc(uint32_t pid, const char* name, std::span<char> buffer) {
+  std::array<char, 48> path{};
+  if (pid == 0) {
+    snprintf(path.data(), path.size(), "/proc/self/%s", name);
+  } else {
+    snprintf(path.data(), path.size(), "/proc/%u/%s", pid, name);
+  }
+  return read_into(path.data(), buffer);
+}
+
+uint64_t number_at(std::string_view text, size_t at) {
+  uint64_t number = 0;
+  for (at = text.find_first_not_of(" \t", at); at < text.size(); ++at) {
+    if (text[at] < '0' || text[at] > '9') break;
+    number = number * 10 + static_cast<uint64_t>(text[at] - '0');
+  }
+  return number;
+}
+
+// Enough of /proc/PID/status to reach the memory lines after a long list of groups.
+using StatusBuffer = std::array<char, 3072>;
+
+}  // namespace
+
+Descriptor::Descriptor(const char* path, int flags)
+    : fd_(static_cast<int>(syscall(SYS_openat, AT_FDCWD, path, flags | O_CLOEXEC, 0600))) {}
+
+Descriptor::~Descriptor() {
+  const int saved = errno;
+  if (fd_ >= 0) syscall(SYS_close, fd_);
+  errno = saved;
+}
+
+void* map_private(size_t bytes) { return map(bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
+
+void* map_shared(const Descriptor& file, uint64_t offset, size_t bytes) {
+  return map(bytes, MAP_SHARED, file.get(), offset);
+}
+
+void unmap(void* address, size_t bytes) { syscall(SYS_munmap, address, bytes); }
+
+std::string_view read_into(const char* path, std::span<char> buffer) {
+  const Descriptor file(path, O_RDONLY);
+  size_t size = 0;
+  while (file && size < buffer.size()) {
+    const long got = syscall(SYS_read, file.get(), buffer.data() + size, buffer.size() - size);
+    if (got <= 0) break;
+    size += static_cast<size_t>(got);
+  }
+  return {buffer.data(), size};
+}
+
+uint64_t number_after(std::string_view text, std::string_view key) {
+  for (size_t at = text.find(key); at != std::string_view::npos; at = text.find(key, at + 1)) {
+    if (at == 0 || text[at - 1] == '\n') return number_at(text, at + key.size());
+  }
+  return 0;
+}
+
+std::optional<uint64_t> start_ticks_of(uint32_t pid) {
+  std::array<char, 1024> buffer{};
+  const std::string_view stat = read_proc(pid, "stat", buffer);
+  // The command's name may hold spaces and brackets, so count fields from the last bracket.
+  size_t at = stat.rfind(") ");
+  if (at == std::string_view::npos || at + 2 >= stat.size()) return std::nullopt;
+  const bool zombie = stat[at + 2] == 'Z' || stat[at + 2] == 'X';
+  constexpr int kThreadsField = 20;
+  constexpr int kStartField = 22;
+  for (int field = 3; field <= kStartField; ++field) {
+    at = stat.find(' ', at + 1);
+    if (at == std::string_view::npos) return std::nullopt;
+    // A main thread that has left its other threads running shows as a zombie too.
+    if (field == kThreadsField && zombie && number_at(stat, at) <= 1) return std::nullopt;
+  }
+  return number_at(stat, at);
+}
+
+std::optional<MemorySample> memory_of(uint32_t pid) {
+  StatusBuffer buffer{};
+  const std::string_view status = read_proc(pid, "status", buffer);
+  const uint64_t rss_kib = number_after(status, "VmRSS:");
+  if (rss_kib == 0) return std::nullopt;
+  return MemorySample{.rss_kib = rss_kib,
+                      .file_kib = number_after(status, "RssFile:"),
+                      .peak_rss_kib = number_after(status, "VmHWM:")};
+}
+
+uint64_t own_address_space_bytes() {
+  StatusBuffer buffer{};
+  return number_after(read_proc(0, "status", buffer), "VmSize:") * 1024;
+}
+
+std::array<char, 40> boot_id() {
+  std::array<char, 40> id{};
+  read_into("/proc/sys/kernel/random/boot_id", std::span(id).first(36));
+  return id;
+}
+
+}  // namespace gpuwhy::format

@@ -1,0 +1,62 @@
+// What the collector and the launcher both ask of Linux. Safe inside malloc, a signal handler or a
+// forked child: nothing here allocates, takes a lock or is a cancellation point.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <ctime>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "format/records.hpp"
+
+namespace gpuwhy::format {
+
+inline uint64_t clock_ns(clockid_t clock) {
+  timespec time{};
+  clock_gettime(clock, &time);
+  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000U + static_cast<uint64_t>(time.tv_nsec);
+}
+inline uint64_t now_ns() { return clock_ns(CLOCK_MONOTONIC); }
+
+class Descriptor {
+ public:
+  Descriptor(const char* path, int flags);
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor();
+
+  explicit operator bool() const { return fd_ >= 0; }
+  [[nodiscard]] int get() const { return fd_; }
+
+ private:
+  int fd_;
+};
+
+// These go past the collector's own hooks. They return null on failure, with errno set.
+void* map_private(size_t bytes);
+void* map_shared(const Descriptor& file, uint64_t offset, size_t bytes);
+void unmap(void* address, size_t bytes);
+
+// The start of a file, or nothing if it cannot be read.
+std::string_view read_into(const char* path, std::span<char> buffer);
+
+// The number after `key` at the start of a line, as /proc lays its files out; else 0.
+uint64_t number_after(std::string_view text, std::string_view key);
+
+// In these, pid 0 is the calling process. They give nothing for a process that has ended.
+std::optional<uint64_t> start_ticks_of(uint32_t pid);
+std::optional<MemorySample> memory_of(uint32_t pid);
+uint64_t own_address_space_bytes();
+
+std::array<char, 40> boot_id();
+
+// The text in a fixed field, which is padded with NULs if it is shorter.
+template <size_t N>
+std::string_view text_of(const std::array<char, N>& field) {
+  const std::string_view all(field.data(), N);
+  return {field.data(), std::min(all.find('\0'), N)};
+}
+
+}  // namespace gpuwhy::format
