@@ -1,0 +1,97 @@
+// api-error: a call failed and work or memory was lost by it. Programs also call in order to find
+// out what works, and those failures are no fault.
+#include <fmt/format.h>
+
+#include "diagnose/diagnose.hpp"
+#include "diagnose/support/advice.hpp"
+#include "diagnose/support/failures.hpp"
+#include "diagnose/support/merge.hpp"
+#include "diagnose/support/units.hpp"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+using model::ErrorKind;
+using model::Failure;
+using model::Role;
+
+struct Case {
+  const model::Process* process;
+  Failure failure;
+
+  [[nodiscard]] double weight() const { return static_cast<double>(failure.calls); }
+  void absorb(const Case& other) {
+    failure.calls += other.failure.calls;
+    failure.echoes += other.failure.echoes;
+  }
+};
+
+// The launch was refused for its shape, and the kernel then ran in another.
+bool is_search_for_launch_shape(const Failure& failure) {
+  constexpr uint64_t kFewSearches = 2;
+  const bool about_shape = failure.kind == ErrorKind::kLaunchShape || failure.kind == ErrorKind::kOutOfResources;
+  const bool tuned_before_the_work = failure.launches_after >= failure.launches_before && failure.launches_here > 0;
+  const bool retries_every_launch = failure.launches_here == failure.streaks;
+  return about_shape && !failure.kernel.empty() && failure.launches_after > 0 &&
+         (failure.streaks <= kFewSearches || tuned_before_the_work || retries_every_launch);
+}
+
+bool loses_something(const Failure& failure, const model::Process& process) {
+  if (failure.is_echo || is_lack_of_memory(failure)) return false;
+  if (failure.echoes > 0) return true;
+  switch (failure.role) {
+    case Role::kCreate: {
+      const bool ended_well = process.ending == model::Ending::kExited && process.status == 0;
+      return !failure.commands_followed && !ended_well;
+    }
+    case Role::kBuild: return !failure.build_followed;
+    case Role::kEnqueue: return !is_search_for_launch_shape(failure);
+    default: return true;
+  }
+}
+
+std::string consequence_of(const Failure& failure) {
+  switch (failure.role) {
+    case Role::kEnqueue:
+      return failure.kernel.empty() ? "The command was not carried out."
+                                    : fmt::format("The kernel {} did not run.", failure.kernel);
+    case Role::kConfigure: return "The argument was not set, so the kernel runs with an old value or not at all.";
+    case Role::kWait: return "The commands before it may not have run.";
+    case Role::kRelease: return "The object's reference count did not change.";
+    case Role::kBuild: return "The program's kernels cannot run.";
+    default: return "Nothing was created.";
+  }
+}
+
+Finding describe(const Case& found) {
+  const Failure& failure = found.failure;
+  Finding finding{.cause = failure.error, .stack = failure.stack};
+  finding.title = fmt::format("{} failed{}: {}", failure.function,
+                              failure.calls > 1 ? " " + count_text(failure.calls, "time") : "", failure.error);
+  finding.detail = consequence_of(failure);
+  if (failure.echoes > 0) {
+    finding.detail += fmt::format(" {} failed because of it.", count_text(failure.echoes, "later call"));
+  }
+  finding.fix = advice_on_error(failure.error);
+  if (failure.commands_followed || failure.calls > 1 || failure.echoes > 0) {
+    finding.fix += " Check this call's status, since the program went on regardless.";
+  }
+  finding.evidence = {{"calls", failure.calls}, {"function", failure.function}, {"later_failures", failure.echoes}};
+  if (!failure.kernel.empty()) finding.evidence.emplace_back("kernel", failure.kernel);
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> find_api_errors(const model::Run& run) {
+  Merger<Case> merger;
+  for (const model::Process& process : run.processes) {
+    for (const Failure& failure : process.failures) {
+      if (!loses_something(failure, process)) continue;
+      merger.add(run.stacks[failure.stack].site_key() + failure.function + failure.error, {&process, failure});
+    }
+  }
+  return merger.findings(describe);
+}
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,38 @@
+// Every rule. Each is one file here, with a page in docs/findings and a test in tests/diagnose.
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "diagnose/finding.hpp"
+#include "model/run.hpp"
+
+namespace gpuwhy::diagnose {
+
+std::vector<Finding> find_allocation_failures(const model::Run& run);
+std::vector<Finding> find_api_errors(const model::Run& run);
+std::vector<Finding> find_queue_backlogs(const model::Run& run);
+std::vector<Finding> find_host_leaks(const model::Run& run);
+std::vector<Finding> find_device_leaks(const model::Run& run);
+std::vector<Finding> find_handle_leaks(const model::Run& run);
+
+struct Rule {
+  std::string_view id;
+  std::string_view looks_for;
+  std::vector<Finding> (*find)(const model::Run&);
+};
+
+// In the order in which their findings are shown: what stops a program comes first.
+inline constexpr std::array kRules = {
+    Rule{"allocation-failed", "failed allocations", find_allocation_failures},
+    Rule{"api-error", "errors that lose work", find_api_errors},
+    Rule{"queue-backlog", "queue backlogs", find_queue_backlogs},
+    Rule{"host-leak", "host memory leaks", find_host_leaks},
+    Rule{"device-leak", "device memory leaks", find_device_leaks},
+    Rule{"handle-leak", "leaked handles", find_handle_leaks},
+};
+
+std::vector<Finding> diagnose(const model::Run& run);
+
+}  // namespace gpuwhy::diagnose

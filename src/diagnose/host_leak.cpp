@@ -1,0 +1,98 @@
+// host-leak: host memory that one line keeps adding to, for as long as its loop runs.
+#include <fmt/format.h>
+
+#include "diagnose/diagnose.hpp"
+#include "diagnose/support/advice.hpp"
+#include "diagnose/support/leaks.hpp"
+#include "diagnose/support/units.hpp"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+using model::Holding;
+using model::ObjectKind;
+
+// Less than this is a log or a list of timings. It is 120 samples, if the blocks are small.
+constexpr double kMinBytes = 4e6;
+// With no loop of device commands to go by, a leak is harder to tell from loading.
+constexpr double kMinBytesWithoutDeviceWork = 16e6;
+// A runtime's caches of compiled kernels reach tens of megabytes.
+constexpr double kMinDriverBytes = 32e6;
+constexpr double kMinPinnedBuffers = 12;
+
+bool receives_device_data(const Holding& holding) {
+  // Sampled blocks are far apart, so one read-back between two of them is no rhythm yet.
+  const bool in_rhythm = 2 * holding.blocks_like_readback > holding.blocks_recorded &&
+                         holding.acquired() <= 2 * static_cast<double>(holding.readbacks_like_block);
+  return 2 * holding.blocks_read_into > holding.blocks_recorded || in_rhythm;
+}
+
+std::string cause_of(const Holding& holding) {
+  if (holding.kind == ObjectKind::kPinnedBuffer) return "pinned";
+  if (holding.kind != ObjectKind::kNone) return "";
+  return receives_device_data(holding) ? "readback" : "host-code";
+}
+
+// A runtime's memory follows the commands, buffers and handles that the program has it keep.
+bool is_kept_for_the_program(const Leak& leak) {
+  constexpr double kManyMore = 16;
+  const Growth& growth = leak.growth;
+  const auto& epochs = leak.process->history.epochs();
+  const auto device_gain = static_cast<double>(epochs[growth.top_epoch - 1].device_bytes) -
+                           static_cast<double>(epochs[growth.first_epoch].device_bytes);
+  Holdings handles;
+  for (const Holding& holding : leak.process->history.holdings()) {
+    if (!holding.is_memory()) handles.push_back(&holding);
+  }
+  const Curve curve(*leak.process, handles);
+  return device_gain >= growth.gained / 4 || growth.pending_gained >= growth.iterations / 16 ||
+         curve[growth.top_epoch].high - curve[growth.first_epoch].last >= kManyMore;
+}
+
+bool matters(const Leak& leak) {
+  const Growth& growth = leak.growth;
+  if (leak.holding->in_driver) return growth.gained >= kMinDriverBytes && !is_kept_for_the_program(leak);
+  if (leak.cause == "pinned") return growth.count >= kMinPinnedBuffers && growth.gained >= kMinBytes;
+  return growth.gained >= (growth.follows_device_work ? kMinBytes : kMinBytesWithoutDeviceWork);
+}
+
+std::string fix_for(const Leak& leak) {
+  if (leak.cause == "pinned") {
+    return "Create the staging buffer once and reuse it, or unmap each one and call "
+           "clReleaseMemObject. Pinned memory cannot be swapped out.";
+  }
+  if (leak.cause == "readback") {
+    return "Allocate one buffer before the loop and read into it each time, or free each copy when "
+           "you have used it. If you need them all, write them to a file as you go.";
+  }
+  if (leak.growth.quadratic) {
+    return "Each block is larger than the last, and the old ones stay. Free the old block after "
+           "copying it, or append in place. This has nothing to do with the GPU.";
+  }
+  return "Free each block when you are done with it, or limit what the loop keeps. This has nothing "
+         "to do with the GPU.";
+}
+
+Finding describe(const Leak& leak, const model::StackTable& stacks) {
+  const auto& available = leak.process->available_bytes;
+  Finding finding = describe_memory_leak(
+      leak, available ? std::optional(static_cast<double>(*available)) : std::nullopt, "on the machine");
+  const model::Stack& stack = stacks[finding.stack];
+  const bool pinned = leak.cause == "pinned";
+  const std::string library_advice = pinned ? "" : advice_on_library_leak(stack, *leak.process);
+  finding.title = fmt::format("{} leak {} of host memory{}",
+                              pinned ? "Pinned buffers" : leak.cause == "readback" ? "Copies of device data" : "Allocations",
+                              size_text(leak.growth.amount), library_advice.empty() ? "" : " in " + stack.owner());
+  finding.fix = library_advice.empty() ? fix_for(leak) : library_advice;
+  finding.evidence.emplace_back("owner", owner_of(stack, *leak.holding));
+  return finding;
+}
+
+}  // namespace
+
+std::vector<Finding> find_host_leaks(const model::Run& run) {
+  return find_leaks(run, {cause_of, kMinBytes, matters,
+                          [&](const Leak& leak) { return describe(leak, run.stacks); }});
+}
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,243 @@
+#include "diagnose/support/growth.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+namespace gpuwhy::diagnose {
+namespace {
+
+using model::Epoch;
+
+constexpr double kOnsetShare = 0.01;  // growth starts where this much of it has happened
+constexpr size_t kMinRises = 8;       // fewer steps are a few allocations, not a trend
+constexpr size_t kMinDoublings = 4;   // all that the epochs show of a vector that keeps doubling
+constexpr double kMinCommands = 8;
+constexpr double kFewBlocks = 4;  // a container that reallocates holds one or two
+// The last quarter must gain this much of what the second did. A cache with random keys fails that
+// once it is about three quarters full.
+constexpr double kMinLateGain = 0.5;
+// Where the site also frees, a smaller rise of the floor is sampling noise or a drifting working set.
+constexpr double kMinGainOfChurningSite = 0.2;
+// An earlier peak this high makes the latest rise one more tooth of a saw, even if teeth double.
+constexpr double kToothShare = 0.45;
+constexpr double kMaxTailShare = 0.1;  // how long the loop may outlast the growth
+constexpr double kMinShareOfCommands = 0.2;
+constexpr double kMinShareOfTime = 0.3;
+// A loop with this much work after it is one phase among others.
+constexpr double kLaterPhaseShare = 0.25;
+// The last iteration of a quadratic leak takes twice what the average one does.
+constexpr double kQuadraticSlopeRatio = 1.4;
+
+class Judge {
+ public:
+  Judge(const model::Process& process, const Holdings& holdings, const Curve& curve, size_t first)
+      : process_(process), epochs_(process.history.epochs()), curve_(curve), first_(first), top_(curve.top()) {
+    for (const model::Holding* holding : holdings) {
+      count_ += holding->peak_count;
+      estimated_ |= holding->sampled;
+      is_host_memory_ = holding->kind == model::ObjectKind::kNone;
+      is_event_or_mapping_ = holding->kind == model::ObjectKind::kEvent ||
+                             holding->kind == model::ObjectKind::kMapping;
+    }
+    // In a process that launches kernels, growth counts only if it goes on beside the launches.
+    driven_ = during(&Epoch::launches) >= kMinCommands ||
+              (during(&Epoch::commands) >= kMinCommands && after(&Epoch::launches) == 0);
+    if (driven_) loop_ = process.pattern.loop_between(epochs_[first_].commands, epochs_[top_].commands);
+    released_ = curve_.back().last < (curve_.floor(first_) + curve_.floor(top_)) / 2;
+  }
+
+  [[nodiscard]] std::optional<Growth> verdict() const {
+    const bool lasts = driven_ ? lasts_as_long_as_its_loop() : lasts_as_long_as_the_process();
+    if (!lasts || is_one_more_tooth()) return std::nullopt;
+    const auto gained = steady_gain();
+    return gained ? measure(*gained) : std::nullopt;
+  }
+
+ private:
+  using Measure = uint64_t Epoch::*;
+
+  [[nodiscard]] double during(Measure measure) const {
+    return static_cast<double>(epochs_[top_].*measure - epochs_[first_].*measure);
+  }
+  [[nodiscard]] double after(Measure measure) const {
+    return static_cast<double>(epochs_.back().*measure - epochs_[top_].*measure);
+  }
+  [[nodiscard]] double rise() const { return curve_.floor(top_) - curve_.floor(first_); }
+  [[nodiscard]] bool is_container() const { return count_ <= kFewBlocks; }
+
+  [[nodiscard]] size_t rises() const {
+    size_t count = 0;
+    for (size_t epoch = first_; epoch < top_; ++epoch) {
+      count += curve_.floor(epoch + 1) > curve_.floor(epoch) ? 1 : 0;
+    }
+    return count;
+  }
+  [[nodiscard]] bool doubles() const { return is_container() && rises() < 2 * kMinRises; }
+
+  [[nodiscard]] std::vector<Point> floor_by(const auto& x_of) const {
+    std::vector<Point> points;
+    for (size_t epoch = first_; epoch <= top_; ++epoch) {
+      points.push_back({static_cast<double>(x_of(epoch)), curve_.floor(epoch)});
+    }
+    return points;
+  }
+
+  // Time in API calls is mostly a runtime loading and compiling, which says nothing of the program.
+  [[nodiscard]] bool fills_much_of_the_time() const {
+    double own_ns = static_cast<double>(epochs_.back().time_ns);
+    for (const auto& function : process_.functions) own_ns -= static_cast<double>(function.total_ns);
+    return during(&Epoch::time_ns) >= kMinShareOfTime * own_ns;
+  }
+
+  [[nodiscard]] bool is_one_more_tooth() const {
+    return curve_.highest_until(first_) - curve_.floor(first_) >= kToothShare * rise();
+  }
+
+  // Objects that were never released, and that later commands do not come back to.
+  [[nodiscard]] bool is_abandoned() const {
+    const double revisits = curve_.back().revisits - curve_[top_].revisits;
+    return !is_host_memory_ && !released_ && revisits < count_ / 4;
+  }
+
+  [[nodiscard]] bool lasts_as_long_as_its_loop() const {
+    const double span = during(&Epoch::commands);
+    const double gap = span / static_cast<double>(std::max<size_t>(rises(), 1));
+    const double tail = static_cast<double>(loop_.last_command) - static_cast<double>(epochs_[top_].commands);
+    if (tail > (doubles() ? 1.1 * span : std::max(kMaxTailShare * span, 2 * gap))) return false;
+
+    const auto at_or_after = [&](uint64_t command) {
+      return *std::partition_point(epochs_.begin(), epochs_.end() - 1,
+                                   [&](const Epoch& epoch) { return epoch.commands < command; });
+    };
+    const Epoch loop_end = at_or_after(std::max(loop_.last_command, epochs_[top_].commands));
+    const auto later_launches = static_cast<double>(epochs_.back().launches - loop_end.launches);
+    const auto later_ns = static_cast<double>(at_or_after(epochs_.back().commands).time_ns - loop_end.time_ns);
+    const bool has_later_phase = later_launches > kLaterPhaseShare * during(&Epoch::launches) ||
+                                 (later_launches >= kMinCommands && later_ns > during(&Epoch::time_ns));
+    const bool is_minor_phase =
+        span < kMinShareOfCommands * static_cast<double>(epochs_.back().commands) &&
+        during(&Epoch::time_ns) < kMinShareOfTime * static_cast<double>(epochs_.back().time_ns);
+    // Whether host memory is used later cannot be seen, so there the doubt goes to the program.
+    return (!has_later_phase && !is_minor_phase) || is_abandoned();
+  }
+
+  [[nodiscard]] bool lasts_as_long_as_the_process() const {
+    // Memory that is freed at the end is a program's working data, unless it grew for a long time.
+    constexpr double kLongNs = 2e9;
+    constexpr double kExitNs = 10e6;
+    const double span_ns = during(&Epoch::time_ns);
+    if (doubles() || (released_ && span_ns < kLongNs)) return false;
+    if (after(&Epoch::launches) > 0) return is_event_or_mapping_ && is_abandoned();
+    if (!is_host_memory_) return after(&Epoch::time_ns) <= std::max(span_ns, 10 * kExitNs);
+    return fills_much_of_the_time() &&
+           after(&Epoch::time_ns) <= std::max(2 * kMaxTailShare * span_ns, std::min(span_ns, kExitNs));
+  }
+
+  // The growth at the pace that it kept after its first quarter, which may hold a warm-up.
+  [[nodiscard]] std::optional<double> steady_gain() const {
+    const auto points = floor_by([&](size_t epoch) {
+      return driven_ ? epochs_[epoch].commands : is_host_memory_ ? epochs_[epoch].time_ns : epochs_[epoch].objects;
+    });
+    const auto at = [&](double share) {
+      return value_at(points, points.front().x + share * (points.back().x - points.front().x));
+    };
+    if (doubles()) {  // One that keeps pace with the loop was at least a quarter as large half-way.
+      const bool keeps_pace = at(0.5) >= 0.2 * at(1) && at(0.25) <= 0.5 * at(1);
+      return rises() >= kMinDoublings && keeps_pace ? std::optional(rise()) : std::nullopt;
+    }
+    const double second = at(0.5) - at(0.25);
+    const double third = at(0.75) - at(0.5);
+    const double fourth = at(1) - at(0.75);
+    const double gained = std::min((second + third + fourth) * 4 / 3, rise());
+    const bool churns = curve_[top_].acquired > 1.5 * count_;
+    const bool steady = rises() >= kMinRises && std::min(second, third) >= gained / 40 &&
+                        fourth >= kMinLateGain * second && gained > 0 &&
+                        (!churns || gained >= kMinGainOfChurningSite * curve_.floor(top_));
+    return steady ? std::optional(gained) : std::nullopt;
+  }
+
+  [[nodiscard]] std::optional<Growth> measure(double gained) const {
+    Growth growth{.amount = curve_.floor(top_), .gained = gained, .count = count_, .estimated = estimated_,
+                  .released = released_, .commands_per_iteration = loop_.commands_per_iteration,
+                  .first_epoch = first_, .top_epoch = top_, .follows_device_work = driven_};
+    growth.points = floor_by([&](size_t epoch) {
+      if (!loop_.commands_per_iteration) return curve_[epoch].acquired;
+      return static_cast<double>(epochs_[epoch].commands) / *loop_.commands_per_iteration;
+    });
+    const double start = growth.points.front().x;
+    const double span = growth.points.back().x - start;
+    std::vector<Point> steady = growth.points;
+    std::erase_if(steady, [&](Point point) { return !doubles() && point.x < start + span / 10; });
+    const auto line = fit(steady);
+    if (!line || line->slope <= 0) return std::nullopt;
+
+    growth.quadratic = !doubles() && line->last_slope >= kQuadraticSlopeRatio * line->slope;
+    growth.per_iteration = growth.quadratic ? line->last_slope : line->slope;
+    if (growth.quadratic) {
+      growth.acceleration = (line->last_slope - line->first_slope) / (steady.back().x - steady.front().x);
+    }
+    growth.iterations = span;
+    const size_t middle = (first_ + top_) / 2;
+    const double late_iterations = growth.points.back().x - growth.points[middle - first_].x;
+    growth.iteration_ns = static_cast<double>(epochs_[top_].time_ns - epochs_[middle].time_ns) /
+                          std::max(late_iterations, 1.0);
+    for (size_t epoch = first_ + 1; epoch < top_; ++epoch) {
+      growth.pending_gained += static_cast<double>(epochs_[epoch].pending_change);
+    }
+    return growth;
+  }
+
+  const model::Process& process_;
+  const std::vector<Epoch>& epochs_;
+  const Curve& curve_;
+  size_t first_;
+  size_t top_;
+  double count_ = 0;
+  bool estimated_ = false;
+  bool is_host_memory_ = false;
+  bool is_event_or_mapping_ = false;
+  bool driven_ = false;
+  bool released_ = false;
+  model::Loop loop_;
+};
+
+// The last epoch in which the floor is still near what it was at the end of `from`.
+size_t onset_after(const Curve& curve, size_t from) {
+  const double limit = curve.floor(from) + kOnsetShare * (curve.floor(curve.top()) - curve.floor(from));
+  while (from + 1 < curve.top() && curve.floor(from + 1) <= limit) ++from;
+  return from;
+}
+
+// Where the longest stretch with no rise ends, in epochs.
+size_t end_of_longest_rest(const Curve& curve, size_t from) {
+  size_t best_start = from;
+  size_t best_end = from;
+  for (size_t start = from; start < curve.top(); ++start) {
+    const size_t end = onset_after(curve, start);
+    if (end - start > best_end - best_start) std::tie(best_start, best_end) = std::pair(start, end);
+    start = end;
+  }
+  return best_end;
+}
+
+}  // namespace
+
+std::optional<Growth> find_growth(const model::Process& process, const Holdings& holdings) {
+  const Curve curve(process, holdings);
+  if (curve.top() < kMinDoublings) return std::nullopt;
+  const size_t onset = onset_after(curve, 0);
+  if (auto growth = Judge(process, holdings, curve, onset).verdict()) return growth;
+  // The site may have allocated once at the start, and begun to leak much later.
+  const size_t later = end_of_longest_rest(curve, onset);
+  if (later - onset < (curve.top() - onset) / 4) return std::nullopt;
+  return Judge(process, holdings, curve, later).verdict();
+}
+
+double iterations_to_use(const Growth& growth, double amount) {
+  // amount = rate × n + acceleration × n² / 2, in the form that is stable as acceleration nears 0
+  const double rate = growth.per_iteration;
+  return 2 * amount / (rate + std::sqrt(rate * rate + 2 * growth.acceleration * amount));
+}
+
+}  // namespace gpuwhy::diagnose

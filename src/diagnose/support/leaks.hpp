@@ -1,0 +1,48 @@
+// What the three leak rules share: searching a process's holdings site by site, and saying how fast
+// a leak grows.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "diagnose/finding.hpp"
+#include "diagnose/support/growth.hpp"
+#include "model/run.hpp"
+
+namespace gpuwhy::diagnose {
+
+struct Leak {
+  const model::Process* process;
+  const model::Holding* holding;  // the largest of those behind it
+  std::string cause;
+  Growth growth;
+
+  [[nodiscard]] double weight() const { return growth.amount; }
+  void absorb(const Leak& other);
+};
+
+struct LeakSearch {
+  // The cause to give if this holding leaks; empty if it is another rule's.
+  std::function<std::string(const model::Holding&)> cause_of;
+  double least_amount;  // sites that never hold this much are not examined
+  std::function<bool(const Leak&)> matters;
+  std::function<Finding(const Leak&)> describe;
+};
+
+std::vector<Finding> find_leaks(const model::Run& run, const LeakSearch& search);
+
+// Fills in the stack, cause, plot and evidence, and the sentences on growth and on when
+// `room_bytes` of `room_name` would be used up.
+Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
+                             const std::string& room_name);
+// The part of that which holds for handles too.
+Finding describe_growth(const Leak& leak, const std::string& plot_label);
+// Adds the sentence and the evidence on when growth in bytes would use up the room.
+void add_forecast(const Growth& growth, double room_bytes, const std::string& room_name, Finding& finding);
+
+// The file name of the module that allocated the memory, or that called the API for the object.
+std::string owner_of(const model::Stack& stack, const model::Holding& holding);
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,44 @@
+// One cause, one finding: the cases of a rule, merged over threads and processes.
+#pragma once
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "diagnose/finding.hpp"
+
+namespace gpuwhy::diagnose {
+
+// A Case has `process`, `weight()`, and `absorb(other)`, which adds the other's counts to its own.
+template <class Case>
+class Merger {
+ public:
+  void add(const std::string& key, Case found) { cases_[key].push_back(std::move(found)); }
+  Case& last_of(const std::string& key) { return cases_.at(key).back(); }
+
+  // `describe` is given the weightiest case of each key, after it has absorbed the rest.
+  std::vector<Finding> findings(const auto& describe) {
+    std::vector<Finding> all;
+    for (auto& [key, cases] : cases_) {
+      std::stable_sort(cases.begin(), cases.end(),
+                       [](const Case& a, const Case& b) { return a.weight() > b.weight(); });
+      std::vector<uint32_t> pids;
+      for (const Case& found : cases) {
+        if (&found != &cases.front()) cases.front().absorb(found);
+        pids.push_back(found.process->pid);
+      }
+      std::sort(pids.begin(), pids.end());
+      pids.erase(std::unique(pids.begin(), pids.end()), pids.end());
+      Finding& finding = all.emplace_back(describe(cases.front()));
+      finding.pids = std::move(pids);
+      finding.weight = cases.front().weight();
+    }
+    return all;
+  }
+
+ private:
+  std::map<std::string, std::vector<Case>> cases_;
+};
+
+}  // namespace gpuwhy::diagnose

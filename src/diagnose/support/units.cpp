@@ -1,0 +1,49 @@
+#include "diagnose/support/units.hpp"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <initializer_list>
+
+namespace gpuwhy::diagnose {
+namespace {
+
+struct Unit {
+  const char* name;
+  double size;
+  double below;  // the next unit takes over from this many
+};
+
+std::string in_units(double value, std::initializer_list<Unit> units) {
+  const Unit* unit = units.begin();
+  while (unit + 1 != units.end() && value / unit->size >= unit->below - 0.5) ++unit;
+  const double scaled = value / unit->size;
+  if (unit == units.begin() || scaled >= 99.95) return count_text(scaled) + " " + unit->name;
+  return fmt::format("{:.1f} {}", scaled, unit->name);
+}
+
+}  // namespace
+
+std::string count_text(Quantity count) {
+  std::string digits = fmt::format("{:.0f}", std::fmax(count.value, 0.0));
+  for (size_t at = digits.size(); at > 3;) digits.insert(at -= 3, ",");
+  return digits;
+}
+
+std::string count_text(Quantity count, std::string_view noun) {
+  const std::string number = count_text(count);
+  return fmt::format("{} {}{}", number, noun, number == "1" ? "" : noun.ends_with('s') ? "es" : "s");
+}
+
+std::string size_text(Quantity bytes) {
+  if (std::round(bytes.value) == 1) return "1 byte";
+  return in_units(bytes.value,
+                  {{"bytes", 1, 1000}, {"kB", 1e3, 1000}, {"MB", 1e6, 1000}, {"GB", 1e9, 1000}, {"TB", 1e12, 0}});
+}
+
+std::string time_text(Quantity nanoseconds) {
+  return in_units(nanoseconds.value, {{"ns", 1, 1000}, {"µs", 1e3, 1000}, {"ms", 1e6, 1000}, {"s", 1e9, 600},
+                                      {"minutes", 60e9, 120}, {"hours", 3600e9, 72}, {"days", 86400e9, 0}});
+}
+
+}  // namespace gpuwhy::diagnose

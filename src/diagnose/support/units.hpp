@@ -1,0 +1,21 @@
+// Quantities as a person reads them. Sizes are decimal: 1 MB is 1,000,000 bytes.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gpuwhy::diagnose {
+
+// Takes any arithmetic type, so that callers need no casts.
+struct Quantity {
+  template <class Number>
+  Quantity(Number number) : value(static_cast<double>(number)) {}  // NOLINT(*-explicit-*)
+  double value;
+};
+
+std::string count_text(Quantity count);                         // 7,912,400
+std::string count_text(Quantity count, std::string_view noun);  // 1 buffer, 2 buffers
+std::string size_text(Quantity bytes);                          // 570 bytes, 4.2 GB
+std::string time_text(Quantity nanoseconds);                    // 9.5 µs, 41.2 s, 3.1 hours
+
+}  // namespace gpuwhy::diagnose

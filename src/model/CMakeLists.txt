@@ -1,0 +1,16 @@
+add_library(gpuwhy_model STATIC
+  command_pattern.cpp
+  history.cpp
+  process_builder.cpp
+  result_folder.cpp
+  run.cpp
+  symbols/code_owner.cpp
+  symbols/elf_module.cpp
+  symbols/stack_table.cpp
+  symbols/symbol_store.cpp
+  track/failures.cpp
+  track/host_memory.cpp
+  track/objects.cpp
+  track/queues.cpp)
+target_compile_definitions(gpuwhy_model PUBLIC GPUWHY_VERSION="${PROJECT_VERSION}")
+target_link_libraries(gpuwhy_model PUBLIC gpuwhy_format nlohmann_json::nlohmann_json PkgConfig::dw)

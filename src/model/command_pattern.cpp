@@ -1,0 +1,90 @@
+#include "model/command_pattern.hpp"
+
+#include <algorithm>
+#include <map>
+
+namespace gpuwhy::model {
+namespace {
+
+constexpr size_t kMinRepeats = 3;
+// Allows for the odd progress check or file dump in a loop.
+constexpr double kMaxMismatchShare = 0.15;
+
+// A longer period must halve the mismatches to win, since any multiple of the period fits as well.
+std::optional<size_t> period_of(const std::vector<uint32_t>& symbols) {
+  std::optional<size_t> best;
+  auto to_beat = static_cast<size_t>(kMaxMismatchShare * static_cast<double>(symbols.size())) + 1;
+  for (size_t period = 1; period * kMinRepeats <= symbols.size() && to_beat > 0; ++period) {
+    size_t mismatches = 0;
+    for (size_t i = period; i < symbols.size() && mismatches < to_beat; ++i) {
+      mismatches += symbols[i] != symbols[i - period] ? 1 : 0;
+    }
+    if (mismatches < to_beat) {
+      best = period;
+      to_beat = mismatches / 2;
+    }
+  }
+  return best;
+}
+
+// The commonest key, and how often it occurs.
+template <class Items>
+std::pair<uint32_t, size_t> commonest(const Items& items, const auto& key_of) {
+  std::map<uint32_t, size_t> counts;
+  for (const auto& item : items) ++counts[key_of(item)];
+  return *std::max_element(counts.begin(), counts.end(),
+                           [](const auto& a, const auto& b) { return a.second < b.second; });
+}
+
+}  // namespace
+
+void CommandPattern::keep(uint32_t thread, uint32_t symbol) {
+  if (count_ % stride_ == 0) {
+    if (stretches_.size() == kMaxStretches) {
+      for (size_t i = 1; i < kMaxStretches / 2; ++i) stretches_[i] = std::move(stretches_[2 * i]);
+      stretches_.resize(kMaxStretches / 2);
+      stride_ *= 2;
+    }
+    stretches_.emplace_back();
+  }
+  stretches_.back().push_back({thread, symbol});
+}
+
+// From the stretch that has most of that range; the latest of equals.
+std::vector<CommandPattern::Entry> CommandPattern::entries_between(uint64_t first, uint64_t last) const {
+  std::vector<Entry> best;
+  for (size_t i = 0; i < stretches_.size(); ++i) {
+    const auto& stretch = stretches_[i];
+    const uint64_t start = i * stride_;
+    const uint64_t from = std::clamp(first, start, start + stretch.size()) - start;
+    const uint64_t to = std::clamp(last, start, start + stretch.size()) - start;
+    if (to > from && to - from >= best.size()) best.assign(stretch.data() + from, stretch.data() + to);
+  }
+  return best;
+}
+
+Loop CommandPattern::loop_between(uint64_t first, uint64_t last) const {
+  const uint64_t margin = (last - first) / 16;  // leaves out set-up and clean-up
+  const std::vector<Entry> entries = entries_between(first + margin, last - margin);
+  if (entries.empty()) return {.last_command = count_};
+
+  // Threads interleave at random, so the period is that of the busiest one.
+  const uint32_t thread = commonest(entries, [](const Entry& entry) { return entry.thread; }).first;
+  std::vector<uint32_t> symbols;
+  for (const Entry& entry : entries) {
+    if (entry.thread == thread) symbols.push_back(entry.symbol);
+  }
+  const auto [anchor, anchors_in_thread] = commonest(symbols, [](uint32_t symbol) { return symbol; });
+  Loop loop{.last_command = last_seen_[anchor]};
+  if (const auto period = period_of(symbols)) {
+    const auto anchors = std::count_if(entries.begin(), entries.end(),
+                                       [id = anchor](const Entry& entry) { return entry.symbol == id; });
+    const double periods_in_thread = static_cast<double>(symbols.size()) / static_cast<double>(*period);
+    const double periods =
+        periods_in_thread * static_cast<double>(anchors) / static_cast<double>(anchors_in_thread);
+    loop.commands_per_iteration = static_cast<double>(entries.size()) / periods;
+  }
+  return loop;
+}
+
+}  // namespace gpuwhy::model

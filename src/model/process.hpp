@@ -1,0 +1,161 @@
+// What one process did: all that the rules and the reports read.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/vocabulary.hpp"
+#include "model/command_pattern.hpp"
+#include "model/history.hpp"
+#include "model/work_times.hpp"
+
+namespace gpuwhy::model {
+
+using format::CommandKind;
+using format::ErrorKind;
+using format::Role;
+
+struct Device {
+  std::string name;
+  uint64_t memory_bytes = 0;
+  uint64_t max_allocation_bytes = 0;
+  bool uses_host_memory = false;
+};
+
+struct ApiFunction {
+  std::string api;
+  std::string name;
+  Role role{};
+  uint64_t calls = 0;
+  uint64_t failed = 0;
+  uint64_t total_ns = 0;
+};
+
+// One kernel, or the transfers of one kind and size class.
+struct Work {
+  CommandKind kind{};
+  std::string api;
+  std::string name;
+  uint64_t calls = 0;
+  uint64_t bytes = 0;
+  WorkTimes times;
+};
+
+// Where a process's resident memory was when it was greatest. The parts add up to `rss_bytes`.
+struct HostSplit {
+  uint64_t rss_bytes = 0;
+  uint64_t program_bytes = 0;
+  uint64_t driver_bytes = 0;
+  uint64_t allocator_bytes = 0;  // freed, but kept by malloc
+  uint64_t file_bytes = 0;       // code and mapped files
+  uint64_t gpuwhy_bytes = 0;
+  uint64_t unexplained_bytes = 0;
+};
+
+// A stack's part of some total.
+struct Share {
+  StackId stack{};
+  uint64_t count = 0;
+  uint64_t bytes = 0;
+};
+
+// The commands that were enqueued and had not finished, at the worst moment.
+struct Backlog {
+  uint64_t peak_pending = 0;
+  double bytes_per_command = 0;  // 0 if memory was not seen to grow with them
+  std::vector<Share> enqueues;
+  // How often the program waited for a backlog of about that size, and then built another.
+  uint64_t repeats = 0;
+};
+
+// The buffers that the program had released and pending commands still held, at the worst moment.
+struct DeferredMemory {
+  uint64_t peak_bytes = 0;
+  uint64_t buffers = 0;
+  uint64_t pending = 0;
+  bool in_host_memory = false;
+  std::vector<Share> enqueues;
+};
+
+// Who held a device's memory when an allocation failed.
+struct MemoryAccount {
+  Device device;
+  uint64_t requested_bytes = 0;
+  uint64_t used_bytes = 0;       // in buffers that a command has used, which surely have memory
+  uint64_t untouched_bytes = 0;  // in other buffers, apart from those requested
+  uint64_t deferred_bytes = 0;   // the part of used_bytes that only pending commands hold
+  uint64_t address_space_bytes = 0;
+  uint64_t address_space_limit_bytes = 0;
+  std::vector<Share> holders;    // largest first
+  std::vector<Share> requested;  // for a command: the buffers that it was the first to use
+};
+
+// The failures of one function, with one error, at one stack.
+struct Failure {
+  std::string function;
+  std::string error;
+  std::string kernel;
+  Role role{};
+  ErrorKind kind{};
+  ObjectKind product{};
+  StackId stack{};
+  uint64_t calls = 0;
+
+  // A call that failed for want of what an earlier one should have made is an echo of that one.
+  bool is_echo = false;
+  uint64_t echoes = 0;
+
+  // What the program did next, which tells probing from loss.
+  uint64_t streaks = 0;  // runs of failures with no launch of the kernel between them
+  uint64_t launches_here = 0;
+  uint64_t launches_before = 0;  // of the same kernel, from anywhere, up to the last failure
+  uint64_t launches_after = 0;
+  bool commands_followed = false;
+  bool build_followed = false;
+  uint64_t retried_calls = 0;  // for memory: the next attempt at the same thing succeeded
+
+  std::optional<MemoryAccount> account;  // for the first failure that was not retried
+};
+
+enum class Ending : uint8_t { kUnknown, kExited, kSignalled, kReplaced, kRunning };
+
+struct Process {
+  uint32_t pid = 0;
+  uint32_t parent_pid = 0;
+  std::string host;
+  std::string executable;
+  std::vector<std::string> command;
+  format::HeapMode heap{};
+  format::TimingMode timing{};
+
+  uint64_t start_unix_ns = 0;
+  uint64_t duration_ns = 0;
+  Ending ending = Ending::kUnknown;
+  uint32_t status = 0;  // the exit status, or the signal
+  bool cut = false;
+  uint32_t stop_errno = 0;
+  uint64_t dropped_records = 0;
+
+  uint64_t peak_rss_bytes = 0;
+  uint64_t peak_device_bytes = 0;
+  std::optional<uint64_t> available_bytes;  // on the machine, at the peak of RSS
+  HostSplit split;
+
+  std::vector<Device> devices;
+  std::vector<ApiFunction> functions;
+  std::vector<Work> work;
+  History history;
+  CommandPattern pattern;
+  Backlog backlog;
+  DeferredMemory deferred;
+  std::vector<Failure> failures;
+
+  // It ended in good order, and its recording is all there.
+  [[nodiscard]] bool is_complete() const {
+    return (ending == Ending::kExited || ending == Ending::kReplaced) && !cut && stop_errno == 0;
+  }
+};
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,188 @@
+#include "model/process_builder.hpp"
+
+#include <algorithm>
+
+namespace gpuwhy::model {
+namespace {
+
+std::vector<std::string> split_arguments(std::string_view text) {
+  std::vector<std::string> arguments;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find('\0'), text.size());
+    arguments.emplace_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return arguments;
+}
+
+CommandKind direction_of(bool from_device, bool to_device) {
+  if (from_device) return to_device ? CommandKind::kDeviceToDevice : CommandKind::kDeviceToHost;
+  return to_device ? CommandKind::kHostToDevice : CommandKind::kHostToHost;
+}
+
+}  // namespace
+
+ProcessBuilder::ProcessBuilder(const format::FileHeader& header, StackTable& stacks)
+    : stacks_(stacks),
+      start_ns_(header.start_ns),
+      collector_bytes_(header.collector_bytes),
+      functions_(format::kMaxFunctions) {
+  process_.pid = header.pid;
+  process_.parent_pid = header.parent_pid;
+  process_.host = format::text_of(header.host);
+  process_.start_unix_ns = header.start_unix_ns;
+  process_.stop_errno = header.stop_errno;
+  process_.dropped_records = header.dropped_records;
+  process_.functions.push_back({.name = "(unknown function)"});
+}
+
+StackId ProcessBuilder::stack_in(format::StackSlot slot) const {
+  const auto index = static_cast<size_t>(slot);
+  return index < lane_->stacks.size() ? lane_->stacks[index] : StackId::kEmpty;
+}
+
+void ProcessBuilder::add(const format::Process& record) {
+  process_.executable = record.executable;
+  process_.command = split_arguments(record.command);
+  process_.heap = record.heap;
+  process_.timing = record.timing;
+}
+
+void ProcessBuilder::add(const format::Exit& record) {
+  advance();
+  process_.ending = record.signal != 0 ? Ending::kSignalled : Ending::kExited;
+  process_.status = record.signal != 0 ? record.signal : record.status;
+}
+
+void ProcessBuilder::add(const format::MemorySample& record) {
+  advance();
+  host_.sample(record, collector_bytes_);
+}
+
+void ProcessBuilder::add(const format::Module& record) {
+  auto& modules = lane_->modules;
+  const uint64_t end = record.start + std::min(record.bytes, ~record.start);
+  modules.erase(modules.lower_bound(record.start), modules.lower_bound(end));  // unloaded since
+  modules[record.start] = {end, record.bias, stacks_.symbols().intern(record.path, record.build_id)};
+}
+
+void ProcessBuilder::add(const format::Stack& record) {
+  const auto slot = static_cast<size_t>(record.slot);
+  if (slot >= format::kStackSlots) return;
+  std::vector<CodeAddress> addresses;
+  for (const uint64_t return_address : record.return_addresses) {
+    const uint64_t call = return_address - 1;
+    const auto after = lane_->modules.upper_bound(call);
+    const Module* module = after != lane_->modules.begin() ? &std::prev(after)->second : nullptr;
+    addresses.push_back(module != nullptr && call < module->end
+                            ? CodeAddress{module->id, call - module->bias}
+                            : CodeAddress{ModuleId::kUnknown, call});
+  }
+  if (slot >= lane_->stacks.size()) lane_->stacks.resize(slot + 1);
+  lane_->stacks[slot] = stacks_.intern(addresses);
+}
+
+void ProcessBuilder::add(const format::Function& record) {
+  const auto id = static_cast<size_t>(record.id);
+  if (id >= functions_.size() || functions_[id] != 0) return;
+  functions_[id] = process_.functions.size();
+  process_.functions.push_back({std::string(record.api), std::string(record.name), record.role});
+}
+
+void ProcessBuilder::add(const format::HostAlloc& record) {
+  advance();
+  const StackId stack = stack_in(record.stack);
+  host_.allocate(lane_index_, record, stack, stacks_[stack]);
+}
+
+void ProcessBuilder::add(const format::HostFree& record) {
+  advance();
+  host_.free(record);
+}
+
+void ProcessBuilder::add(const format::HostUnmap& record) {
+  advance();
+  host_.unmap(lane_index_, record);
+}
+
+void ProcessBuilder::add(const format::Call& record) {
+  const auto id = static_cast<size_t>(record.function);
+  lane_->function = id < functions_.size() ? functions_[id] : 0;
+  ++last_function().calls;
+  last_function().total_ns += record.duration_ns;
+}
+
+void ProcessBuilder::add(const format::Failure& record) {
+  ++last_function().failed;
+  failures_.add(record, last_function(), stack_in(record.stack));
+}
+
+void ProcessBuilder::add(const format::Create& record) {
+  advance();
+  const StackId stack = stack_in(record.stack);
+  objects_.create(record, stack, last_function().name);
+  if (record.bytes != 0) failures_.note_allocation(stack, record.bytes);
+}
+
+void ProcessBuilder::add(const format::Release& record) {
+  advance();
+  objects_.release(record);
+  queues_.check_deferred();
+}
+
+void ProcessBuilder::add(format::Command record) {
+  advance();
+  const format::Operands& operands = record.operands;
+  if (record.kind == CommandKind::kCopy) {
+    record.kind = direction_of(objects_.is_device_pointer(operands.source),
+                               objects_.is_device_pointer(operands.target));
+  }
+  const StackId stack = stack_in(record.stack);
+  const NameId kernel = queues_.enqueue(record, {lane_->thread, stack, last_function().api}, time_ns_);
+  failures_.note_command(operands, kernel);
+  if (record.event != Handle::kNone) {
+    objects_.create_event(record.event, {operands.queue, record.number}, stack, last_function().name);
+  }
+  if (record.kind == CommandKind::kDeviceToHost || record.kind == CommandKind::kMapForReading) {
+    host_.note_readback(operands.target, record.bytes);
+  }
+}
+
+void ProcessBuilder::add(const format::Completion& record) {
+  advance();
+  queues_.complete(record);
+}
+
+void ProcessBuilder::add(const format::QueueDone& record) {
+  advance();
+  queues_.drain(record);
+}
+
+void ProcessBuilder::add(const format::EventDone& record) {
+  advance();
+  if (const auto command = objects_.command_of(record.event)) queues_.observe(*command);
+}
+
+void ProcessBuilder::add(const format::Gap& /*gap*/) {
+  queues_.finish();
+  before_gap_ = process_;
+}
+
+Process ProcessBuilder::finish() {
+  advance();
+  queues_.finish();
+  failures_.finish();
+  process_.duration_ns = time_ns_;
+  if (before_gap_) {
+    process_.history = std::move(before_gap_->history);
+    process_.pattern = std::move(before_gap_->pattern);
+    process_.backlog = std::move(before_gap_->backlog);
+    process_.deferred = std::move(before_gap_->deferred);
+    process_.split = before_gap_->split;
+    process_.peak_device_bytes = before_gap_->peak_device_bytes;
+  }
+  std::erase_if(process_.functions, [](const ApiFunction& function) { return function.calls == 0; });
+  return std::move(process_);
+}
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,90 @@
+// Turns one recording into a Process. It is a visitor for format::Reader, and its memory follows what
+// is alive in the traced process, not the number of records.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "format/reader.hpp"
+#include "model/process.hpp"
+#include "model/track/failures.hpp"
+
+namespace gpuwhy::model {
+
+class ProcessBuilder {
+ public:
+  ProcessBuilder(const format::FileHeader& header, StackTable& stacks);
+  ProcessBuilder(const ProcessBuilder&) = delete;
+  ProcessBuilder& operator=(const ProcessBuilder&) = delete;
+
+  template <class Record>
+  void operator()(const format::Origin& origin, const Record& record) {
+    if (origin.lane >= lanes_.size()) lanes_.resize(origin.lane + 1);
+    lane_index_ = origin.lane;
+    lane_ = &lanes_[origin.lane];
+    time_ns_ = std::max(time_ns_, origin.time_ns - std::min(origin.time_ns, start_ns_));
+    add(record);
+  }
+
+  Process finish();
+
+ private:
+  struct Module {
+    uint64_t end;
+    uint64_t bias;
+    ModuleId id;
+  };
+  struct Lane {
+    uint32_t thread = 0;
+    std::map<uint64_t, Module> modules;  // by start
+    std::vector<StackId> stacks;         // by slot
+    size_t function = 0;                 // of its last Call
+  };
+
+  void add(const format::Process& record);
+  void add(const format::Thread& record) { lane_->thread = record.tid; }
+  void add(const format::Exit& record);
+  void add(const format::MemorySample& record);
+  void add(const format::Module& record);
+  void add(const format::Stack& record);
+  void add(const format::Function& record);
+  void add(const format::HostAlloc& record);
+  void add(const format::HostFree& record);
+  void add(const format::HostUnmap& record);
+  void add(const format::Call& record);
+  void add(const format::Failure& record);
+  void add(const format::Runtime& record) { stacks_.add_runtime(record.path); }
+  void add(const format::Device& record) { objects_.add_device(record); }
+  void add(const format::Create& record);
+  void add(const format::Retain& record) { objects_.retain(record.handle); }
+  void add(const format::Release& record);
+  void add(const format::Bind& record) { objects_.bind(record); }
+  void add(format::Command record);
+  void add(const format::Completion& record);
+  void add(const format::QueueDone& record);
+  void add(const format::EventDone& record);
+  void add(const format::Gap& gap);
+
+  [[nodiscard]] StackId stack_in(format::StackSlot slot) const;
+  ApiFunction& last_function() { return process_.functions[lane_->function]; }
+  void advance() { process_.history.advance_to(time_ns_); }
+
+  StackTable& stacks_;
+  uint64_t start_ns_;
+  uint64_t collector_bytes_;
+  Process process_;
+  HostMemory host_{process_};
+  Objects objects_{process_};
+  Queues queues_{process_, stacks_, objects_, host_};
+  Failures failures_{process_, objects_, queues_};
+
+  std::vector<Lane> lanes_;
+  Lane* lane_ = nullptr;
+  uint32_t lane_index_ = 0;
+  uint64_t time_ns_ = 0;
+  std::vector<size_t> functions_;  // from FunctionId to an index in the process
+  // The process as it stood at a gap in the recording. Only counts can be trusted beyond one.
+  std::optional<Process> before_gap_;
+};
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,16 @@
+// Whose code a frame is, judged by where its module and its source file are installed.
+#pragma once
+
+#include <string>
+
+#include "model/symbols/frame.hpp"
+
+namespace gpuwhy::model {
+
+// Libraries from a distribution, an interpreter or a package manager: never the user's own code,
+// even with debug information.
+bool is_installed_module(const std::string& path);
+
+CodeOwner owner_of(const SourcePlace& place, const std::string& module_path);
+
+}  // namespace gpuwhy::model

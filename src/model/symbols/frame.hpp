@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+namespace gpuwhy::model {
+
+enum class ModuleId : uint32_t { kUnknown };
+enum class StackId : uint32_t { kEmpty };
+
+// What debug information or a symbol table says of an address. Any part may be missing.
+struct SourcePlace {
+  std::string function;
+  std::string file;
+  uint32_t line = 0;
+};
+
+enum class CodeOwner : uint8_t {
+  kUser,     // the user's own source, with a line
+  kOther,    // a library, or the user's code built without -g
+  kSystem,   // libc and the C++ library, which allocate only on behalf of others
+  kRuntime,  // a GPU runtime or its loader
+};
+
+// One function call, inlined or not.
+struct Frame : SourcePlace {
+  std::string module;  // its path
+  uint64_t offset = 0;
+  CodeOwner owner = CodeOwner::kOther;
+};
+
+inline std::string file_name_of(const std::string& path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,88 @@
+#include "model/symbols/stack_table.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "model/symbols/code_owner.hpp"
+
+namespace gpuwhy::model {
+namespace {
+
+const Frame* first_frame(const Stack& stack, const auto& accept) {
+  const auto found = std::find_if(stack.frames.begin(), stack.frames.end(),
+                                  [&](const Frame* frame) { return accept(frame->owner); });
+  return found != stack.frames.end() ? *found : nullptr;
+}
+
+// With no line of the user's, the nearest thing is whoever called into the runtime.
+const Frame* site_without_lines(const Stack& stack) {
+  const Frame* site = nullptr;
+  for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend(); ++frame) {
+    if ((*frame)->owner == CodeOwner::kRuntime && site != nullptr) break;
+    if ((*frame)->owner == CodeOwner::kOther) site = *frame;
+  }
+  return site != nullptr ? site : stack.caller;
+}
+
+uint64_t hash_source(const Stack& stack) {
+  const bool has_lines = stack.site != nullptr && stack.site->owner == CodeOwner::kUser;
+  uint64_t hash = 0;
+  for (const Frame* frame : stack.frames) {
+    if (has_lines && frame->owner == CodeOwner::kUser) {
+      hash = (hash * 31 + std::hash<std::string>()(frame->file)) * 31 + frame->line;
+    }
+  }
+  return hash;
+}
+
+void classify(Stack& stack) {
+  stack.caller = first_frame(stack, [](CodeOwner owner) { return owner != CodeOwner::kSystem; });
+  if (stack.caller == nullptr && !stack.frames.empty()) stack.caller = stack.frames.front();
+  stack.site = first_frame(stack, [](CodeOwner owner) { return owner == CodeOwner::kUser; });
+  if (stack.site == nullptr) stack.site = site_without_lines(stack);
+  const Frame* decisive = first_frame(stack, [](CodeOwner owner) {
+    return owner == CodeOwner::kUser || owner == CodeOwner::kRuntime;
+  });
+  stack.in_runtime = decisive != nullptr && decisive->owner == CodeOwner::kRuntime;
+  stack.in_user_code = decisive != nullptr && !stack.in_runtime;
+  stack.source_hash = hash_source(stack);
+}
+
+}  // namespace
+
+std::string Stack::site_key() const {
+  if (site == nullptr) return {};
+  if (site->owner == CodeOwner::kUser) return fmt::format("{}:{}", site->file, site->line);
+  return fmt::format("{}+{:x}", site->module, site->offset);
+}
+
+std::string Stack::owner() const { return caller != nullptr ? file_name_of(caller->module) : ""; }
+
+StackTable::StackTable(SymbolStore symbols) : symbols_(std::move(symbols)) { intern({}); }
+
+const std::vector<Frame>& StackTable::frames_at(const CodeAddress& address) {
+  const auto [entry, added] = frames_.try_emplace(address);
+  if (added) {
+    const std::string& module = symbols_.path_of(address.module);
+    for (const SourcePlace& place : symbols_.places_at(address.module, address.offset)) {
+      const auto owner = runtimes_.contains(module) ? CodeOwner::kRuntime : owner_of(place, module);
+      entry->second.push_back({place, module, address.offset, owner});
+    }
+  }
+  return entry->second;
+}
+
+StackId StackTable::intern(const std::vector<CodeAddress>& addresses) {
+  const auto [entry, added] = ids_.try_emplace(addresses, static_cast<StackId>(stacks_.size()));
+  if (added) {
+    Stack& stack = stacks_.emplace_back();
+    for (const CodeAddress& address : addresses) {
+      for (const Frame& frame : frames_at(address)) stack.frames.push_back(&frame);
+    }
+    classify(stack);
+  }
+  return entry->second;
+}
+
+}  // namespace gpuwhy::model

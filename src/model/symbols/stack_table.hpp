@@ -1,0 +1,64 @@
+// Every distinct call stack of a run. Stacks of different threads and processes that pass through
+// the same code are one stack.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "model/symbols/symbol_store.hpp"
+
+namespace gpuwhy::model {
+
+struct CodeAddress {
+  ModuleId module;
+  uint64_t offset;  // of the call instruction's last byte, in the module's ELF addresses
+
+  bool operator<(const CodeAddress& other) const {
+    return module != other.module ? module < other.module : offset < other.offset;
+  }
+};
+
+struct Stack {
+  std::vector<const Frame*> frames;  // innermost first
+  // The innermost frame of the user's own code, or failing that the nearest thing to it.
+  const Frame* site = nullptr;
+  // The innermost frame outside libc and the C++ library: who really asked.
+  const Frame* caller = nullptr;
+  // Whether, going outwards, a GPU runtime or the user's code comes first. Both can be false.
+  bool in_runtime = false;
+  bool in_user_code = false;
+  // Equal for stacks through the same lines of the user's source, as in an unrolled loop.
+  uint64_t source_hash = 0;
+
+  // Equal for stacks with the same site.
+  [[nodiscard]] std::string site_key() const;
+  // The file name of the caller's module.
+  [[nodiscard]] std::string owner() const;
+};
+
+class StackTable {
+ public:
+  explicit StackTable(SymbolStore symbols = SymbolStore());
+
+  StackId intern(const std::vector<CodeAddress>& addresses);
+  const Stack& operator[](StackId id) const { return stacks_[static_cast<size_t>(id)]; }
+  // Affects the code that is first seen afterwards.
+  void add_runtime(std::string_view path) { runtimes_.emplace(path); }
+
+  SymbolStore& symbols() { return symbols_; }
+  [[nodiscard]] const SymbolStore& symbols() const { return symbols_; }
+
+ private:
+  const std::vector<Frame>& frames_at(const CodeAddress& address);
+
+  SymbolStore symbols_;
+  std::set<std::string, std::less<>> runtimes_;
+  std::map<CodeAddress, std::vector<Frame>> frames_;
+  std::map<std::vector<CodeAddress>, StackId> ids_;
+  std::deque<Stack> stacks_;
+};
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,61 @@
+// Symbols and source lines for one result. What has been saved with the result is used first, so a
+// finished result needs none of the program's files.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <nlohmann/json_fwd.hpp>
+#include <string>
+#include <vector>
+
+#include "model/symbols/frame.hpp"
+
+namespace gpuwhy::model {
+
+class ElfModule;
+
+class SymbolStore {
+ public:
+  // Source files changed after `run_start_unix_ns` are not quoted, since their lines may have moved.
+  explicit SymbolStore(uint64_t run_start_unix_ns = UINT64_MAX);
+  SymbolStore(SymbolStore&& other) noexcept;
+  SymbolStore& operator=(SymbolStore&& other) noexcept;
+  ~SymbolStore();
+
+  // Throws nlohmann::json::exception if it is not what `to_json` gives.
+  void load(const nlohmann::json& saved);
+  [[nodiscard]] nlohmann::json to_json() const;
+  [[nodiscard]] bool has_unsaved() const { return has_unsaved_; }
+
+  ModuleId intern(std::string_view path, std::string_view build_id);
+  [[nodiscard]] const std::string& path_of(ModuleId module) const;
+  // Innermost first, and never empty.
+  const std::vector<SourcePlace>& places_at(ModuleId module, uint64_t address);
+
+  // Empty if that line was not kept.
+  [[nodiscard]] std::string source_line(const std::string& file, uint32_t line) const;
+  // Modules that were needed, and are gone or have been rebuilt.
+  [[nodiscard]] std::vector<std::string> missing_modules() const;
+
+ private:
+  struct Module {
+    std::string path;
+    std::string build_id;
+    std::map<uint64_t, std::vector<SourcePlace>> places;
+    std::unique_ptr<ElfModule> elf;
+    bool missing = false;
+  };
+
+  Module& module_for(const std::string& path, const std::string& build_id, ModuleId* id = nullptr);
+  void keep_excerpt(const SourcePlace& place);
+
+  uint64_t run_start_unix_ns_;
+  std::vector<std::unique_ptr<Module>> modules_;
+  std::map<std::pair<std::string, std::string>, ModuleId> ids_;
+  std::map<std::string, std::map<uint32_t, std::string>> excerpts_;
+  std::map<std::string, std::vector<std::string>> source_files_;
+  bool has_unsaved_ = false;
+};
+
+}  // namespace gpuwhy::model

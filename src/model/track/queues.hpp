@@ -1,0 +1,113 @@
+// Follows each command from its enqueue to its end. A pending command takes 16 bytes here, and 4
+// more for each buffer that it holds; a finished one takes none.
+#pragma once
+
+#include <array>
+#include <deque>
+#include <map>
+#include <unordered_map>
+#include <vector>
+
+#include "model/track/host_memory.hpp"
+#include "model/track/objects.hpp"
+
+namespace gpuwhy::model {
+
+class Queues {
+ public:
+  Queues(Process& process, const StackTable& stacks, Objects& objects, const HostMemory& host)
+      : process_(process), stacks_(stacks), objects_(objects), host_(host) {}
+
+  struct Caller {
+    uint32_t thread;
+    StackId stack;
+    const std::string& api;
+  };
+  // Returns the name of the kernel.
+  NameId enqueue(const format::Command& command, const Caller& caller, uint64_t time_ns);
+  void complete(const format::Completion& completion);
+  void drain(const format::QueueDone& record);
+  // The program saw this command finish.
+  void observe(CommandRef command);
+  // Call it when the program has released something.
+  void check_deferred();
+  void finish();
+
+  [[nodiscard]] uint64_t launches_of(NameId kernel) const;
+  [[nodiscard]] uint64_t launches_of(NameId kernel, StackId stack) const;
+
+ private:
+  struct WorkKey {
+    CommandKind kind;
+    uint32_t detail;  // the kernel's name, or the size class of a transfer
+    bool operator==(const WorkKey&) const = default;
+    bool operator<(const WorkKey& other) const {
+      return kind != other.kind ? kind < other.kind : detail < other.detail;
+    }
+  };
+  // One kind of work, enqueued from one stack.
+  struct Source {
+    StackId stack;
+    uint32_t work;
+    uint32_t symbol;
+    uint64_t calls = 0;
+    uint64_t pending = 0;
+  };
+  struct Pending {
+    static constexpr uint32_t kFinished = UINT32_MAX;
+    uint64_t number;
+    uint32_t source;
+    uint32_t buffers_end;  // how many buffers the queue's commands have held up to here, wrapping
+  };
+  struct Timed {
+    uint32_t work;
+    uint64_t enqueue_ns;
+  };
+  struct Queue {
+    std::deque<Pending> commands;
+    std::deque<BufferId> buffers;
+    uint32_t buffers_dropped = 0;
+    std::unordered_map<uint64_t, Timed> awaiting_times;
+    bool out_of_order = false;
+    uint64_t pending = 0;
+    uint64_t peak = 0;
+    uint64_t peak_since_wait = 0;
+    bool waited = false;
+    uint64_t repeats = 0;
+  };
+  // The memory in use when the number of pending commands last rose through a power of two.
+  struct Mark {
+    uint64_t pending = 0;
+    int64_t driver_bytes = 0;
+    int64_t other_bytes = 0;
+  };
+
+  Source& source_for(const format::Command& command, NameId name, const Caller& caller, uint32_t& index);
+  void note_pending(Queue& queue);
+  [[nodiscard]] Mark mark_now() const;
+  void retire(Queue& queue, size_t index, Epoch& when);
+  void retire_one(Queue& queue, uint64_t number, Epoch& when);
+  void retire_through(Queue& queue, uint64_t number, Epoch& when);
+  void retire_as_ordered(Queue& queue, uint64_t number, Epoch& when);
+  static void drop_finished(Queue& queue);
+
+  Process& process_;
+  const StackTable& stacks_;
+  Objects& objects_;
+  const HostMemory& host_;
+  std::unordered_map<Handle, Queue> queues_;
+  std::vector<Source> sources_;
+  std::map<std::pair<StackId, WorkKey>, uint32_t> source_ids_;
+  std::map<WorkKey, uint32_t> work_ids_;
+  std::map<std::pair<uint64_t, WorkKey>, uint32_t> symbols_;
+  std::vector<BufferId> scratch_;
+
+  uint64_t pending_ = 0;
+  std::array<Mark, 64> marks_{};
+  Mark peak_mark_;
+  Mark base_mark_;
+  uint64_t next_listing_pending_ = 0;
+  uint64_t next_listing_deferred_bytes_ = 0;
+};
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,63 @@
+// The device time of one kind of command, when only some of them were timed.
+//
+// Each run of kStratumSamples timed commands stands for the untimed ones that finished among them.
+// A plain mean would be biased, since a queue's slow phases are timed more densely than its fast.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+namespace gpuwhy::model {
+
+class WorkTimes {
+ public:
+  void count_finished() { ++finished_; }
+
+  void add_time(uint64_t duration_ns) {
+    min_ns_ = std::min(min_ns_, duration_ns);
+    max_ns_ = std::max(max_ns_, duration_ns);
+    measured_ns_ += duration_ns;
+    ++timed_;
+    stratum_ns_ += static_cast<double>(duration_ns);
+    if (++stratum_samples_ < kStratumSamples) return;
+    last_mean_ns_ = stratum_ns_ / kStratumSamples;
+    estimated_ns_ += last_mean_ns_ * static_cast<double>(open_untimed());
+    closed_untimed_ += open_untimed();
+    stratum_ns_ = 0;
+    stratum_samples_ = 0;
+  }
+
+  [[nodiscard]] uint64_t finished() const { return finished_; }
+  [[nodiscard]] uint64_t timed() const { return timed_; }
+  [[nodiscard]] uint64_t min_ns() const { return min_ns_; }  // the largest number if none was timed
+  [[nodiscard]] uint64_t max_ns() const { return max_ns_; }
+
+  [[nodiscard]] uint64_t total_ns() const {
+    if (timed_ == 0) return 0;
+    // The last, short stratum is filled up from the one before, if there is one.
+    const double borrowed = timed_ >= kStratumSamples ? kStratumSamples - stratum_samples_ : 0;
+    const double mean_ns = (stratum_ns_ + borrowed * last_mean_ns_) / (stratum_samples_ + borrowed);
+    const double untimed_ns = estimated_ns_ + mean_ns * static_cast<double>(open_untimed());
+    return measured_ns_ + static_cast<uint64_t>(std::min(untimed_ns, 1e18));
+  }
+
+ private:
+  static constexpr uint32_t kStratumSamples = 32;
+
+  [[nodiscard]] uint64_t open_untimed() const {
+    return finished_ - std::min(finished_, timed_ + closed_untimed_);
+  }
+
+  uint64_t finished_ = 0;
+  uint64_t timed_ = 0;
+  uint64_t measured_ns_ = 0;
+  uint64_t min_ns_ = UINT64_MAX;
+  uint64_t max_ns_ = 0;
+  uint64_t closed_untimed_ = 0;
+  double estimated_ns_ = 0;
+  double stratum_ns_ = 0;
+  double last_mean_ns_ = 0;
+  uint32_t stratum_samples_ = 0;
+};
+
+}  // namespace gpuwhy::model
