@@ -29,6 +29,7 @@ add_library(gpuwhy_options INTERFACE)
 target_include_directories(gpuwhy_options INTERFACE src)
 target_compile_options(gpuwhy_options INTERFACE
   -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+  $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>  # GCC 12 sees overlaps inside std::string that are not there
   $<$<BOOL:${GPUWHY_WERROR}>:-Werror>)
 
 add_subdirectory(src)

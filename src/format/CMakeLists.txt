@@ -5,4 +5,4 @@ target_compile_options(gpuwhy_writer PRIVATE -fno-exceptions -fvisibility=hidden
 set_target_properties(gpuwhy_writer PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
 add_library(gpuwhy_format STATIC atomic_file.cpp chunk_file.cpp pack.cpp reader.cpp)
-target_link_libraries(gpuwhy_format PUBLIC gpuwhy_writer fmt::fmt PkgConfig::zstd)
+target_link_libraries(gpuwhy_format PUBLIC gpuwhy_writer fmt::fmt-header-only PkgConfig::zstd)

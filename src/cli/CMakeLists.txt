@@ -1,0 +1,10 @@
+add_executable(gpuwhy console.cpp explain.cpp main.cpp report.cpp run.cpp)
+target_link_libraries(gpuwhy PRIVATE gpuwhy_launch gpuwhy_report CLI11::CLI11)
+add_dependencies(gpuwhy gpuwhy_collector)
+# An old-style RPATH also serves the libraries that bundled libraries need, and wins over the
+# LD_LIBRARY_PATH that a user has set for the traced program.
+target_link_options(gpuwhy PRIVATE -static-libstdc++ -static-libgcc LINKER:--disable-new-dtags)
+set_target_properties(gpuwhy PROPERTIES
+  RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
+  INSTALL_RPATH "$ORIGIN/../${GPUWHY_PRIVATE_DIR}")
+install(TARGETS gpuwhy RUNTIME DESTINATION bin)

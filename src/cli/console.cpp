@@ -1,0 +1,66 @@
+#include "cli/console.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <cstring>
+
+#include "format/error.hpp"
+#include "format/system.hpp"
+#include "report/summary.hpp"
+#include "report/terminal.hpp"
+
+namespace gpuwhy::cli {
+namespace {
+
+class ProgressLine {
+ public:
+  ProgressLine() = default;
+  ProgressLine(const ProgressLine&) = delete;
+  ProgressLine& operator=(const ProgressLine&) = delete;
+  ~ProgressLine() {
+    if (width_ > 0) fprintf(stderr, "\r%*s\r", width_, "");
+  }
+
+  void show(double share) {
+    if (!on_terminal_ || format::now_ns() < next_ns_) return;
+    next_ns_ = format::now_ns() + kIntervalNs;
+    width_ = fprintf(stderr, "\rgpuwhy: analysing, %.0f%%", 100 * share);
+  }
+
+ private:
+  static constexpr uint64_t kIntervalNs = 100'000'000;
+
+  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  uint64_t next_ns_ = format::now_ns() + 3 * kIntervalNs;  // a quick analysis shows nothing
+  int width_ = 0;
+};
+
+}  // namespace
+
+void tell(std::string_view message) { fprintf(stderr, "gpuwhy: %s\n", report::printable(message).c_str()); }
+
+void print(std::string_view text) {
+  if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) {
+    throw Error(fmt::format("cannot write the output: {}", strerror(errno)));
+  }
+}
+
+model::Run load_with_progress(const std::vector<model::ResultFolder>& folders) {
+  ProgressLine line;
+  return model::load_run(folders, [&](double share) { line.show(share); });
+}
+
+bool should_fail(const FailOn& fail_on, const std::vector<diagnose::Finding>& findings) {
+  return std::any_of(findings.begin(), findings.end(), [&](const diagnose::Finding& finding) {
+    // A gate that stops hints would hardly let faults through.
+    return std::any_of(fail_on.begin(), fail_on.end(), [&](const std::string& wanted) {
+      return wanted == "hint" || wanted == finding.id || wanted == report::name_of(finding.severity);
+    });
+  });
+}
+
+}  // namespace gpuwhy::cli

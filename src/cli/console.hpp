@@ -1,0 +1,23 @@
+// What the subcommands share: talking to the user, and judging findings for --fail-on.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "cli/commands.hpp"
+#include "diagnose/finding.hpp"
+#include "model/run.hpp"
+
+namespace gpuwhy::cli {
+
+// One line on stderr, after "gpuwhy: ".
+void tell(std::string_view message);
+// Throws Error if stdout cannot take it.
+void print(std::string_view text);
+
+// Shows progress on stderr, if that is a terminal and the analysis is slow.
+model::Run load_with_progress(const std::vector<model::ResultFolder>& folders);
+
+bool should_fail(const FailOn& fail_on, const std::vector<diagnose::Finding>& findings);
+
+}  // namespace gpuwhy::cli

@@ -1,0 +1,136 @@
+// The command line. `gpuwhy [options] CMD...` is short for `gpuwhy run [options] -- CMD...`.
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <utility>
+
+#include "cli/commands.hpp"
+#include "cli/console.hpp"
+#include "diagnose/diagnose.hpp"
+#include "launch/launch.hpp"
+
+namespace gpuwhy::cli {
+namespace {
+
+using Arguments = std::vector<std::string>;
+
+// The names are in the order of the enumerators, and the first is the default.
+template <class Enum>
+void add_choice(CLI::App& command, const std::string& flag, Enum& value, const Arguments& names,
+                const std::string& help) {
+  const auto choose = [&value, names](const std::string& name) {
+    value = static_cast<Enum>(std::find(names.begin(), names.end(), name) - names.begin());
+  };
+  command.add_option_function<std::string>(flag, choose, help)
+      ->check(CLI::IsMember(names).description(""))
+      ->type_name(CLI::detail::join(names, "|"));
+}
+
+void add_fail_on(CLI::App& command, FailOn& fail_on) {
+  Arguments names = {"fault", "hint"};
+  for (const auto& rule : diagnose::kRules) names.emplace_back(rule.id);
+  command.add_option("--fail-on", fail_on, "Exit 1, and not 0, on such a finding; may be repeated")
+      ->check(CLI::IsMember(names).description(""))
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("fault|hint|ID");
+}
+
+CLI::App* add_run(CLI::App& app, RunOptions& options) {
+  CLI::App* command = app.add_subcommand("run", "Run a command, save a result and print its summary");
+  command->add_option_function<std::string>(
+      "-o,--output", [&options](const std::string& path) { options.output = path; },
+      "A new or empty folder for the result (default: the next gpuwhy-NNN)")->type_name("DIR");
+  add_choice(*command, "--timing", options.settings.timing, {"auto", "all", "off"},
+             "Which device commands to time (default: auto, as many as is cheap)");
+  add_choice(*command, "--heap", options.settings.heap, {"sampled", "all", "off"},
+             "Which host allocations to record (default: all large, some small)");
+  add_fail_on(*command, options.fail_on);
+  command->add_flag("-q,--quiet", options.quiet, "Print no summary");
+  command->footer("After the options comes the command: gpuwhy run [OPTIONS] [--] CMD [ARG...]\n"
+                  "The exit status is the command's, 125 if gpuwhy fails, and 126 or 127 if the\n"
+                  "command cannot be run.");
+  return command;
+}
+
+CLI::App* add_report(CLI::App& app, ReportOptions& options) {
+  CLI::App* command = app.add_subcommand("report", "Print a saved result");
+  command->add_option("DIR", options.folders, "Results to merge (default: the newest one here)")->type_name("");
+  add_choice(*command, "--format", options.format, {"text", "json", "csv"}, "(default: text)");
+  command->add_flag("--all", options.all, "Show every row and whole stacks in the text");
+  add_fail_on(*command, options.fail_on);
+  return command;
+}
+
+// Takes the traced command off the end, so that none of its arguments is read as gpuwhy's.
+Arguments split_off_command(Arguments& arguments, const CLI::App& run_command) {
+  size_t at = 1;
+  while (at < arguments.size() && arguments[at].starts_with('-') && arguments[at] != "--") {
+    const CLI::Option* option = run_command.get_option_no_throw(arguments[at]);
+    at += option != nullptr && option->get_items_expected_min() > 0 ? 2 : 1;
+  }
+  if (at >= arguments.size()) return {};
+  const auto own_end = arguments.begin() + static_cast<ptrdiff_t>(at);
+  Arguments command(own_end + (*own_end == "--" ? 1 : 0), arguments.end());
+  arguments.erase(own_end, arguments.end());
+  return command;
+}
+
+int dispatch(Arguments arguments, int& failure_status) {
+  CLI::App app("Explains why a GPU program's memory grows or its allocations fail.", "gpuwhy");
+  app.set_version_flag("--version", "gpuwhy " GPUWHY_VERSION);
+  app.footer("To start: gpuwhy ./app [ARG...], which is short for gpuwhy run -- ./app [ARG...]");
+  app.get_formatter()->column_width(28);
+  app.require_subcommand(0, 1);
+  RunOptions run_options;
+  ReportOptions report_options;
+  std::string id;
+  const CLI::App* run_command = add_run(app, run_options);
+  const CLI::App* report_command = add_report(app, report_options);
+  app.add_subcommand("explain", "Print a finding's manual page, or list the findings")
+      ->add_option("ID", id, "Such as queue-backlog")->type_name("");
+
+  if (arguments.empty()) {
+    fputs(app.help().c_str(), stderr);
+    return kUsageStatus;
+  }
+  if (arguments.front() == "help") arguments = {arguments.size() > 1 ? arguments[1] : "--help", "--help"};
+  const std::string first = arguments.front();
+  const auto named_first = [&](const CLI::App* command) { return command->get_name() == first; };
+  if (std::as_const(app).get_subcommands(named_first).empty() && app.get_option_no_throw(first) == nullptr) {
+    arguments.insert(arguments.begin(), "run");
+  }
+  if (arguments.front() == "run") {
+    failure_status = kRunFailureStatus;
+    run_options.command = split_off_command(arguments, *run_command);
+  }
+  try {
+    app.parse(Arguments(arguments.rbegin(), arguments.rend()));
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    throw Error(std::string(error.what()) + "; see gpuwhy " + arguments.front() + " --help");
+  }
+
+  if (*report_command) return show_report(report_options);
+  if (!*run_command) return explain(id);
+  if (run_options.command.empty()) throw Error("no command to run; for example: gpuwhy run -- ./app");
+  return run(run_options);
+}
+
+}  // namespace
+}  // namespace gpuwhy::cli
+
+int main(int argc, char** argv) {
+  int failure_status = gpuwhy::cli::kUsageStatus;
+  try {
+    return gpuwhy::cli::dispatch({argv + 1, argv + argc}, failure_status);
+  } catch (const gpuwhy::launch::CannotExecute& error) {
+    gpuwhy::cli::tell(error.what());
+    return error.status();
+  } catch (const std::bad_alloc&) {
+    gpuwhy::cli::tell("out of memory; the result is intact, so try gpuwhy report where there is more");
+  } catch (const std::exception& error) {
+    gpuwhy::cli::tell(error.what());
+  }
+  return failure_status;
+}

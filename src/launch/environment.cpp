@@ -1,0 +1,83 @@
+#include "launch/environment.hpp"
+
+#include <fmt/format.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+
+#include "format/environment.hpp"
+#include "format/error.hpp"
+
+namespace gpuwhy::launch {
+namespace {
+
+namespace fs = std::filesystem;
+using Entries = std::vector<std::string>;
+
+// The dynamic linker splits its list at spaces and colons, expands dollars, and has no escape.
+bool fits_in_preload_list(const fs::path& path) { return path.string().find_first_of(" :$") == std::string::npos; }
+
+// Removes the variable, and returns what it was.
+std::string take(Entries& entries, std::string_view name) {
+  const std::string prefix = fmt::format("{}=", name);
+  const auto matches = [&](const std::string& entry) { return entry.starts_with(prefix); };
+  const auto found = std::find_if(entries.begin(), entries.end(), matches);
+  std::string value = found != entries.end() ? found->substr(prefix.size()) : "";
+  std::erase_if(entries, matches);
+  return value;
+}
+
+void set(Entries& entries, std::string_view name, const auto& value) {
+  take(entries, name);
+  entries.push_back(fmt::format("{}={}", name, value));
+}
+
+void prepend(Entries& entries, std::string_view name, const std::string& item) {
+  const std::string others = take(entries, name);
+  if (others.find(item) != std::string::npos) return set(entries, name, others);
+  set(entries, name, others.empty() ? item : item + ":" + others);
+}
+
+}  // namespace
+
+CollectorPath::CollectorPath()
+    : path_(fs::read_symlink("/proc/self/exe").parent_path().parent_path() / GPUWHY_PRIVATE_DIR /
+            format::kCollectorFileName) {
+  if (access(path_.c_str(), R_OK) != 0) {
+    throw Error(fmt::format("cannot read {}: {}; keep gpuwhy's bin and lib folders together",
+                            path_.string(), strerror(errno)));
+  }
+  if (fits_in_preload_list(path_)) return;
+  std::error_code error;
+  const fs::path temporary = fs::temp_directory_path(error);
+  std::string folder = (!error && fits_in_preload_list(temporary) ? temporary : "/tmp") / "gpuwhy-XXXXXX";
+  if (mkdtemp(folder.data()) == nullptr) {
+    throw Error(fmt::format("cannot make {}: {}; install gpuwhy in a path with no space or colon", folder, strerror(errno)));
+  }
+  link_folder_ = folder;
+  fs::create_symlink(path_, link_folder_ / path_.filename());
+  path_ = link_folder_ / path_.filename();
+}
+
+CollectorPath::~CollectorPath() {
+  std::error_code ignored;
+  if (!link_folder_.empty()) fs::remove_all(link_folder_, ignored);
+}
+
+std::vector<std::string> traced_environment(const CollectorPath& collector, const fs::path& recordings,
+                                            const Settings& settings) {
+  Entries entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  for (const std::string_view name : format::kLibraryListVariables) prepend(entries, name, collector.get());
+  // A program built with AddressSanitizer otherwise refuses to run behind a preloaded library.
+  prepend(entries, "ASAN_OPTIONS", "verify_asan_link_order=0");
+  set(entries, format::kFolderVariable, fs::absolute(recordings).string());
+  set(entries, format::kHeapVariable, static_cast<int>(settings.heap));
+  set(entries, format::kTimingVariable, static_cast<int>(settings.timing));
+  return entries;
+}
+
+}  // namespace gpuwhy::launch

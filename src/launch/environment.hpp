@@ -1,0 +1,37 @@
+// The environment that puts the collector into a program.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "format/vocabulary.hpp"
+
+namespace gpuwhy::launch {
+
+struct Settings {
+  format::HeapMode heap = format::HeapMode::kSampled;
+  format::TimingMode timing = format::TimingMode::kAuto;
+};
+
+// The collector that belongs to this gpuwhy, under a path that LD_PRELOAD can hold.
+class CollectorPath {
+ public:
+  // Throws Error if it is missing.
+  CollectorPath();
+  CollectorPath(const CollectorPath&) = delete;
+  CollectorPath& operator=(const CollectorPath&) = delete;
+  ~CollectorPath();
+
+  [[nodiscard]] const std::filesystem::path& get() const { return path_; }
+
+ private:
+  std::filesystem::path path_;
+  std::filesystem::path link_folder_;
+};
+
+// This process's environment, with what the collector needs added.
+std::vector<std::string> traced_environment(const CollectorPath& collector,
+                                            const std::filesystem::path& recordings, const Settings& settings);
+
+}  // namespace gpuwhy::launch

@@ -1,0 +1,36 @@
+// Runs a command with the collector in it and in all its children.
+#pragma once
+
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "format/error.hpp"
+#include "format/records.hpp"
+#include "launch/environment.hpp"
+
+namespace gpuwhy::launch {
+
+// The command itself could not be run.
+class CannotExecute : public Error {
+ public:
+  CannotExecute(const std::string& message, int status) : Error(message), status_(status) {}
+  // 127 if it was not found and 126 otherwise, as `env` has it.
+  [[nodiscard]] int status() const { return status_; }
+
+ private:
+  int status_;
+};
+
+struct Outcome {
+  format::Exit exit;
+  uint64_t elapsed_ns = 0;
+};
+
+// Returns when the command has ended, and so have the children that it left working. `on_lingering`
+// is called once if those take a while.
+Outcome run_traced(const std::vector<std::string>& command, const std::filesystem::path& recordings,
+                   const Settings& settings, const std::function<void()>& on_lingering);
+
+}  // namespace gpuwhy::launch

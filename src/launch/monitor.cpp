@@ -1,0 +1,56 @@
+#include "launch/monitor.hpp"
+
+#include <unistd.h>
+
+#include <csignal>
+
+#include "format/chunk_file.hpp"
+
+namespace gpuwhy::launch {
+
+void Monitor::join_new_recordings() {
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(recordings_, error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.ends_with(format::kRawExtension) || seen_.contains(name)) continue;
+    auto joined = std::make_unique<Joined>();
+    if (!joined->join(entry->path())) continue;  // its header may be on the way
+    seen_.insert(name);
+    if (!format::is_from_this_boot(joined->header())) continue;
+    auto& latest = by_pid_[joined->header().pid];
+    if (!latest || latest->header().start_ns < joined->header().start_ns) latest = std::move(joined);
+  }
+}
+
+void Monitor::sample() {
+  join_new_recordings();
+  const uint64_t available_kib = machine_.available_kib();
+  for (auto entry = by_pid_.begin(); entry != by_pid_.end();) {
+    const auto& [pid, recording] = *entry;
+    auto memory = format::is_running(recording->header()) ? format::memory_of(pid) : std::nullopt;
+    if (memory) {
+      memory->available_kib = available_kib;
+      recording->write(*memory);
+    }
+    // One that has ended stays until it is reaped, in case `note_exit` is to be called for it.
+    const bool gone = !memory && kill(static_cast<pid_t>(pid), 0) != 0;
+    entry = gone ? by_pid_.erase(entry) : std::next(entry);
+  }
+}
+
+void Monitor::note_exit(uint32_t pid, const format::Exit& exit) {
+  join_new_recordings();
+  if (const auto ended = by_pid_.extract(pid)) ended.mapped()->write(exit);
+}
+
+uint64_t Monitor::cpu_ns() const {
+  uint64_t total_ns = 0;
+  for (const auto& entry : by_pid_) {
+    clockid_t clock{};
+    if (clock_getcpuclockid(static_cast<pid_t>(entry.first), &clock) == 0) total_ns += format::clock_ns(clock);
+  }
+  return total_ns;
+}
+
+}  // namespace gpuwhy::launch

@@ -1,0 +1,23 @@
+# `gpuwhy explain` prints the same pages as the docs.
+file(GLOB pages CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/docs/findings/*.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${pages})
+set(sources "")
+foreach(page IN LISTS pages)
+  cmake_path(GET page STEM id)
+  file(READ ${page} markdown)
+  string(APPEND sources "Source{\"${id}\", R\"markdown(${markdown})markdown\"},\n")
+endforeach()
+file(CONFIGURE OUTPUT manual_pages.inc CONTENT "@sources@" @ONLY)
+
+add_library(gpuwhy_report STATIC
+  csv.cpp
+  json.cpp
+  manual.cpp
+  notes.cpp
+  page.cpp
+  summary.cpp
+  terminal.cpp
+  text.cpp
+  text_finding.cpp)
+target_include_directories(gpuwhy_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(gpuwhy_report PUBLIC gpuwhy_diagnose)

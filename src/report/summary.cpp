@@ -1,0 +1,91 @@
+#include "report/summary.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include "diagnose/diagnose.hpp"
+#include "report/notes.hpp"
+
+namespace gpuwhy::report {
+namespace {
+
+using model::CommandKind;
+
+const char* direction_of(CommandKind kind) {
+  switch (kind) {
+    case CommandKind::kHostToDevice: return "host-to-device";
+    case CommandKind::kDeviceToHost: return "device-to-host";
+    case CommandKind::kDeviceToDevice: return "device-to-device";
+    case CommandKind::kHostToHost: return "host-to-host";
+    case CommandKind::kFill: return "fill";
+    case CommandKind::kMapForReading: return "map-for-reading";
+    case CommandKind::kMapForWriting: return "map-for-writing";
+    case CommandKind::kUnmap: return "unmap";
+    default: return nullptr;
+  }
+}
+
+void add_to(WorkRow& row, const model::Work& work) {
+  if (work.times.timed() > 0) {
+    row.min_ns = row.timed == 0 ? work.times.min_ns() : std::min(row.min_ns, work.times.min_ns());
+  }
+  row.calls += work.calls;
+  row.finished += work.times.finished();
+  row.timed += work.times.timed();
+  row.bytes += work.bytes;
+  row.total_ns += work.times.total_ns();
+  row.max_ns = std::max(row.max_ns, work.times.max_ns());
+}
+
+template <class Row>
+using Rows = std::map<std::pair<std::string, std::string>, Row>;
+
+template <class Row>
+Row& row_for(Rows<Row>& rows, const std::string& name, const std::string& api) {
+  Row& row = rows[{name, api}];
+  row.name = name;
+  row.api = api;
+  return row;
+}
+
+template <class Row>
+std::vector<Row> most_time_first(const Rows<Row>& rows) {
+  std::vector<Row> sorted;
+  sorted.reserve(rows.size());
+  for (const auto& entry : rows) sorted.push_back(entry.second);
+  std::stable_sort(sorted.begin(), sorted.end(), [](const Row& a, const Row& b) {
+    return std::tie(a.total_ns, a.calls) > std::tie(b.total_ns, b.calls);
+  });
+  return sorted;
+}
+
+}  // namespace
+
+Summary summarize(const model::Run& run) {
+  Rows<WorkRow> kernels;
+  Rows<WorkRow> transfers;
+  Rows<model::ApiFunction> api_calls;
+  for (const model::Process& process : run.processes) {
+    for (const model::Work& work : process.work) {
+      if (work.kind == CommandKind::kKernel) add_to(row_for(kernels, work.name, work.api), work);
+      if (const char* direction = direction_of(work.kind)) add_to(row_for(transfers, direction, ""), work);
+    }
+    for (const model::ApiFunction& function : process.functions) {
+      model::ApiFunction& row = row_for(api_calls, function.name, function.api);
+      row.calls += function.calls;
+      row.failed += function.failed;
+      row.total_ns += function.total_ns;
+    }
+  }
+  Summary summary{run, diagnose::diagnose(run), most_time_first(kernels), most_time_first(transfers),
+                  most_time_first(api_calls)};
+  summary.notes = notes_on(run, summary.findings);
+  return summary;
+}
+
+const char* name_of(diagnose::Severity severity) {
+  return severity == diagnose::Severity::kFault ? "fault" : "hint";
+}
+
+}  // namespace gpuwhy::report

@@ -1,0 +1,40 @@
+// A run's findings and totals, in the order in which every format shows them.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "diagnose/finding.hpp"
+#include "model/run.hpp"
+
+namespace gpuwhy::report {
+
+// A kernel, or the transfers in one direction.
+struct WorkRow {
+  std::string name;
+  std::string api;
+  uint64_t calls = 0;
+  uint64_t finished = 0;
+  uint64_t timed = 0;
+  uint64_t bytes = 0;
+  uint64_t total_ns = 0;
+  uint64_t min_ns = 0;
+  uint64_t max_ns = 0;
+
+  [[nodiscard]] bool is_estimated() const { return timed < calls; }
+};
+
+struct Summary {
+  const model::Run& run;
+  std::vector<diagnose::Finding> findings;
+  std::vector<WorkRow> kernels;  // each table has the most time first
+  std::vector<WorkRow> transfers;
+  std::vector<model::ApiFunction> api_calls;
+  std::vector<std::string> notes;  // what limits this report, as sentences
+};
+
+Summary summarize(const model::Run& run);
+
+const char* name_of(diagnose::Severity severity);
+
+}  // namespace gpuwhy::report

@@ -1,0 +1,33 @@
+// What a terminal can show, and measuring text for it.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gpuwhy::report {
+
+struct Terminal {
+  size_t columns = 100;
+  bool colour = false;
+  bool unicode = true;
+
+  // From the descriptor, COLUMNS, NO_COLOR, TERM and the locale.
+  static Terminal of(int fd);
+};
+
+// Writes control characters and bytes that are not UTF-8 as \xNN, so that a name from the traced
+// program cannot move the cursor, recolour or reorder the text. The functions below expect such text.
+std::string printable(std::string_view text);
+
+size_t width_of(std::string_view text);
+// Ends in "..." if it had to be cut.
+std::string truncated(std::string_view text, size_t columns);
+// Breaks at spaces, and inside words that are longer than a line.
+std::vector<std::string> wrapped(std::string_view text, size_t columns);
+
+// Bars from zero to the largest value.
+std::string sparkline(const std::vector<double>& values, bool unicode);
+
+}  // namespace gpuwhy::report
