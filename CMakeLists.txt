@@ -33,3 +33,12 @@ target_compile_options(gpuwhy_options INTERFACE
   $<$<BOOL:${GPUWHY_WERROR}>:-Werror>)
 
 add_subdirectory(src)
+add_subdirectory(examples)
+if(GPUWHY_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(bench)
+endif()
+
+install(FILES README.md DESTINATION share/doc/gpuwhy)
+install(DIRECTORY docs DESTINATION share/doc/gpuwhy)

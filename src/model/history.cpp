@@ -89,7 +89,7 @@ void History::acquire(HoldingId id, int64_t amount, double count) {
   level.last += amount;
   level.high = std::max(level.high, level.last);
   level.acquired += count;
-  holding.acquired_bytes += static_cast<double>(amount);
+  holding.acquired_amount += static_cast<double>(amount);
   holding.live_count += count;
   holding.peak = std::max(holding.peak, level.last);
   holding.peak_count = std::max(holding.peak_count, holding.live_count);

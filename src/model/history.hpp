@@ -47,7 +47,6 @@ struct Holding {
   StackId stack{};
   ObjectKind kind{};       // kNone for host memory
   bool in_driver = false;  // host memory that a GPU runtime allocated
-  bool sampled = false;
   std::string function;  // the API function that creates the objects
   uint32_t device = 0;
 
@@ -56,7 +55,8 @@ struct Holding {
   int64_t peak = 0;
   double live_count = 0;
   double peak_count = 0;
-  double acquired_bytes = 0;
+  double acquired_amount = 0;
+  double sampled_amount = 0;  // the part of that which is an estimate
 
   // Of the host blocks that were recorded, how many a device wrote to, and how many had the size of
   // a read-back since the block before.

@@ -64,6 +64,14 @@ size_t bytes_fitting(std::string_view text, size_t columns) {
   return bytes;
 }
 
+// The last space up to `end` that does not part a number from its unit; failing that, `end`.
+size_t break_before(std::string_view text, size_t end) {
+  for (size_t at = end; at > 0; --at) {
+    if (text[at] == ' ' && (text[at - 1] < '0' || text[at - 1] > '9')) return at;
+  }
+  return end;
+}
+
 }  // namespace
 
 Terminal Terminal::of(int fd) {
@@ -111,8 +119,7 @@ std::vector<std::string> wrapped(std::string_view text, size_t columns) {
   std::vector<std::string> lines;
   while (!text.empty()) {
     size_t end = bytes_fitting(text, std::max<size_t>(columns, 2));
-    const size_t space = end < text.size() ? text.rfind(' ', end) : std::string_view::npos;
-    if (space != std::string_view::npos && space > 0) end = space;
+    if (end < text.size()) end = break_before(text, end);
     lines.emplace_back(text.substr(0, end));
     text.remove_prefix(std::min(text.find_first_not_of(' ', end), text.size()));
   }

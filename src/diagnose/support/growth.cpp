@@ -35,7 +35,7 @@ class Judge {
       : process_(process), epochs_(process.history.epochs()), curve_(curve), first_(first), top_(curve.top()) {
     for (const model::Holding* holding : holdings) {
       count_ += holding->peak_count;
-      estimated_ |= holding->sampled;
+      estimated_ |= holding->sampled_amount > holding->acquired_amount / 100;
       is_host_memory_ = holding->kind == model::ObjectKind::kNone;
       is_event_or_mapping_ = holding->kind == model::ObjectKind::kEvent ||
                              holding->kind == model::ObjectKind::kMapping;

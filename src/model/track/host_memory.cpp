@@ -69,7 +69,7 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
   add_to_totals(block, block.weight_bytes);
   process_.history.acquire(block.holding, block.weight_bytes, block.weight_count());
   Holding& holding = process_.history[block.holding];
-  holding.sampled |= record.sampled_bytes != 0;
+  holding.sampled_amount += static_cast<double>(record.sampled_bytes);
   ++holding.blocks_recorded;
   if (!in_driver) compare_with_readbacks(block.holding, record.bytes);
 }

@@ -1,0 +1,1 @@
+gpuwhy_add_traced_program(storm storm.c)

@@ -1,0 +1,125 @@
+#!/usr/bin/env python3
+"""Measures what gpuwhy costs, against the plain program in the same run.
+
+Exits 1 if a figure misses its target. docs/performance.md has the method and the current figures.
+"""
+
+import argparse
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+MB = 1e6
+
+
+@dataclass
+class Usage:
+    """What a command, with its children, printed and used."""
+
+    output: str
+    cpu_s: float
+    wall_s: float
+    peak_rss_bytes: int
+
+    @property
+    def loop_cpu_s(self) -> float:
+        return float(self.output.split()[0])
+
+    @property
+    def program_rss_bytes(self) -> int:
+        return int(self.output.split()[1])
+
+
+def measure(*command: object) -> Usage:
+    start = time.monotonic()
+    child = subprocess.Popen([str(part) for part in command], stdout=subprocess.PIPE, text=True)
+    assert child.stdout is not None
+    output = child.stdout.read()
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    if child.returncode != 0:
+        sys.exit(f"{command[0]} exited with {child.returncode}")
+    cpu_s = usage.ru_utime + usage.ru_stime
+    return Usage(output, cpu_s, time.monotonic() - start, usage.ru_maxrss * 1024)
+
+
+class Bench:
+    def __init__(self, gpuwhy: Path, storm: Path, scratch: Path) -> None:
+        self.gpuwhy = gpuwhy
+        self.storm = storm
+        self.result = scratch / "result"
+        self.missed = False
+
+    def plain(self, launches: int) -> Usage:
+        return measure(self.storm, launches)
+
+    def traced(self, launches: int) -> Usage:
+        shutil.rmtree(self.result, ignore_errors=True)
+        return measure(self.gpuwhy, "run", "-q", "-o", self.result, "--", self.storm, launches)
+
+    def show(self, name: str, values: list[float], unit: str, most: float | None = None) -> None:
+        median = statistics.median(values)
+        spread = f" ({min(values):.2f} to {max(values):.2f})" if len(values) > 1 else ""
+        missed = most is not None and median > most
+        verdict = "" if most is None else f"target {most:g}{unit}: {'MISSED' if missed else 'met'}"
+        print(f"{name:<46}{f'{median:.2f}{unit}{spread}':<28}{verdict}", flush=True)
+        self.missed |= missed
+
+    def time_storm(self, launches: int, pairs: int) -> None:
+        runs = []
+        for pair in range(pairs):  # Taking turns to go first cancels any drift.
+            if pair % 2:
+                traced, plain = self.traced(launches), self.plain(launches)
+            else:
+                plain, traced = self.plain(launches), self.traced(launches)
+            runs.append((plain, traced))
+        self.show("plain launch", [1e6 * p.loop_cpu_s / launches for p, _ in runs], " us")
+        in_loop = [t.loop_cpu_s / p.loop_cpu_s for p, t in runs]
+        self.show("CPU time of the launch loop", in_loop, "x", 1.3)
+        self.show("CPU time in all, analysis included", [t.cpu_s / p.cpu_s for p, t in runs], "x", 1.3)
+        added = [(t.program_rss_bytes - p.program_rss_bytes) / MB for p, t in runs]
+        self.show(f"added RSS, {launches:,} launches", added, " MB", 16)
+
+    def run_long(self, launches: int) -> None:
+        plain, traced = self.plain(launches), self.traced(launches)
+        added = (traced.program_rss_bytes - plain.program_rss_bytes) / MB
+        self.show(f"added RSS, {launches:,} launches", [added], " MB", 16)
+        analysis = measure(self.gpuwhy, "report", self.result, "--format", "json")
+        counted = sum(kernel["calls"] for kernel in json.loads(analysis.output)["kernels"])
+        if counted != launches:
+            sys.exit(f"the report has {counted:,} launches, not {launches:,}")
+        self.show("their analysis: peak RSS", [analysis.peak_rss_bytes / MB], " MB", 512)
+        self.show("their analysis: share of the plain run", [analysis.wall_s / plain.wall_s], "x")
+        stored = sum(file.stat().st_size for file in self.result.rglob("*") if file.is_file())
+        self.show("stored, for each launch", [stored / launches], " bytes", 16)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gpuwhy", type=Path, default=ROOT / "build/bin/gpuwhy")
+    parser.add_argument("--storm", type=Path, default=ROOT / "build/bench/storm")
+    parser.add_argument("--pairs", type=int, default=9)
+    parser.add_argument("--launches", type=int, default=1_000_000, help="in each paired run")
+    parser.add_argument("--long", type=int, default=8_000_000, help="launches in the long run")
+    parser.add_argument("--unpinned", action="store_true", help="use every core, not one")
+    args = parser.parse_args()
+    if not args.unpinned:
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(args.gpuwhy, args.storm, Path(scratch))
+        bench.plain(1)  # fills the runtime's cache of compiled kernels
+        bench.time_storm(args.launches, args.pairs)
+        bench.run_long(args.long)
+    return int(bench.missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

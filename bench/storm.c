@@ -1,0 +1,44 @@
+// Launches an empty kernel argv[1] times, in a window of 1,000. Prints the processor seconds that the
+// launches took and the process's peak RSS in bytes.
+#include <time.h>
+
+#include "example.h"
+
+static double cpu_seconds(void) {
+  struct timespec time;
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
+static long peak_rss_bytes(void) {
+  FILE* status = fopen("/proc/self/status", "r");
+  long kib = 0;
+  for (char line[256]; fgets(line, sizeof line, status);) {
+    if (strncmp(line, "VmHWM:", 6) == 0) kib = atol(line + 6);
+  }
+  fclose(status);
+  return 1024 * kib;
+}
+
+int main(int argc, char** argv) {
+  const long launches = argc > 1 ? atol(argv[1]) : 0;
+  const Device device = open_device();
+  cl_kernel kernel = create_kernel(build_program(device, "kernel void empty() {}"), "empty");
+  cl_event previous;
+  CHECK(clEnqueueNDRangeKernel(device.queue, kernel, 1, NULL, &kOneItem, NULL, 0, NULL, &previous));
+  CHECK(clFinish(device.queue));
+
+  const double start = cpu_seconds();
+  for (long launch = 1; launch < launches; ++launch) {
+    cl_event mark = NULL;
+    cl_event* event = launch % 1000 == 0 ? &mark : NULL;
+    CHECK(clEnqueueNDRangeKernel(device.queue, kernel, 1, NULL, &kOneItem, NULL, 0, NULL, event));
+    if (!mark) continue;
+    CHECK(clWaitForEvents(1, &previous));
+    CHECK(clReleaseEvent(previous));
+    previous = mark;
+  }
+  CHECK(clFinish(device.queue));
+  printf("%.6f %ld\n", cpu_seconds() - start, peak_rss_bytes());
+  return 0;
+}

@@ -1,0 +1,13 @@
+# Builds a program for gpuwhy to trace: optimised as a user's would be, and with line numbers.
+function(gpuwhy_add_traced_program name)
+  add_executable(${name} ${ARGN})
+  target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+  # Without the built-ins, the compiler cannot remove a malloc whose block is never read.
+  target_compile_options(${name} PRIVATE -g -Wall -Wextra -fno-builtin-malloc -fno-builtin-calloc)
+  target_link_libraries(${name} PRIVATE OpenCL::OpenCL Threads::Threads)
+  target_link_options(${name} PRIVATE LINKER:--as-needed)
+endfunction()
+
+foreach(example late_out_of_memory monte_carlo nbody)
+  gpuwhy_add_traced_program(${example} ${example}.c)
+endforeach()

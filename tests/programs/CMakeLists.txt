@@ -1,0 +1,11 @@
+foreach(name counts_signals endings errors every_device host_memory loads_opencl objects tour)
+  gpuwhy_add_traced_program(${name} ${name}.c)
+endforeach()
+gpuwhy_add_traced_program(containers containers.cpp)
+
+add_library(vendor SHARED vendor.c)
+target_include_directories(vendor PRIVATE ${PROJECT_SOURCE_DIR}/examples)
+target_link_libraries(vendor PRIVATE OpenCL::OpenCL)
+target_link_options(vendor PRIVATE -s)
+target_link_libraries(host_memory PRIVATE vendor)
+set_target_properties(host_memory PROPERTIES BUILD_RPATH_USE_ORIGIN ON)

@@ -1,0 +1,80 @@
+// Errors that lose work, and errors that only probe.
+#include <sys/resource.h>
+
+#include "support.h"
+
+static cl_int launch_with_group(Rig rig, size_t group) {
+  const size_t items = 1 << 10;
+  return clEnqueueNDRangeKernel(rig.device.queue, rig.kernel, 1, NULL, &items, &group, 0, NULL, NULL);  // @group
+}
+
+static cl_ulong largest_buffer(Rig rig) {
+  cl_ulong bytes = 0;
+  CHECK(clGetDeviceInfo(rig.device.device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof bytes, &bytes, NULL));
+  return bytes;
+}
+
+static void ignored_launch_error(Rig rig) {
+  for (int step = 0; step < 100; ++step) launch_with_group(rig, step % 10 == 5 ? 1000 : 16);
+  CHECK(clFinish(rig.device.queue));
+}
+
+static void read_past_the_end(Rig rig) {
+  char bytes[64];
+  for (int step = 0; step < 7; ++step) {
+    launch_and_wait(rig);
+    clEnqueueReadBuffer(rig.device.queue, rig.data, CL_TRUE, 1 << 18, 64, bytes, 0, NULL, NULL);  // @read
+  }
+}
+
+static void misnamed_kernel(Rig rig) {
+  cl_kernel missing = clCreateKernel(rig.program, "wrok", NULL);  // @name
+  for (int step = 0; step < 5; ++step) {
+    clSetKernelArg(missing, 0, sizeof(cl_mem), &rig.data);
+    try_launch(rig.device.queue, missing, NULL);
+    launch_and_wait(rig);
+  }
+}
+
+static void null_queue(Rig rig) {
+  launch_and_wait(rig);
+  try_launch(NULL, rig.kernel, NULL);
+}
+
+static void too_large(Rig rig) {
+  cl_mem buffer = clCreateBuffer(rig.device.context, 0, 16 * largest_buffer(rig), NULL, NULL);  // @large
+  clEnqueueWriteBuffer(rig.device.queue, buffer, CL_TRUE, 0, sizeof rig, &rig, 0, NULL, NULL);
+  launch_and_wait(rig);
+}
+
+static void address_space(Rig rig) {
+  launch_and_wait(rig);
+  unsigned long pages = 0;
+  FILE* sizes = fopen("/proc/self/statm", "r");
+  if (fscanf(sizes, "%lu", &pages) != 1) abort();
+  fclose(sizes);
+  const struct rlimit limit = {pages * 4096 + (64 << 20), RLIM_INFINITY};
+  setrlimit(RLIMIT_AS, &limit);
+  cl_int status;
+  clCreateBuffer(rig.device.context, CL_MEM_ALLOC_HOST_PTR, 512 << 20, NULL, &status);  // @limited
+  CHECK(status);
+}
+
+static void probing(Rig rig) {
+  char text[4];
+  clGetDeviceInfo(rig.device.device, 0x7fff, sizeof text, text, NULL);
+  clCreateKernel(rig.program, "optional_fast_path", NULL);
+  for (size_t group = 1 << 16; launch_with_group(rig, group) != CL_SUCCESS;) group /= 2;
+  cl_mem buffer = NULL;
+  for (cl_ulong bytes = 16 * largest_buffer(rig); !buffer; bytes /= 256) {
+    buffer = clCreateBuffer(rig.device.context, 0, bytes, NULL, NULL);
+  }
+  launch_and_wait(rig);
+}
+
+int main(int argc, char** argv) {
+  const Scenario scenarios[] = {SCENARIO(ignored_launch_error), SCENARIO(read_past_the_end),
+                                SCENARIO(misnamed_kernel), SCENARIO(null_queue), SCENARIO(too_large),
+                                SCENARIO(address_space), SCENARIO(probing)};
+  return RUN_SCENARIO(scenarios);
+}
