@@ -7,6 +7,7 @@ target_compile_options(gpuwhy_collect_options INTERFACE
 # What can be tested without hooking the test itself.
 add_library(gpuwhy_collect_core STATIC
   core/api_call.cpp
+  core/clock.cpp
   core/frame_rule.cpp
   core/lane.cpp
   core/loaded_module.cpp

@@ -120,6 +120,7 @@ ChunkHeader* RecordingFile::map_new_chunk(uint32_t bytes) const {
     if (reserve(file, offset, bytes)) {
       raise_to(header_->committed_bytes, offset + bytes);
       if (void* chunk = map_for_this_process(file, offset, bytes)) {
+        madvise(chunk, bytes, MADV_POPULATE_WRITE);  // one fault and not 32, from Linux 5.14
         return static_cast<ChunkHeader*>(chunk);
       }
     }

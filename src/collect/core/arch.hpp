@@ -42,6 +42,10 @@ inline Registers interrupted_registers(uint64_t sp) {
           static_cast<uint64_t>(saved[REG_RBP])};
 }
 
+inline uint64_t cycles() { return __builtin_ia32_rdtsc(); }
+// How the kernel names its clock source when that is this counter.
+inline constexpr const char* kCycleClockSource = "tsc\n";
+
 inline void pause() { __builtin_ia32_pause(); }
 
 // The version of `dlsym` that every glibc for this processor has.

@@ -6,7 +6,6 @@
 #include <new>
 
 #include "collect/core/recorder.hpp"
-#include "collect/core/unwinder.hpp"
 
 namespace gpuwhy::collect {
 namespace {
@@ -48,21 +47,36 @@ void Lane::note_code_unloaded() {
   ++g_code_generation;
 }
 
-format::StackSlot Lane::define_current_stack() {
+[[gnu::noinline]] format::StackSlot Lane::define_current_stack() {
   const uint32_t generation = g_code_generation.load(std::memory_order_relaxed);
   if (generation != std::exchange(code_generation_, generation)) [[unlikely]] {
     stack_hashes_ = {};
     modules_ = {};
+    for (RecentStack& recent : recent_) recent.trail.forget();
   }
-  const std::span addresses(frames_.data(), unwind(frames_, collector_.start, collector_.end));
+  const arch::Registers here = arch::current_registers();
+  for (const RecentStack& recent : recent_) {
+    if (recent.trail.still_holds(here)) return recent.slot;
+  }
+  return walk_stack(here);
+}
+
+format::StackSlot Lane::walk_stack(const arch::Registers& here) {
+  RecentStack& newest = recent_[next_recent_++ % recent_.size()];
+  const auto is_own = [&](uint64_t address) { return address >= collector_.start && address < collector_.end; };
+  const size_t depth = unwind(here, frames_, newest.trail);
+  const std::span addresses(frames_.begin(), std::remove_if(frames_.begin(), frames_.begin() + depth, is_own));
+
   const uint64_t hash = hash_of(addresses);
   const size_t index = 1 + (hash >> 32U) % (format::kStackSlots - 1);
-  const auto slot = static_cast<format::StackSlot>(index);
-  if (stack_hashes_[index] != hash) [[unlikely]] {
-    if (!define_stack(slot, addresses)) return format::StackSlot::kNone;
-    stack_hashes_[index] = hash;
+  newest.slot = static_cast<format::StackSlot>(index);
+  if (stack_hashes_[index] == hash) return newest.slot;
+  const bool defined = define_stack(newest.slot, addresses);
+  if (defined) stack_hashes_[index] = hash;
+  for (RecentStack& recent : recent_) {  // The slot no longer means what it did.
+    if (recent.slot == newest.slot && (&recent != &newest || !defined)) recent.trail.forget();
   }
-  return slot;
+  return defined ? newest.slot : format::StackSlot::kNone;
 }
 
 bool Lane::define_stack(format::StackSlot slot, std::span<const uint64_t> addresses) {

@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "collect/core/loaded_module.hpp"
+#include "collect/core/unwinder.hpp"
 #include "format/records.hpp"
 #include "format/writer.hpp"
 
@@ -32,6 +33,7 @@ class Lane {
     if (!functions_[id]) functions_[id] = writer_.write(0, function);
   }
 
+  [[nodiscard]] bool has_grown() const { return writer_.mapped_bytes() != counted_bytes_; }
   // How much the mapped chunk has grown since this was last asked.
   uint32_t take_growth_bytes() {
     return writer_.mapped_bytes() - std::exchange(counted_bytes_, writer_.mapped_bytes());
@@ -46,7 +48,13 @@ class Lane {
     uint64_t end;
   };
 
+  struct RecentStack {
+    format::StackSlot slot{};
+    Trail trail;
+  };
+
   explicit Lane(const format::RecordingFile& file) : writer_(file) {}
+  format::StackSlot walk_stack(const arch::Registers& here);
   bool define_stack(format::StackSlot slot, std::span<const uint64_t> addresses);
   bool define_module_at(uint64_t address);
 
@@ -56,6 +64,8 @@ class Lane {
   uint32_t counted_bytes_ = 0;
   uint32_t code_generation_ = 0;
   OwnModule collector_ = own_module();
+  size_t next_recent_ = 0;
+  std::array<RecentStack, 8> recent_;  // enough for the calls of a typical loop
   std::bitset<format::kMaxFunctions> functions_;
   size_t modules_defined_ = 0;
   std::array<Range, 64> modules_{};  // the most recently defined

@@ -34,9 +34,15 @@ class Next {
     Function* found = function_.load(std::memory_order_relaxed);
     return found != nullptr ? found : find();
   }
-  auto operator()(auto... arguments) { return get()(arguments...); }
+  // Both ways end in a jump, so a hook that ends in this needs no frame.
+  auto operator()(auto... arguments) {
+    Function* found = function_.load(std::memory_order_relaxed);
+    return found != nullptr ? found(arguments...) : find_and_call(arguments...);
+  }
 
  private:
+  [[gnu::noinline, gnu::cold]] auto find_and_call(auto... arguments) { return find()(arguments...); }
+
   [[gnu::noinline]] Function* find() {
     auto* found = reinterpret_cast<Function*>(real_dlsym()(RTLD_NEXT, name_));
     function_.store(found, std::memory_order_relaxed);

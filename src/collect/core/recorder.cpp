@@ -16,15 +16,14 @@ constinit thread_local ThreadState t_thread{};
 
 namespace {
 
-constinit format::RecordingFile g_file;
+using detail::g_file;
+using detail::g_open;
+
 constinit Settings g_settings;
 constinit PathBuffer g_folder{};  // a copy, since programs edit their environment
 constinit pthread_key_t g_exit_key{};
 
-// Points into a page that the kernel zeroes in a forked child. That stops a child made by a bare
-// clone or _Fork, which runs no fork handler, from writing to chunks that it does not have.
 constinit std::atomic<bool> g_never{false};
-constinit std::atomic<bool>* g_open = &g_never;
 
 // The code and tables of the collector that a busy process touches, as /proc/PID/smaps shows them.
 constexpr uint64_t kResidentImageBytes = uint64_t{640} * 1024;
@@ -45,14 +44,12 @@ void on_thread_exit(void* /*value*/) {
   if (Lane* lane = std::exchange(t_thread.lane, nullptr)) lane->release();
 }
 
-[[gnu::noinline]] Lane* adopt_lane() {
+Lane* adopt_lane() {
   const int saved_errno = errno;
   Lane* lane = Lane::acquire(g_file);
   if (lane != nullptr) {
     lane->writer().write(now_ns(), format::Thread{static_cast<uint32_t>(gettid())});
     if (!t_thread.exiting) pthread_setspecific(g_exit_key, lane);
-  } else {
-    g_file.count_dropped_record();
   }
   errno = saved_errno;
   return lane;
@@ -81,10 +78,14 @@ void start_once() {
   memcpy(g_folder.data(), folder, strlen(folder));
   g_settings = {mode_from<format::HeapMode>(format::kHeapVariable),
                 mode_from<format::TimingMode>(format::kTimingVariable)};
+  start_clock();
   open_recording();
 }
 
 }  // namespace
+
+constinit format::RecordingFile detail::g_file;
+constinit std::atomic<bool>* detail::g_open = &g_never;
 
 void start_recording() {
   static constinit pthread_once_t once = PTHREAD_ONCE_INIT;
@@ -106,8 +107,6 @@ void restart_recording_after_fork() {
 
 const Settings& settings() { return g_settings; }
 
-bool is_recording() { return g_open->load(std::memory_order_acquire) && !g_file.stopped(); }
-
 bool is_recorded_process() {
   return *g_open && g_file.header().pid == static_cast<uint32_t>(getpid());
 }
@@ -126,30 +125,19 @@ void free_pages(void* address, size_t bytes) {
   count_bytes(0 - bytes);
 }
 
-Recorder::Recorder() {
-  if (!g_open->load(std::memory_order_acquire) || t_thread.recording) return;
-  if (g_file.stopped()) [[unlikely]] {
+Lane* Recorder::find_lane() {
+  Lane* lane = g_file.stopped() ? nullptr : t_thread.lane = adopt_lane();
+  if (lane == nullptr) {
     g_file.count_dropped_record();
-    return;
+    t_thread.recording = false;
   }
-  t_thread.recording = true;
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (t_thread.lane == nullptr) [[unlikely]] {
-    t_thread.lane = adopt_lane();
-    t_thread.recording = t_thread.lane != nullptr;
-  }
-  lane_ = t_thread.lane;
+  return lane;
 }
 
-Recorder::~Recorder() {
-  if (lane_ == nullptr) return;
-  if (const uint32_t growth_bytes = lane_->take_growth_bytes()) count_bytes(growth_bytes);
+void Recorder::settle(Lane& lane) {
+  count_bytes(lane.take_growth_bytes());
   // No destructor is left to give the lane back, so an exiting thread only borrows it.
-  if (t_thread.exiting) [[unlikely]] {
-    std::exchange(t_thread.lane, nullptr)->release();
-  }
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  t_thread.recording = false;
+  if (t_thread.exiting) std::exchange(t_thread.lane, nullptr)->release();
 }
 
 }  // namespace gpuwhy::collect

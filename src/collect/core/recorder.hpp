@@ -9,13 +9,13 @@
 #include <atomic>
 #include <cstdint>
 
+#include "collect/core/clock.hpp"
 #include "collect/core/lane.hpp"
 #include "format/system.hpp"
 
 namespace gpuwhy::collect {
 
 using format::handle_of;
-using format::now_ns;
 
 struct Settings {
   format::HeapMode heap = format::HeapMode::kOff;
@@ -28,7 +28,6 @@ void start_recording();
 // In a forked child, before anything else is recorded.
 void restart_recording_after_fork();
 const Settings& settings();
-bool is_recording();
 // False in a child that shares its parent's memory, as after vfork.
 bool is_recorded_process();
 
@@ -45,12 +44,31 @@ struct ThreadState {
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState t_thread;
 
+namespace [[gnu::visibility("hidden")]] detail {
+extern constinit format::RecordingFile g_file;
+// Points into a page that the kernel zeroes in a forked child. That stops a child made by a bare
+// clone or _Fork, which runs no fork handler, from writing to chunks that it does not have.
+extern constinit std::atomic<bool>* g_open;
+}  // namespace detail
+
 class Recorder {
  public:
-  Recorder();
+  Recorder() {
+    if (t_thread.recording || !detail::g_open->load(std::memory_order_acquire)) return;
+    t_thread.recording = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    lane_ = t_thread.lane != nullptr && !detail::g_file.stopped() ? t_thread.lane : find_lane();
+  }
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
-  ~Recorder();
+  ~Recorder() {
+    if (lane_ == nullptr) return;
+    if (t_thread.exiting || lane_->has_grown()) [[unlikely]] {
+      settle(*lane_);
+    }
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    t_thread.recording = false;
+  }
 
   explicit operator bool() const { return lane_ != nullptr; }
 
@@ -62,8 +80,16 @@ class Recorder {
   void define(const format::Function& function) { lane_->define(function); }
 
  private:
+  // If it gives null, the thread is no longer marked as recording.
+  static Lane* find_lane();
+  static void settle(Lane& lane);
+
   Lane* lane_ = nullptr;
 };
+
+inline bool is_recording() {
+  return detail::g_open->load(std::memory_order_acquire) && !detail::g_file.stopped();
+}
 
 inline void record_now(const auto& record) {
   if (Recorder recorder; recorder) recorder.write(now_ns(), record);

@@ -71,45 +71,78 @@ uint64_t stack_top(uint64_t sp) {
 uint64_t word_at(uint64_t address) { return *reinterpret_cast<const uint64_t*>(address); }
 uint64_t plus(uint64_t address, int64_t offset) { return address + static_cast<uint64_t>(offset); }
 
-// Moves to the caller's frame. Every read is checked to lie between the stack pointer and `top`.
-bool step(arch::Registers& frame, uint64_t& top) {
-  const FrameRule rule = rule_at(frame.pc - 1);  // a call may be its function's last instruction
-  const auto on_stack = [&](uint64_t address) { return address >= frame.sp && address < top; };
-  uint64_t cfa = plus(frame.sp, rule.cfa_offset);
-  uint64_t saved_fp = 0;
-  if (rule.kind == Kind::kFromFp) {
-    cfa = plus(frame.fp, rule.cfa_offset);
-  } else if (rule.kind == Kind::kRealigned) {
-    if (!on_stack(plus(frame.fp, rule.cfa_offset))) return false;
-    cfa = word_at(plus(frame.fp, rule.cfa_offset));
-    saved_fp = frame.fp;
-  } else if (rule.kind == Kind::kSignalReturn) {
-    frame = arch::interrupted_registers(frame.sp);
-    ++frame.pc;  // as if it were a return address
-    top = stack_top(frame.sp);
-    return true;
-  } else if (rule.kind != Kind::kFromSp) {
-    return false;
+// Every read is checked to lie between the stack pointer and the top of the stack.
+class Walk {
+ public:
+  Walk(const arch::Registers& start, Trail& trail) : frame_(start), top_(stack_top(start.sp)), trail_(trail) {
+    trail.begin(start);
   }
-  if (rule.fp_offset != 0) saved_fp = plus(cfa, rule.fp_offset);
-  const uint64_t saved_pc = plus(cfa, arch::kReturnAddressOffset);
-  if (!on_stack(saved_pc)) return false;
-  if (on_stack(saved_fp)) frame.fp = word_at(saved_fp);
-  frame.pc = word_at(saved_pc);
-  frame.sp = cfa;
-  return frame.pc != 0;
-}
+
+  [[nodiscard]] uint64_t pc() const { return frame_.pc; }
+
+  // Moves to the caller's frame.
+  bool step() {
+    const FrameRule rule = rule_at(frame_.pc - 1);  // a call may be its function's last instruction
+    switch (rule.kind) {
+      case Kind::kFromSp: return enter(plus(frame_.sp, rule.cfa_offset), rule.fp_offset);
+      case Kind::kFromFp: return enter(plus(use_fp(), rule.cfa_offset), rule.fp_offset);
+      case Kind::kRealigned: return leave_realigned_frame(rule);
+      case Kind::kSignalReturn: return leave_signal_handler();
+      default: return false;
+    }
+  }
+
+ private:
+  [[nodiscard]] bool on_stack(uint64_t address) const { return address >= frame_.sp && address < top_; }
+
+  uint64_t read(uint64_t address) {
+    trail_.depend_on(address, word_at(address));
+    return word_at(address);
+  }
+
+  // Most code keeps a variable in that register, so a saved one counts only once a rule needs it.
+  uint64_t use_fp() {
+    if (fp_address_ == 0) trail_.depend_on_start_fp();
+    return fp_address_ == 0 ? frame_.fp : read(fp_address_);
+  }
+
+  bool enter(uint64_t cfa, int64_t fp_offset) {
+    const uint64_t pc_address = plus(cfa, arch::kReturnAddressOffset);
+    if (!on_stack(pc_address)) return false;
+    if (fp_offset != 0 && on_stack(plus(cfa, fp_offset))) fp_address_ = plus(cfa, fp_offset);
+    frame_.pc = read(pc_address);
+    frame_.sp = cfa;
+    return frame_.pc != 0;
+  }
+
+  bool leave_realigned_frame(const FrameRule& rule) {
+    const uint64_t fp = use_fp();
+    if (!on_stack(plus(fp, rule.cfa_offset))) return false;
+    const uint64_t cfa = read(plus(fp, rule.cfa_offset));
+    return enter(cfa, static_cast<int64_t>(fp - cfa));
+  }
+
+  bool leave_signal_handler() {
+    trail_.forget();
+    frame_ = arch::interrupted_registers(frame_.sp);
+    ++frame_.pc;  // as if it were a return address
+    fp_address_ = 0;
+    top_ = stack_top(frame_.sp);
+    return true;
+  }
+
+  arch::Registers frame_;
+  uint64_t fp_address_ = 0;  // where this frame's fp was saved, or 0 if frame_ has it
+  uint64_t top_;
+  Trail& trail_;
+};
 
 }  // namespace
 
-[[gnu::noinline]] size_t unwind(std::span<uint64_t> addresses, uint64_t skip_start,
-                                uint64_t skip_end) {
-  arch::Registers frame = arch::current_registers();
-  uint64_t top = stack_top(frame.sp);
+size_t unwind(const arch::Registers& start, std::span<uint64_t> addresses, Trail& trail) {
+  Walk walk(start, trail);
   size_t count = 0;
-  while (count < addresses.size() && step(frame, top)) {
-    if (frame.pc < skip_start || frame.pc >= skip_end) addresses[count++] = frame.pc;
-  }
+  while (count < addresses.size() && walk.step()) addresses[count++] = walk.pc();
   return count;
 }
 

@@ -48,7 +48,7 @@ void AddressSet::count(uint64_t address, int change) {
 }
 
 bool AddressSet::insert(uint64_t address) {
-  Shard& shard = shards_[filter_index(address) % kShards];
+  Shard& shard = shard_of(address);
   const std::lock_guard guard(shard.lock);
   if (4 * shard.size >= 3 * shard.capacity && !shard.grow()) return false;
   uint64_t& slot = shard.slots[shard.find(address)];
@@ -61,7 +61,7 @@ bool AddressSet::insert(uint64_t address) {
 }
 
 bool AddressSet::erase(uint64_t address) {
-  Shard& shard = shards_[filter_index(address) % kShards];
+  Shard& shard = shard_of(address);
   const std::lock_guard guard(shard.lock);
   if (shard.size == 0) return false;
   const size_t slot = shard.find(address);

@@ -43,10 +43,16 @@ class AddressSet {
   };
 
   static uint64_t hash(uint64_t address) { return (address >> 3U) * 0x9e3779b97f4a7c15U; }
-  static size_t filter_index(uint64_t address) { return hash(address) >> (64 - kFilterBits); }
+  // Blocks that are freed together lie together, so a byte for each 256 of the heap stays in the
+  // processor's cache where a scattering hash would not. glibc's arenas start 64 MiB apart.
+  static size_t filter_index(uint64_t address) {
+    return ((address >> 8U) + (address >> 26U) * 40503) % (size_t{1} << kFilterBits);
+  }
+  // Not by the index's low bits, which page-aligned blocks all share.
+  Shard& shard_of(uint64_t address) { return shards_[(filter_index(address) >> 6U) % kShards]; }
   void count(uint64_t address, int change);
 
-  // How many members hash to each byte. The lock of their shard guards it against other writers.
+  // How many members fall on each byte. The lock of their shard guards it against other writers.
   std::array<std::atomic<uint8_t>, size_t{1} << kFilterBits> filter_{};
   std::array<Shard, kShards> shards_{};
 };

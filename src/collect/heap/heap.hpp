@@ -15,7 +15,7 @@ namespace gpuwhy::collect::heap {
 void start();
 void reset_after_fork();
 
-namespace detail {
+namespace [[gnu::visibility("hidden")]] detail {
 extern constinit std::atomic<size_t> g_exact_from_bytes;
 extern constinit std::atomic<bool> g_record_all;
 extern constinit AddressSet g_recorded;

@@ -46,6 +46,12 @@ void* allocate(size_t bytes, auto& real, auto... arguments) {
   return real(arguments...);
 }
 
+[[gnu::noinline]] int align_and_note(void** block, size_t alignment, size_t bytes) {
+  const int status = next_posix_memalign(block, alignment, bytes);
+  heap::note_allocation(status == 0 ? *block : nullptr, bytes);
+  return status;
+}
+
 [[gnu::noinline]] void note_and_free(void* block) {
   heap::note_free(block, false);
   next_free(block);
@@ -79,10 +85,10 @@ GPUWHY_EXPORT void* realloc(void* block, size_t bytes) noexcept {
 }
 
 GPUWHY_EXPORT int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {
-  const bool due = heap::is_due(bytes);
-  const int status = next_posix_memalign(block, alignment, bytes);
-  if (due) heap::note_allocation(status == 0 ? *block : nullptr, bytes);
-  return status;
+  if (heap::is_due(bytes)) [[unlikely]] {
+    return align_and_note(block, alignment, bytes);
+  }
+  return next_posix_memalign(block, alignment, bytes);
 }
 
 GPUWHY_EXPORT void* aligned_alloc(size_t alignment, size_t bytes) noexcept {
