@@ -2,8 +2,9 @@
 function(gpuwhy_add_traced_program name)
   add_executable(${name} ${ARGN})
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
-  # Without the built-ins, the compiler cannot remove a malloc whose block is never read.
-  target_compile_options(${name} PRIVATE -g -Wall -Wextra -fno-builtin-malloc -fno-builtin-calloc)
+  # The compiler must not remove a malloc whose block is never read, nor a frame that a test expects.
+  target_compile_options(${name} PRIVATE
+    -g -Wall -Wextra -fno-builtin-malloc -fno-builtin-calloc -fno-optimize-sibling-calls)
   target_link_libraries(${name} PRIVATE OpenCL::OpenCL Threads::Threads)
   target_link_options(${name} PRIVATE LINKER:--as-needed)
 endfunction()

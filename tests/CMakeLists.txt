@@ -1,1 +1,21 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
 add_subdirectory(programs)
+
+add_executable(unit_tests
+  collect/parts_test.cpp
+  collect/unwinder_test.cpp
+  diagnose/failures_test.cpp
+  diagnose/leaks_test.cpp
+  diagnose/queue_backlog_test.cpp
+  format/recording_test.cpp
+  launch/machine_memory_test.cpp
+  model/model_test.cpp
+  report/report_test.cpp
+  support/program.cpp)
+target_include_directories(unit_tests PRIVATE .)
+target_compile_options(unit_tests PRIVATE -O1 -Wno-conversion)
+target_link_libraries(unit_tests PRIVATE
+  gpuwhy_collect_core gpuwhy_launch gpuwhy_report GTest::gmock GTest::gtest_main)
+gtest_discover_tests(unit_tests)

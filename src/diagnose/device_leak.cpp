@@ -43,6 +43,14 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
       "Call {} on each buffer from this {} when you are done with it, once more for each retain, and on "
       "its sub-buffers. Better, create it once before the loop and reuse it.",
       release_function(leak.holding->kind), leak.holding->function);
+  const auto& holdings = process.history.holdings();
+  for (const model::Holding& views : holdings) {
+    const bool keeps_them = views.viewed && &holdings[static_cast<size_t>(*views.viewed)] == leak.holding &&
+                            views.live_count >= leak.holding->live_count / 2 && views.live_count > 0;
+    if (keeps_them) {
+      finding.mentions.push_back({fmt::format("kept alive by {}", count_text(views.live_count, "unreleased sub-buffer")), views.stack});
+    }
+  }
   finding.evidence.emplace_back("owner", owner_of(stacks[finding.stack], *leak.holding));
   return finding;
 }

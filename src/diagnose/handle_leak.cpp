@@ -32,8 +32,16 @@ std::string cause_of(const model::Holding& holding) {
   }
 }
 
+// Sub-buffers that each keep a buffer of their own alive are told as that buffer's device-leak.
+bool keeps_leaked_buffers(const Leak& leak) {
+  if (!leak.holding->viewed) return false;
+  const auto& buffers = leak.process->history.holdings()[static_cast<size_t>(*leak.holding->viewed)];
+  return buffers.peak_count >= kMinHandles && find_growth(*leak.process, {&buffers}).has_value();
+}
+
 bool matters(const Leak& leak) {
   const Growth& growth = leak.growth;
+  if (keeps_leaked_buffers(leak)) return false;
   return growth.amount >= (growth.released ? kMinHandlesIfReleased : kMinHandles) &&
          growth.gained >= kMinHandles / 2;
 }

@@ -51,7 +51,9 @@ bool is_kept_for_the_program(const Leak& leak) {
 
 bool matters(const Leak& leak) {
   const Growth& growth = leak.growth;
-  if (leak.holding->in_driver) return growth.gained >= kMinDriverBytes && !is_kept_for_the_program(leak);
+  if (leak.holding->in_driver) {  // With no commands running, a runtime is starting or compiling.
+    return growth.follows_device_work && growth.gained >= kMinDriverBytes && !is_kept_for_the_program(leak);
+  }
   if (leak.cause == "pinned") return growth.count >= kMinPinnedBuffers && growth.gained >= kMinBytes;
   return growth.gained >= (growth.follows_device_work ? kMinBytes : kMinBytesWithoutDeviceWork);
 }

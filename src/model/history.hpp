@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -49,6 +50,7 @@ struct Holding {
   bool in_driver = false;  // host memory that a GPU runtime allocated
   std::string function;  // the API function that creates the objects
   uint32_t device = 0;
+  std::optional<HoldingId> viewed;  // for views: where their buffers come from
 
   // Amounts are bytes where `is_memory`, and otherwise handles.
   std::vector<Level> levels;

@@ -31,7 +31,6 @@ static void misnamed_kernel(Rig rig) {
   cl_kernel missing = clCreateKernel(rig.program, "wrok", NULL);  // @name
   for (int step = 0; step < 5; ++step) {
     clSetKernelArg(missing, 0, sizeof(cl_mem), &rig.data);
-    try_launch(rig.device.queue, missing, NULL);
     launch_and_wait(rig);
   }
 }

@@ -36,7 +36,8 @@ static void held_by_sub_buffer(Rig rig) {
   const cl_buffer_region region = {0, 4096};
   for (int step = 0; step < kSteps; ++step) {
     cl_mem whole = create_buffer(rig);
-    launch_on(rig, clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL));
+    cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL);  // @sub-buffer
+    launch_on(rig, part);
     CHECK(clReleaseMemObject(whole));
   }
 }

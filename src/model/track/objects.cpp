@@ -106,6 +106,7 @@ void Objects::create(const format::Create& record, StackId stack, const std::str
   } else if (record.kind == ObjectKind::kView && parent != nullptr && parent->buffer) {
     object.buffer = parent->buffer;
     ++(*this)[*object.buffer].owners;
+    process_.history[object.holding].viewed = (*this)[*object.buffer].holding;
   } else if (record.kind == ObjectKind::kKernel) {
     object.name = intern(record.name);
     if (parent != nullptr) object.arguments = parent->arguments;

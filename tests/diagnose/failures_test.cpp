@@ -1,0 +1,118 @@
+#include <gtest/gtest.h>
+
+#include "support/program.hpp"
+
+namespace gpuwhy::test {
+namespace {
+
+using format::ErrorKind;
+using format::Role;
+
+constexpr uint64_t kLarge = 1500 * kMegabyte;
+
+void fail_launch(Program& program, const char* error, ErrorKind kind) {
+  program.fail(Line{30}, "clEnqueueNDRangeKernel", Role::kEnqueue, {.error = error, .kind = kind});
+}
+
+void fail_creation(Program& program, uint64_t bytes, ErrorKind kind = ErrorKind::kOutOfMemory) {
+  program.fail(Line{31}, "clCreateBuffer", Role::kCreate,
+               {.error = "NO_ROOM", .kind = kind, .product = ObjectKind::kBuffer, .requested_bytes = bytes});
+}
+
+std::vector<Handle> fill_device(Program& program) {
+  std::vector<Handle> buffers;
+  for (int i = 0; i < 5; ++i) {
+    program.bind(buffers.emplace_back(program.create(Line{10}, ObjectKind::kBuffer, kLarge)));
+    program.step();
+  }
+  return buffers;
+}
+
+TEST(AllocationFailed, ALateErrorIsBlamedOnTheBuffersBehindIt) {
+  Program program;
+  fill_device(program);
+  program.create(Line{12}, ObjectKind::kBuffer, 10 * kMegabyte);  // never used, so it has no memory
+  program.bind(program.create(Line{11}, ObjectKind::kBuffer, kLarge));
+  fail_launch(program, "CL_MEM_OBJECT_ALLOCATION_FAILURE", ErrorKind::kOutOfMemory);
+  program.fail(Line{32}, "clFinish", Role::kWait, {.error = "CL_OUT_OF_RESOURCES", .kind = ErrorKind::kOutOfMemory});
+
+  const auto findings = program.diagnose();
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(findings[0].cause, "exhausted");
+  EXPECT_EQ(program.line_of(findings[0].stack), 30U);
+  EXPECT_EQ(number(findings[0], "requested_bytes"), kLarge);
+  EXPECT_EQ(number(findings[0], "free_bytes"), kDeviceBytes - 5 * kLarge);
+  ASSERT_EQ(findings[0].mentions.size(), 2U);
+  EXPECT_EQ(program.line_of(findings[0].mentions[0].stack), 11U);
+  EXPECT_EQ(program.line_of(findings[0].mentions[1].stack), 10U);
+}
+
+TEST(AllocationFailed, APoolThatFreesItsCacheAndRetriesIsNoFault) {
+  Program program;
+  const auto cache = fill_device(program);
+  fail_creation(program, kLarge);
+  program.release(cache[0]);
+  program.create(Line{33}, ObjectKind::kBuffer, kLarge);
+  EXPECT_TRUE(program.diagnose().empty());
+}
+
+TEST(AllocationFailed, AnEmptyDeviceIsNotBlamedOnTheProgram) {
+  Program program;
+  fail_creation(program, kLarge);
+  EXPECT_EQ(program.diagnose().at(0).cause, "unknown");
+}
+
+TEST(AllocationFailed, TheLimitForOneBufferComesFirst) {
+  Program program;
+  fill_device(program);
+  fail_creation(program, kDeviceBytes / 4 + 1, ErrorKind::kBadSize);
+  EXPECT_EQ(program.diagnose().at(0).cause, "single-allocation-limit");
+}
+
+TEST(ApiError, OutOfResourcesOnAnEmptyDeviceIsNotAboutMemory) {
+  Program program;
+  fail_launch(program, "CL_OUT_OF_RESOURCES", ErrorKind::kOutOfResources);
+  const auto findings = program.diagnose();
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(findings[0].id, "api-error");
+}
+
+TEST(ApiError, ALaunchThatFailsEveryStepIsAFaultThoughTheKernelRunsElsewhere) {
+  Program program;
+  for (int step = 0; step < 20; ++step) {
+    fail_launch(program, "CL_INVALID_WORK_GROUP_SIZE", ErrorKind::kLaunchShape);
+    program.step();
+  }
+  EXPECT_EQ(number(program.diagnose().at(0), "calls"), 20);
+}
+
+TEST(ApiError, SearchingForAWorkGroupSizeIsNoFault) {
+  Program program;
+  for (int size = 0; size < 4; ++size) fail_launch(program, "CL_INVALID_WORK_GROUP_SIZE", ErrorKind::kLaunchShape);
+  program.step();
+  EXPECT_TRUE(program.diagnose().empty());
+}
+
+TEST(ApiError, AFailedBuildIsAFaultUnlessAnotherSucceeds) {
+  for (const bool retries : {false, true}) {
+    Program program;
+    program.fail(Line{40}, "clBuildProgram", Role::kBuild, {.error = "CL_BUILD_PROGRAM_FAILURE", .product = ObjectKind::kProgram});
+    if (retries) program.call("clBuildProgram", Role::kBuild);
+    EXPECT_EQ(program.diagnose().size(), retries ? 0U : 1U);
+  }
+}
+
+TEST(ApiError, FailuresThatFollowFromAnotherAreCountedWithIt) {
+  Program program;
+  program.fail(Line{40}, "clBuildProgram", Role::kBuild, {.error = "CL_BUILD_PROGRAM_FAILURE", .product = ObjectKind::kProgram});
+  program.fail(Line{41}, "clCreateKernel", Role::kCreate,
+               {.error = "CL_INVALID_PROGRAM_EXECUTABLE", .product = ObjectKind::kKernel, .missing = ObjectKind::kProgram});
+  program.fail(Line{42}, "clEnqueueNDRangeKernel", Role::kEnqueue, {.error = "CL_INVALID_KERNEL", .missing = ObjectKind::kKernel});
+  const auto findings = program.diagnose();
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(program.line_of(findings[0].stack), 40U);
+  EXPECT_EQ(number(findings[0], "later_failures"), 2);
+}
+
+}  // namespace
+}  // namespace gpuwhy::test

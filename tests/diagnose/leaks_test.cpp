@@ -1,0 +1,208 @@
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <random>
+
+#include "support/program.hpp"
+
+namespace gpuwhy::test {
+namespace {
+
+constexpr Line kLine{20};
+constexpr int kSteps = 500;
+
+void repeat(int times, const auto& action) {
+  for (int i = 0; i < times; ++i) action(i);
+}
+
+class LeakTest : public testing::Test {
+ protected:
+  // The only finding, which must be of that kind and at kLine.
+  diagnose::Finding only(const std::string& id, const std::string& cause) {
+    const auto findings = program_.diagnose();
+    EXPECT_EQ(findings.size(), 1U);
+    diagnose::Finding finding = findings.at(0);
+    EXPECT_EQ(finding.id, id);
+    EXPECT_EQ(finding.cause, cause);
+    EXPECT_EQ(program_.line_of(finding.stack), static_cast<uint32_t>(kLine));
+    return finding;
+  }
+  bool is_quiet() { return program_.diagnose().empty(); }
+
+  void loop(int steps, const auto& body) {
+    repeat(steps, [&](int step) {
+      body(step);
+      program_.step();
+    });
+  }
+  Handle allocate(uint64_t bytes = kMegabyte) { return program_.allocate(kLine, bytes); }
+
+  Program program_;
+};
+
+TEST_F(LeakTest, LinearGrowthHasItsRateAndForecast) {
+  loop(kSteps, [&](int) { allocate(); });
+  const auto finding = only("host-leak", "host-code");
+  EXPECT_EQ(text(finding, "growth"), "linear");
+  EXPECT_NEAR(number(finding, "bytes_per_iteration"), kMegabyte, 1e3);
+  EXPECT_NEAR(number(finding, "iterations_until_exhausted"), 10'000, 20);
+  EXPECT_NEAR(number(finding, "ns_until_exhausted"), 10e9, 0.2e9);
+}
+
+TEST_F(LeakTest, QuadraticGrowthHasItsLatestRate) {
+  loop(kSteps, [&](int step) { allocate(1000 * static_cast<uint64_t>(step + 1)); });
+  const auto finding = only("host-leak", "host-code");
+  EXPECT_EQ(text(finding, "growth"), "quadratic");
+  EXPECT_NEAR(number(finding, "bytes_per_iteration"), 1000 * kSteps, 1e4);
+  EXPECT_NEAR(number(finding, "bytes_per_iteration_squared"), 1000, 20);
+}
+
+TEST_F(LeakTest, AnIterationIsOnePeriodOfTheCommands) {
+  loop(kSteps, [&](int) {
+    repeat(5, [&](int) { program_.launch(Line{3}); });
+    program_.read(allocate(), kMegabyte);
+  });
+  const auto finding = only("host-leak", "readback");
+  EXPECT_NEAR(number(finding, "commands_per_iteration"), 7, 0.01);
+  EXPECT_NEAR(number(finding, "bytes_per_iteration"), kMegabyte, 1e4);
+}
+
+TEST_F(LeakTest, ACopyOfAStagedReadbackIsAReadback) {
+  const Handle staging = program_.allocate(Line{4}, kMegabyte);
+  loop(kSteps, [&](int) {
+    program_.read(staging, kMegabyte);
+    allocate(kMegabyte + 64);
+  });
+  only("host-leak", "readback");
+}
+
+TEST_F(LeakTest, ALeakBesideReadbacksOfAnotherSizeIsNot) {
+  loop(kSteps, [&](int) {
+    program_.read(Handle{8}, kMegabyte / 2);
+    allocate();
+  });
+  only("host-leak", "host-code");
+}
+
+TEST_F(LeakTest, FreeingItAllAfterTheLoopIsStillALeak) {
+  std::vector<Handle> kept;
+  loop(kSteps, [&](int) { kept.push_back(allocate()); });
+  for (const Handle block : kept) program_.free(block);
+  EXPECT_NEAR(number(only("host-leak", "host-code"), "leaked_bytes"), kSteps * kMegabyte, kMegabyte);
+}
+
+TEST_F(LeakTest, ALeakIsFoundBetweenALongStartAndALongEnd) {
+  program_.pass_time(100'000'000'000);
+  loop(kSteps, [&](int) { allocate(); });
+  program_.pass_time(100'000'000'000);
+  only("host-leak", "host-code");
+}
+
+TEST_F(LeakTest, ALeakIsFoundUnderSawtoothAndAWarmUp) {
+  repeat(300, [&](int) { allocate(); });
+  std::vector<Handle> garbage;
+  loop(2000, [&](int step) {
+    allocate();
+    garbage.push_back(allocate());
+    if (step % 100 != 99) return;
+    for (const Handle block : std::exchange(garbage, {})) program_.free(block);
+  });
+  EXPECT_NEAR(number(only("host-leak", "host-code"), "bytes_per_iteration"), kMegabyte, 0.1 * kMegabyte);
+}
+
+TEST_F(LeakTest, ALeakEveryFiftiethStepIsAveraged) {
+  loop(1000, [&](int step) {
+    if (step % 50 == 0) allocate(5 * kMegabyte);
+  });
+  EXPECT_NEAR(number(only("host-leak", "host-code"), "bytes_per_iteration"), 1e5, 1e4);
+}
+
+TEST_F(LeakTest, TheDriversOwnLeakIsToldAtTheCallThatCausesIt) {
+  loop(kSteps, [&](int) { program_.allocate(Line::kDriver, kMegabyte); });
+  const auto findings = program_.diagnose();
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(text(findings[0], "owner"), "libpocl.so");
+}
+
+TEST_F(LeakTest, TheDriversMemoryForLeakedEventsIsNotToldAgain) {
+  loop(kSteps, [&](int) {
+    program_.allocate(Line::kDriver, kMegabyte);
+    program_.launch(kLine, true);
+  });
+  const auto finding = only("handle-leak", "event");
+  EXPECT_EQ(number(finding, "live"), kSteps);
+  EXPECT_NEAR(number(finding, "bytes_per_iteration"), kMegabyte, 0.05 * kMegabyte);
+}
+
+TEST_F(LeakTest, BuffersLeakedInAnEarlyPhaseAreFound) {
+  loop(100, [&](int) { program_.bind(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
+  const Handle other = program_.create_kernel("other");
+  repeat(5000, [&](int) { program_.step(other); });
+  EXPECT_NEAR(number(only("device-leak", "driver"), "iterations_until_exhausted"), 7900, 400);
+}
+
+TEST_F(LeakTest, BuffersThatALaterPhaseUsesAreNoLeak) {
+  std::vector<Handle> parts;
+  loop(100, [&](int) { parts.push_back(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
+  for (const Handle part : parts) {
+    program_.bind(part);
+    program_.launch(Line{5});
+  }
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, LoadingIsNoLeak) {
+  repeat(kSteps, [&](int) {
+    allocate();
+    program_.pass_time(10'000'000);
+  });
+  loop(10, [](int) {});
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, GatheringResultsAtTheEndIsNoLeak) {
+  loop(5000, [](int) {});
+  repeat(100, [&](int) { program_.read(allocate(), kMegabyte); });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, OneLineTakingOverAnothersCacheEntriesIsNoLeak) {
+  std::deque<Handle> cache;
+  repeat(kSteps, [&](int) { cache.push_back(allocate()); });
+  loop(kSteps, [&](int) {
+    program_.free(cache.front());
+    cache.pop_front();
+    cache.push_back(allocate());
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+// Pools and sawtooth of many shapes, each also with a real leak beside it.
+TEST(LeakProperty, BoundedUseIsQuietAndHidesNoLeak) {
+  std::mt19937 random(7);
+  for (int trial = 0; trial < 120; ++trial) {
+    const auto pick = [&](int low, int high) { return std::uniform_int_distribution(low, high)(random); };
+    const int steps = pick(60, 1500);
+    const bool saw = trial % 4 < 2;
+    const bool leaks = trial % 2 == 1;
+    const auto bound = static_cast<size_t>(pick(2, saw ? steps * 2 / 5 : steps * 4 / 5));
+    SCOPED_TRACE(testing::Message() << "trial " << trial << ", steps " << steps << ", bound " << bound);
+    Program program;
+    std::deque<Handle> held;
+    repeat(steps, [&](int) {
+      const size_t keep = held.size() < bound ? bound : saw ? 0 : bound - 1;
+      for (; held.size() > keep; held.pop_front()) program.free(held.front());
+      held.push_back(program.allocate(Line{10}, kMegabyte + static_cast<uint64_t>(pick(0, 100'000))));
+      if (leaks) program.allocate(kLine, 200'000);
+      program.step();
+    });
+    const auto findings = program.diagnose();
+    ASSERT_EQ(findings.size(), leaks ? 1U : 0U);
+    if (leaks) {
+      EXPECT_EQ(program.line_of(findings[0].stack), static_cast<uint32_t>(kLine));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace gpuwhy::test

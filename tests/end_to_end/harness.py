@@ -1,0 +1,114 @@
+"""Runs the built gpuwhy on the built test programs."""
+
+import json
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("GPUWHY_BUILD_DIR", ROOT / "build"))
+GPUWHY = Path(os.environ.get("GPUWHY", BUILD / "bin/gpuwhy"))
+PROGRAMS = BUILD / "tests/programs"
+EXAMPLES = BUILD / "examples"
+TIMEOUT_S = 120
+
+
+def execute(*command, env=None, **options):
+    return subprocess.run(
+        [str(part) for part in command],
+        env=os.environ | (env or {}),
+        capture_output=True,
+        text=True,
+        errors="replace",
+        timeout=TIMEOUT_S,
+        check=False,
+        **options,
+    )
+
+
+def gpuwhy(*arguments, **options):
+    return execute(GPUWHY, *arguments, **options)
+
+
+@dataclass
+class Report:
+    json: dict
+    process: subprocess.CompletedProcess | None = None
+
+    @property
+    def findings(self):
+        return self.json["findings"]
+
+    @property
+    def finding(self):
+        assert len(self.findings) == 1, [finding["title"] for finding in self.findings]
+        return self.findings[0]
+
+    @property
+    def launches(self):
+        return {kernel["name"]: kernel["calls"] for kernel in self.json["kernels"]}
+
+    @property
+    def calls(self):
+        return {row["name"]: row["calls"] for row in self.json["api_calls"]}
+
+    @property
+    def notes(self):
+        return " ".join(self.json["notes"])
+
+    @property
+    def main(self):
+        return self.json["processes"][0]
+
+
+def report(*folders):
+    done = gpuwhy("report", *folders, "--format", "json")
+    assert done.returncode == 0, done.stderr
+    return Report(json.loads(done.stdout))
+
+
+def trace(*command, flags=(), status=0, output="result", **options):
+    done = gpuwhy("run", "-o", output, *flags, "--", *command, **options)
+    assert done.returncode == status, done.stderr
+    return Report(report(output).json, done)
+
+
+def start_waiting(*command):
+    """Starts gpuwhy in a session of its own, and returns once the program has printed a line."""
+    child = subprocess.Popen(
+        [GPUWHY, "run", "-o", "result", "--", *command],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+    )
+    assert child.stdout.readline() == "waiting\n"
+    return child
+
+
+def tagged(tag):
+    """The file name and line of the test program that carries the comment @tag."""
+    places = [
+        (source.name, number)
+        for source in (ROOT / "tests/programs").iterdir()
+        for number, line in enumerate(source.read_text().splitlines(), 1)
+        if re.search(rf"// @{tag}$", line)
+    ]
+    assert len(places) == 1, places
+    return places[0]
+
+
+def is_at(frame, tag):
+    """A formatter may have wrapped the tagged statement, so its first lines count too."""
+    name, last = tagged(tag)
+    lines = (ROOT / "tests/programs" / name).read_text().splitlines()
+    first = last
+    while not re.search(r"([;{}]|^)\s*(//.*)?$", lines[first - 2]):
+        first -= 1
+    return Path(frame["file"] or "").name == name and first <= frame["line"] <= last
+
+
+def passes_through(finding, tag):
+    return any(is_at(frame, tag) for frame in finding["stack"])

@@ -1,0 +1,182 @@
+#include <gtest/gtest.h>
+
+#include <deque>
+#include <fstream>
+#include <random>
+
+#include "format/error.hpp"
+#include "format/pack.hpp"
+#include "format/reader.hpp"
+#include "format/writer.hpp"
+#include "model/process_builder.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace gpuwhy::format {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Each record as text, with its time.
+struct Transcript {
+  void operator()(const Origin& origin, const Command& r) {
+    add(origin, {r.number, address_of(r.operands.queue), address_of(r.event), r.bytes}, "");
+  }
+  void operator()(const Origin& origin, const Create& r) { add(origin, {address_of(r.handle)}, r.name); }
+  void operator()(const Origin& origin, const Stack& r) {
+    add(origin, {r.return_addresses.begin(), r.return_addresses.end()}, "");
+  }
+  void operator()(const Origin& /*origin*/, const Gap& /*gap*/) { ++gaps; }
+  void operator()(const Origin& /*origin*/, const auto& /*record*/) {}
+
+  void add(const Origin& origin, const std::vector<uint64_t>& numbers, std::string_view text) {
+    std::string line = std::to_string(origin.time_ns).append(text);
+    for (const uint64_t number : numbers) line.append(" ").append(std::to_string(number));
+    lines.push_back(line);
+  }
+
+  std::vector<std::string> lines;
+  int gaps = 0;
+};
+
+class RecordingTest : public testing::Test {
+ protected:
+  void SetUp() override {
+    ASSERT_TRUE(file_.create(folder_.path().c_str()));
+    path_ = file_.path();
+  }
+  void TearDown() override { file_.close(); }
+
+  // Seeded records of all sizes, on several lanes.
+  Transcript write_random(size_t lane_count, int records) {
+    std::mt19937_64 random(11);
+    const auto any_size = [&] { return random() >> (random() % 64); };
+    std::deque<LaneWriter> lanes;
+    while (lanes.size() < lane_count) lanes.emplace_back(file_);
+    Transcript written;
+    uint64_t time_ns = 0;
+    for (int i = 0; i < records; ++i) {
+      const auto write = [&](const auto& record) {
+        time_ns += 1 + random() % 5000;
+        EXPECT_TRUE(lanes[random() % lane_count].write(time_ns, record));
+        written(Origin{0, time_ns}, record);
+      };
+      write(Command{.number = any_size(), .operands = {Handle{random() % 300}}, .bytes = any_size(), .event = Handle{any_size()}});
+      if (i % 50 != 0) continue;
+      const std::string name(random() % 3000, 'k');
+      write(Create{.handle = Handle{any_size()}, .name = name});
+      const std::vector<uint64_t> addresses = {any_size(), any_size(), UINT64_MAX};
+      write(Stack{StackSlot{1}, addresses});
+    }
+    return written;
+  }
+
+  [[nodiscard]] Transcript read() const {
+    Transcript transcript;
+    Reader(path_).play(transcript);
+    return transcript;
+  }
+
+  void pack_it() {
+    ASSERT_TRUE(pack(path_));
+    EXPECT_FALSE(fs::exists(path_));
+    path_.replace_extension(kPackedExtension);
+  }
+
+  void overwrite(uint64_t offset, const auto& value) {
+    std::fstream stream(path_, std::ios::in | std::ios::out | std::ios::binary);
+    stream.seekp(static_cast<std::streamoff>(offset)).write(reinterpret_cast<const char*>(&value), sizeof value);
+  }
+
+  void expect_prefixes_of(const Transcript& written) {
+    const uint64_t whole_bytes = fs::file_size(path_);
+    for (const uint64_t percent : {70, 45, 20}) {
+      fs::resize_file(path_, whole_bytes * percent / 100);
+      const Transcript cut = read();
+      EXPECT_TRUE(Reader(path_).is_cut());
+      EXPECT_EQ(cut.gaps, 1);
+      ASSERT_GT(cut.lines.size(), written.lines.size() * (percent - 5) / 100);
+      ASSERT_LT(cut.lines.size(), written.lines.size());
+      EXPECT_TRUE(std::equal(cut.lines.begin(), cut.lines.end(), written.lines.begin()));
+    }
+  }
+
+  test::ScratchFolder folder_;
+  RecordingFile file_;
+  fs::path path_;
+};
+
+TEST_F(RecordingTest, RecordsComeBackInTimeOrderRawAndPacked) {
+  const Transcript written = write_random(5, 30'000);
+  EXPECT_EQ(read().lines, written.lines);
+  pack_it();
+  EXPECT_EQ(read().lines, written.lines);
+  EXPECT_EQ(read().gaps, 0);
+}
+
+TEST_F(RecordingTest, ACutRawFileGivesWhatPrecedesTheCut) {
+  expect_prefixes_of(write_random(1, 30'000));
+  EXPECT_FALSE(pack(path_)) << "packing would hide that it was cut";
+}
+
+TEST_F(RecordingTest, ACutPackedFileGivesWhatPrecedesTheCut) {
+  const Transcript written = write_random(1, 30'000);
+  pack_it();
+  expect_prefixes_of(written);
+}
+
+TEST_F(RecordingTest, AChunkThatWasReservedAndNeverBegunIsPassedOver) {
+  ChunkHeader* abandoned = file_.map_new_chunk(4 * kBlockBytes);
+  ASSERT_NE(abandoned, nullptr);
+  unmap(abandoned, 4 * kBlockBytes);
+  const Transcript written = write_random(2, 100);
+  EXPECT_EQ(read().lines, written.lines);
+}
+
+struct FutureRecord {
+  static constexpr uint8_t kTag = 200;
+  uint64_t value = 0;
+  static void fields(auto& r, auto& io) { io(r.value); }
+};
+struct ShorterCreate {
+  static constexpr uint8_t kTag = Create::kTag;
+  Create create;
+  static void fields(auto& r, auto& io) { io(r.create.kind, r.create.handle); }
+};
+
+TEST_F(RecordingTest, UnknownRecordsAreSkippedAndMissingFieldsAreZero) {
+  LaneWriter lane(file_);
+  lane.write(1, FutureRecord{12345});
+  lane.write(2, ShorterCreate{{.handle = Handle{77}, .name = "not written"}});
+  EXPECT_EQ(read().lines, std::vector<std::string>{"2 77"});
+}
+
+TEST_F(RecordingTest, ANewerVersionIsRefused) {
+  overwrite(offsetof(FileHeader, version), kVersion + 1);
+  EXPECT_THROW(Reader{path_}, Error);
+}
+
+// Raw chunks have no checksum, so any bytes at all can reach the model.
+TEST_F(RecordingTest, TheModelSurvivesRandomRecords) {
+  write_random(1, 100);
+  std::mt19937 random(3);
+  uint64_t commands = 0;
+  for (int trial = 0; trial < 200; ++trial) {
+    std::array<uint8_t, 4000> noise{};
+    for (size_t at = 0; at + 16 <= noise.size(); at += 16) {
+      noise[at] = static_cast<uint8_t>(1 + random() % EventDone::kTag);
+      noise[at + 1] = 14;
+      for (size_t i = 2; i < 16; ++i) noise[at + i] = static_cast<uint8_t>(random() % (random() % 4 == 0 ? 256 : 12));
+    }
+    overwrite(kBlockBytes + offsetof(ChunkHeader, used_bytes), uint32_t{noise.size()});
+    overwrite(kBlockBytes + sizeof(ChunkHeader), noise);
+    Reader reader(path_);
+    model::StackTable stacks;
+    model::ProcessBuilder builder(reader.header(), stacks);
+    reader.play(builder);
+    for (const auto& work : builder.finish().work) commands += work.calls;
+  }
+  EXPECT_GT(commands, 1000U);
+}
+
+}  // namespace
+}  // namespace gpuwhy::format
