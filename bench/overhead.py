@@ -84,7 +84,9 @@ class Bench:
         self.show("plain launch", [1e6 * p.loop_cpu_s / launches for p, _ in runs], " us")
         in_loop = [t.loop_cpu_s / p.loop_cpu_s for p, t in runs]
         self.show("CPU time of the launch loop", in_loop, "x", 1.3)
-        self.show("CPU time in all, analysis included", [t.cpu_s / p.cpu_s for p, t in runs], "x", 1.3)
+        self.show(
+            "CPU time in all, analysis included", [t.cpu_s / p.cpu_s for p, t in runs], "x", 1.3
+        )
         added = [(t.program_rss_bytes - p.program_rss_bytes) / MB for p, t in runs]
         self.show(f"added RSS, {launches:,} launches", added, " MB", 16)
 

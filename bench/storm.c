@@ -1,5 +1,5 @@
-// Launches an empty kernel argv[1] times, in a window of 1,000. Prints the processor seconds that the
-// launches took and the process's peak RSS in bytes.
+// Launches an empty kernel argv[1] times, in a window of 1,000. Prints the processor seconds that
+// the launches took and the process's peak RSS in bytes.
 #include <time.h>
 
 #include "example.h"

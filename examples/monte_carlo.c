@@ -9,7 +9,8 @@ static const char* const kSource =
     "  uint state = spins[replica] + replica;"
     "  for (int flip = 0; flip < 20000; ++flip) state = (state ^ (state >> 13)) * 1103515245u + 1u;"
     "  spins[replica] = state; }"
-    "kernel void tally(global uint* spins, int replica) { spins[replica] += popcount(spins[replica]); }";
+    "kernel void tally(global uint* spins, int replica) { spins[replica] += "
+    "popcount(spins[replica]); }";
 
 // Keeps the latest mark, and waits for the one before it.
 static void slide_window(cl_event* previous, cl_event mark) {

@@ -1,6 +1,6 @@
 // An n-body loop with two leaks. Each step's positions are read into a new block, which is linear.
-// An energy log is copied to make room for each entry, which is quadratic and has nothing to do with
-// the GPU. With --fixed, both are freed.
+// An energy log is copied to make room for each entry, which is quadratic and has nothing to do
+// with the GPU. With --fixed, both are freed.
 #include "example.h"
 
 enum { kBodies = 4096, kSteps = 800, kLogEntryBytes = 512 };
@@ -14,7 +14,8 @@ static const char* const kSource =
 
 static cl_float4* read_positions(Device device, cl_mem positions) {
   cl_float4* copy = malloc(kPositionBytes);
-  CHECK(clEnqueueReadBuffer(device.queue, positions, CL_TRUE, 0, kPositionBytes, copy, 0, NULL, NULL));
+  CHECK(clEnqueueReadBuffer(device.queue, positions, CL_TRUE, 0, kPositionBytes, copy, 0, NULL,
+                            NULL));
   return copy;
 }
 

@@ -41,7 +41,9 @@ class ProgressLine {
 
 }  // namespace
 
-void tell(std::string_view message) { fprintf(stderr, "gpuwhy: %s\n", report::printable(message).c_str()); }
+void tell(std::string_view message) {
+  fprintf(stderr, "gpuwhy: %s\n", report::printable(message).c_str());
+}
 
 void print(std::string_view text) {
   if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) {
@@ -58,7 +60,8 @@ bool should_fail(const FailOn& fail_on, const std::vector<diagnose::Finding>& fi
   return std::any_of(findings.begin(), findings.end(), [&](const diagnose::Finding& finding) {
     // A gate that stops hints would hardly let faults through.
     return std::any_of(fail_on.begin(), fail_on.end(), [&](const std::string& wanted) {
-      return wanted == "hint" || wanted == finding.id || wanted == report::name_of(finding.severity);
+      return wanted == "hint" || wanted == finding.id ||
+             wanted == report::name_of(finding.severity);
     });
   });
 }

@@ -36,25 +36,30 @@ void add_fail_on(CLI::App& command, FailOn& fail_on) {
 }
 
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
-  CLI::App* command = app.add_subcommand("run", "Run a command, save a result and print its summary");
-  command->add_option_function<std::string>(
-      "-o,--output", [&options](const std::string& path) { options.output = path; },
-      "A new or empty folder for the result (default: the next gpuwhy-NNN)")->type_name("DIR");
+  CLI::App* command =
+      app.add_subcommand("run", "Run a command, save a result and print its summary");
+  command
+      ->add_option_function<std::string>(
+          "-o,--output", [&options](const std::string& path) { options.output = path; },
+          "A new or empty folder for the result (default: the next gpuwhy-NNN)")
+      ->type_name("DIR");
   add_choice(*command, "--timing", options.settings.timing, {"auto", "all", "off"},
              "Which device commands to time (default: auto, as many as is cheap)");
   add_choice(*command, "--heap", options.settings.heap, {"sampled", "all", "off"},
              "Which host allocations to record (default: all large, some small)");
   add_fail_on(*command, options.fail_on);
   command->add_flag("-q,--quiet", options.quiet, "Print no summary");
-  command->footer("After the options comes the command: gpuwhy run [OPTIONS] [--] CMD [ARG...]\n"
-                  "The exit status is the command's, 125 if gpuwhy fails, and 126 or 127 if the\n"
-                  "command cannot be run.");
+  command->footer(
+      "After the options comes the command: gpuwhy run [OPTIONS] [--] CMD [ARG...]\n"
+      "The exit status is the command's, 125 if gpuwhy fails, and 126 or 127 if the\n"
+      "command cannot be run.");
   return command;
 }
 
 CLI::App* add_report(CLI::App& app, ReportOptions& options) {
   CLI::App* command = app.add_subcommand("report", "Print a saved result");
-  command->add_option("DIR", options.folders, "Results to merge (default: the newest one here)")->type_name("");
+  command->add_option("DIR", options.folders, "Results to merge (default: the newest one here)")
+      ->type_name("");
   add_choice(*command, "--format", options.format, {"text", "json", "csv"}, "(default: text)");
   command->add_flag("--all", options.all, "Show every row and whole stacks in the text");
   add_fail_on(*command, options.fail_on);
@@ -87,16 +92,19 @@ int dispatch(Arguments arguments, int& failure_status) {
   const CLI::App* run_command = add_run(app, run_options);
   const CLI::App* report_command = add_report(app, report_options);
   app.add_subcommand("explain", "Print a finding's manual page, or list the findings")
-      ->add_option("ID", id, "Such as queue-backlog")->type_name("");
+      ->add_option("ID", id, "Such as queue-backlog")
+      ->type_name("");
 
   if (arguments.empty()) {
     fputs(app.help().c_str(), stderr);
     return kUsageStatus;
   }
-  if (arguments.front() == "help") arguments = {arguments.size() > 1 ? arguments[1] : "--help", "--help"};
+  if (arguments.front() == "help")
+    arguments = {arguments.size() > 1 ? arguments[1] : "--help", "--help"};
   const std::string first = arguments.front();
   const auto named_first = [&](const CLI::App* command) { return command->get_name() == first; };
-  if (std::as_const(app).get_subcommands(named_first).empty() && app.get_option_no_throw(first) == nullptr) {
+  if (std::as_const(app).get_subcommands(named_first).empty() &&
+      app.get_option_no_throw(first) == nullptr) {
     arguments.insert(arguments.begin(), "run");
   }
   if (arguments.front() == "run") {
@@ -113,7 +121,8 @@ int dispatch(Arguments arguments, int& failure_status) {
 
   if (*report_command) return show_report(report_options);
   if (!*run_command) return explain(id);
-  if (run_options.command.empty()) throw Error("no command to run; for example: gpuwhy run -- ./app");
+  if (run_options.command.empty())
+    throw Error("no command to run; for example: gpuwhy run -- ./app");
   return run(run_options);
 }
 
@@ -128,7 +137,8 @@ int main(int argc, char** argv) {
     gpuwhy::cli::tell(error.what());
     return error.status();
   } catch (const std::bad_alloc&) {
-    gpuwhy::cli::tell("out of memory; the result is intact, so try gpuwhy report where there is more");
+    gpuwhy::cli::tell(
+        "out of memory; the result is intact, so try gpuwhy report where there is more");
   } catch (const std::exception& error) {
     gpuwhy::cli::tell(error.what());
   }

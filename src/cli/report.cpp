@@ -15,7 +15,9 @@ std::vector<model::ResultFolder> open_folders(const std::vector<std::string>& pa
   std::vector<model::ResultFolder> folders;
   for (const std::string& path : paths) {
     auto folder = model::ResultFolder::open(path);
-    const auto same = [&](const auto& other) { return std::filesystem::equivalent(other.path(), path); };
+    const auto same = [&](const auto& other) {
+      return std::filesystem::equivalent(other.path(), path);
+    };
     if (std::none_of(folders.begin(), folders.end(), same)) folders.push_back(std::move(folder));
   }
   return folders;
@@ -27,7 +29,9 @@ int show_report(const ReportOptions& options) {
   const model::Run traced = load_with_progress(open_folders(options.folders));
   const report::Summary summary = report::summarize(traced);
   switch (options.format) {
-    case Format::kText: print(report::to_text(summary, {report::Terminal::of(STDOUT_FILENO), options.all})); break;
+    case Format::kText:
+      print(report::to_text(summary, {report::Terminal::of(STDOUT_FILENO), options.all}));
+      break;
     case Format::kJson: print(report::to_json(summary)); break;
     case Format::kCsv: print(report::to_csv(summary)); break;
   }

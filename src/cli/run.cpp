@@ -22,9 +22,9 @@ std::string host_name() {
 
 launch::Outcome record(const RunOptions& options, model::ResultFolder& folder) {
   try {
-    const auto outcome = launch::run_traced(options.command, folder.processes_path(), options.settings, [] {
-      tell("waiting for the children that the command left working; Ctrl-C reports now");
-    });
+    const auto outcome = launch::run_traced(
+        options.command, folder.processes_path(), options.settings,
+        [] { tell("waiting for the children that the command left working; Ctrl-C reports now"); });
     model::Manifest manifest = folder.manifest();
     manifest.elapsed_ns = outcome.elapsed_ns;
     if (outcome.exit.signal != 0) {
@@ -43,17 +43,20 @@ launch::Outcome record(const RunOptions& options, model::ResultFolder& folder) {
 void print_summary(const report::Summary& summary, const model::ResultFolder& folder) {
   const auto terminal = report::Terminal::of(STDERR_FILENO);
   std::string next = "Show it again: gpuwhy report";
-  if (!summary.findings.empty()) next = "More on the first finding: gpuwhy explain " + summary.findings[0].id;
+  if (!summary.findings.empty())
+    next = "More on the first finding: gpuwhy explain " + summary.findings[0].id;
   report::Page footer(terminal);
   footer.paragraph(0, {}, {fmt::format("Saved in {}. {}", folder.path().string(), next)});
-  const std::string text = fmt::format("\n{}\n{}", report::to_text(summary, {terminal}), footer.text());
+  const std::string text =
+      fmt::format("\n{}\n{}", report::to_text(summary, {terminal}), footer.text());
   fwrite(text.data(), 1, text.size(), stderr);
 }
 
 }  // namespace
 
 int run(const RunOptions& options) {
-  auto folder = model::ResultFolder::create(options.output, {options.command, host_name(), format::clock_ns(CLOCK_REALTIME)});
+  auto folder = model::ResultFolder::create(
+      options.output, {options.command, host_name(), format::clock_ns(CLOCK_REALTIME)});
   const format::Exit exit = record(options, folder).exit;
   const int status = static_cast<int>(exit.signal != 0 ? 128 + exit.signal : exit.status);
 

@@ -21,21 +21,25 @@ struct Case {
   std::string cause;
   uint64_t calls;
 
-  [[nodiscard]] double weight() const { return static_cast<double>(failure->account->requested_bytes); }
+  [[nodiscard]] double weight() const {
+    return static_cast<double>(failure->account->requested_bytes);
+  }
   void absorb(const Case& other) { calls += other.calls; }
 };
 
 // Buffers that no command has used count only if the rest cannot explain it: a lazy driver has
 // given them no memory yet.
 uint64_t held_bytes_of(const MemoryAccount& account) {
-  return account.used_bytes + (fills_device(account, account.used_bytes) ? 0 : account.untouched_bytes);
+  return account.used_bytes +
+         (fills_device(account, account.used_bytes) ? 0 : account.untouched_bytes);
 }
 
 std::string cause_of(const Failure& failure) {
   const MemoryAccount& account = *failure.account;
   const bool full = fills_device(account, held_bytes_of(account));
   if (exceeds_single_limit(failure)) return "single-allocation-limit";
-  if (exceeds_address_space(account) && (!full || account.device.uses_host_memory)) return "address-space-limit";
+  if (exceeds_address_space(account) && (!full || account.device.uses_host_memory))
+    return "address-space-limit";
   return full ? "exhausted" : "unknown";
 }
 
@@ -45,33 +49,43 @@ void explain(const Case& found, Finding& finding) {
   const std::string held = size_text(held_bytes_of(account));
   const std::string capacity = size_text(account.device.memory_bytes);
   if (found.cause == "single-allocation-limit") {
-    finding.title = fmt::format("A buffer of {} is over the device's limit for one buffer", request);
-    finding.detail += fmt::format(" It asked for {} bytes. {} allows {} in one buffer, however much of its {} is free.",
-                                  count_text(account.requested_bytes), account.device.name,
-                                  count_text(account.device.max_allocation_bytes), capacity);
-    finding.fix = "Split the data over several buffers, each within CL_DEVICE_MAX_MEM_ALLOC_SIZE, or "
-                  "work through it in parts.";
+    finding.title =
+        fmt::format("A buffer of {} is over the device's limit for one buffer", request);
+    finding.detail += fmt::format(
+        " It asked for {} bytes. {} allows {} in one buffer, however much of its {} is free.",
+        count_text(account.requested_bytes), account.device.name,
+        count_text(account.device.max_allocation_bytes), capacity);
+    finding.fix =
+        "Split the data over several buffers, each within CL_DEVICE_MAX_MEM_ALLOC_SIZE, or "
+        "work through it in parts.";
   } else if (found.cause == "address-space-limit") {
     finding.title = fmt::format("The process's address-space limit refused {}", request);
     finding.detail += fmt::format(" The process may map {} in all, and had mapped {}.",
-                                  size_text(account.address_space_limit_bytes), size_text(account.address_space_bytes));
-    finding.fix = "Lift the limit: ulimit -v unlimited, or the virtual-memory limit of your batch job.";
+                                  size_text(account.address_space_limit_bytes),
+                                  size_text(account.address_space_bytes));
+    finding.fix =
+        "Lift the limit: ulimit -v unlimited, or the virtual-memory limit of your batch job.";
   } else if (found.cause == "exhausted") {
-    finding.title = fmt::format("The program's own buffers fill the device: {} more did not fit", request);
-    finding.detail += fmt::format(" Buffers held {} of the {} on {}.", held, capacity, account.device.name);
-    finding.fix = 2 * account.deferred_bytes > account.used_bytes
-                      ? "Most of these were released, and are held by pending commands. Wait for the queue "
-                        "(clFinish) before asking for more."
-                      : "Release buffers that are no longer needed before this call, starting with the "
-                        "largest above, or work through the data in parts that fit.";
+    finding.title =
+        fmt::format("The program's own buffers fill the device: {} more did not fit", request);
+    finding.detail +=
+        fmt::format(" Buffers held {} of the {} on {}.", held, capacity, account.device.name);
+    finding.fix =
+        2 * account.deferred_bytes > account.used_bytes
+            ? "Most of these were released, and are held by pending commands. Wait for the queue "
+              "(clFinish) before asking for more."
+            : "Release buffers that are no longer needed before this call, starting with the "
+              "largest above, or work through the data in parts that fit.";
   } else {
     finding.title = fmt::format("{} ran out of memory", found.failure->function);
-    finding.detail += fmt::format(" It needed {} of new buffers, and the program's others held only {} of the {} on {}.",
-                                  request, held, capacity, account.device.name);
-    finding.fix = found.failure->kind == model::ErrorKind::kOutOfHostMemory
-                      ? "The driver lacked host memory. Check the limits of the process and of its batch job."
-                      : "OpenCL does not show what else holds the device's memory. Look for other processes "
-                        "on it (nvidia-smi, rocm-smi).";
+    finding.detail += fmt::format(
+        " It needed {} of new buffers, and the program's others held only {} of the {} on {}.",
+        request, held, capacity, account.device.name);
+    finding.fix =
+        found.failure->kind == model::ErrorKind::kOutOfHostMemory
+            ? "The driver lacked host memory. Check the limits of the process and of its batch job."
+            : "OpenCL does not show what else holds the device's memory. Look for other processes "
+              "on it (nvidia-smi, rocm-smi).";
   }
 }
 
@@ -83,7 +97,8 @@ void mention_buffers(const MemoryAccount& account, Finding& finding) {
     const model::Share& share = account.holders[i];
     if (share.bytes < account.holders.front().bytes / 100) break;
     finding.mentions.push_back(
-        {fmt::format("{} held in {}", size_text(share.bytes), count_text(share.count, "buffer")), share.stack});
+        {fmt::format("{} held in {}", size_text(share.bytes), count_text(share.count, "buffer")),
+         share.stack});
   }
 }
 
@@ -94,17 +109,20 @@ Finding describe(const Case& found) {
   Finding finding{.cause = found.cause, .stack = failure.stack};
   finding.detail = fmt::format("{} returned {}.", failure.function, failure.error);
   if (!account.requested.empty()) {
-    finding.detail += " This driver gives a buffer its memory when a command first uses it, so the "
-                      "error comes here and not where the buffer was created.";
+    finding.detail +=
+        " This driver gives a buffer its memory when a command first uses it, so the "
+        "error comes here and not where the buffer was created.";
   }
   explain(found, finding);
-  if (found.calls > 1) finding.detail += fmt::format(" {} calls failed in all.", count_text(found.calls));
+  if (found.calls > 1)
+    finding.detail += fmt::format(" {} calls failed in all.", count_text(found.calls));
   if (found.cause != "single-allocation-limit") {
     mention_buffers(account, finding);
     finding.plots = {plot_device_memory(*found.process)};
   }
   finding.evidence = {{"requested_bytes", account.requested_bytes},
-                      {"free_bytes", account.device.memory_bytes - std::min(held_bytes, account.device.memory_bytes)},
+                      {"free_bytes", account.device.memory_bytes -
+                                         std::min(held_bytes, account.device.memory_bytes)},
                       {"stranded_bytes", uint64_t{0}},
                       {"estimated", true},
                       {"held_bytes", held_bytes},

@@ -29,8 +29,10 @@ struct Case {
 // The launch was refused for its shape, and the kernel then ran in another.
 bool is_search_for_launch_shape(const Failure& failure) {
   constexpr uint64_t kFewSearches = 2;
-  const bool about_shape = failure.kind == ErrorKind::kLaunchShape || failure.kind == ErrorKind::kOutOfResources;
-  const bool tuned_before_the_work = failure.launches_after >= failure.launches_before && failure.launches_here > 0;
+  const bool about_shape =
+      failure.kind == ErrorKind::kLaunchShape || failure.kind == ErrorKind::kOutOfResources;
+  const bool tuned_before_the_work =
+      failure.launches_after >= failure.launches_before && failure.launches_here > 0;
   const bool retries_every_launch = failure.launches_here == failure.streaks;
   return about_shape && !failure.kernel.empty() && failure.launches_after > 0 &&
          (failure.streaks <= kFewSearches || tuned_before_the_work || retries_every_launch);
@@ -55,7 +57,8 @@ std::string consequence_of(const Failure& failure) {
     case Role::kEnqueue:
       return failure.kernel.empty() ? "The command was not carried out."
                                     : fmt::format("The kernel {} did not run.", failure.kernel);
-    case Role::kConfigure: return "The argument was not set, so the kernel runs with an old value or not at all.";
+    case Role::kConfigure:
+      return "The argument was not set, so the kernel runs with an old value or not at all.";
     case Role::kWait: return "The commands before it may not have run.";
     case Role::kRelease: return "The object's reference count did not change.";
     case Role::kBuild: return "The program's kernels cannot run.";
@@ -66,17 +69,20 @@ std::string consequence_of(const Failure& failure) {
 Finding describe(const Case& found) {
   const Failure& failure = found.failure;
   Finding finding{.cause = failure.error, .stack = failure.stack};
-  finding.title = fmt::format("{} failed{}: {}", failure.function,
-                              failure.calls > 1 ? " " + count_text(failure.calls, "time") : "", failure.error);
+  finding.title =
+      fmt::format("{} failed{}: {}", failure.function,
+                  failure.calls > 1 ? " " + count_text(failure.calls, "time") : "", failure.error);
   finding.detail = consequence_of(failure);
   if (failure.echoes > 0) {
-    finding.detail += fmt::format(" {} failed because of it.", count_text(failure.echoes, "later call"));
+    finding.detail +=
+        fmt::format(" {} failed because of it.", count_text(failure.echoes, "later call"));
   }
   finding.fix = advice_on_error(failure.error);
   if (failure.commands_followed || failure.calls > 1 || failure.echoes > 0) {
     finding.fix += " Check this call's status, since the program went on regardless.";
   }
-  finding.evidence = {{"calls", failure.calls}, {"function", failure.function}, {"later_failures", failure.echoes}};
+  finding.evidence = {
+      {"calls", failure.calls}, {"function", failure.function}, {"later_failures", failure.echoes}};
   if (!failure.kernel.empty()) finding.evidence.emplace_back("kernel", failure.kernel);
   return finding;
 }
@@ -88,7 +94,8 @@ std::vector<Finding> find_api_errors(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     for (const Failure& failure : process.failures) {
       if (!loses_something(failure, process)) continue;
-      merger.add(run.stacks[failure.stack].site_key() + failure.function + failure.error, {&process, failure});
+      merger.add(run.stacks[failure.stack].site_key() + failure.function + failure.error,
+                 {&process, failure});
     }
   }
   return merger.findings(describe);

@@ -18,7 +18,8 @@ constexpr double kMinBytes = 4e6;
 constexpr double kManyBuffers = 64;
 
 std::string cause_of(const model::Holding& holding) {
-  return holding.kind == ObjectKind::kBuffer || holding.kind == ObjectKind::kSharedMemory ? "driver" : "";
+  return holding.kind == ObjectKind::kBuffer || holding.kind == ObjectKind::kSharedMemory ? "driver"
+                                                                                          : "";
 }
 
 bool matters(const Leak& leak) {
@@ -29,26 +30,32 @@ bool matters(const Leak& leak) {
 
 Finding describe(const Leak& leak, const model::StackTable& stacks) {
   const model::Process& process = *leak.process;
-  const model::Device device =
-      leak.holding->device < process.devices.size() ? process.devices[leak.holding->device] : model::Device{};
+  const model::Device device = leak.holding->device < process.devices.size()
+                                   ? process.devices[leak.holding->device]
+                                   : model::Device{};
   std::optional<double> room_bytes;
   if (device.memory_bytes > process.peak_device_bytes) {
     room_bytes = static_cast<double>(device.memory_bytes - process.peak_device_bytes);
   }
   Finding finding = describe_memory_leak(leak, room_bytes, "on the device");
-  finding.title = fmt::format("{} leak {} of device memory", count_text(leak.growth.count, "buffer"),
-                              size_text(leak.growth.amount));
+  finding.title =
+      fmt::format("{} leak {} of device memory", count_text(leak.growth.count, "buffer"),
+                  size_text(leak.growth.amount));
   if (device.uses_host_memory) finding.detail += " This device's memory is host memory.";
   finding.fix = fmt::format(
-      "Call {} on each buffer from this {} when you are done with it, once more for each retain, and on "
+      "Call {} on each buffer from this {} when you are done with it, once more for each retain, "
+      "and on "
       "its sub-buffers. Better, create it once before the loop and reuse it.",
       release_function(leak.holding->kind), leak.holding->function);
   const auto& holdings = process.history.holdings();
   for (const model::Holding& views : holdings) {
-    const bool keeps_them = views.viewed && &holdings[static_cast<size_t>(*views.viewed)] == leak.holding &&
-                            views.live_count >= leak.holding->live_count / 2 && views.live_count > 0;
+    const bool keeps_them =
+        views.viewed && &holdings[static_cast<size_t>(*views.viewed)] == leak.holding &&
+        views.live_count >= leak.holding->live_count / 2 && views.live_count > 0;
     if (keeps_them) {
-      finding.mentions.push_back({fmt::format("kept alive by {}", count_text(views.live_count, "unreleased sub-buffer")), views.stack});
+      finding.mentions.push_back(
+          {fmt::format("kept alive by {}", count_text(views.live_count, "unreleased sub-buffer")),
+           views.stack});
     }
   }
   finding.evidence.emplace_back("owner", owner_of(stacks[finding.stack], *leak.holding));

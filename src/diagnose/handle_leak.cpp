@@ -35,7 +35,8 @@ std::string cause_of(const model::Holding& holding) {
 // Sub-buffers that each keep a buffer of their own alive are told as that buffer's device-leak.
 bool keeps_leaked_buffers(const Leak& leak) {
   if (!leak.holding->viewed) return false;
-  const auto& buffers = leak.process->history.holdings()[static_cast<size_t>(*leak.holding->viewed)];
+  const auto& buffers =
+      leak.process->history.holdings()[static_cast<size_t>(*leak.holding->viewed)];
   return buffers.peak_count >= kMinHandles && find_growth(*leak.process, {&buffers}).has_value();
 }
 
@@ -51,7 +52,10 @@ std::string fix_for(const Leak& leak) {
   const std::string release = fmt::format("Call {} on each one", release_function(kind));
   if (kind == ObjectKind::kMapping) return release + " when you have used its pointer.";
   if (kind != ObjectKind::kEvent) {
-    return fmt::format("{1} when you are done with it. Better, create the {0} once, before the loop, and reuse it.", leak.cause, release);
+    return fmt::format(
+        "{1} when you are done with it. Better, create the {0} once, before the loop, and reuse "
+        "it.",
+        leak.cause, release);
   }
   const bool from_command = leak.holding->function.find("Enqueue") != std::string::npos;
   return release + "; waiting for an event does not release it." +
@@ -70,10 +74,13 @@ void add_driver_cost(const Leak& leak, Finding& finding) {
   const size_t middle = cost.points.size() / 2;  // the later half, past any compiling
   const double gained_bytes = curve[cost.top_epoch].high - curve[cost.first_epoch + middle].last;
   const double iterations = cost.points.back().x - cost.points[middle].x;
-  if (gained_bytes < kMinMeasurableBytes || iterations <= 0 || cost.pending_gained > cost.iterations / 16) return;
+  if (gained_bytes < kMinMeasurableBytes || iterations <= 0 ||
+      cost.pending_gained > cost.iterations / 16)
+    return;
   cost.per_iteration = gained_bytes / iterations;
   cost.acceleration = 0;
-  finding.detail += fmt::format(" That costs about {} an iteration.", size_text(cost.per_iteration));
+  finding.detail +=
+      fmt::format(" That costs about {} an iteration.", size_text(cost.per_iteration));
   finding.evidence.emplace_back("bytes_per_iteration", static_cast<uint64_t>(cost.per_iteration));
   if (const auto& room_bytes = leak.process->available_bytes) {
     add_forecast(cost, static_cast<double>(*room_bytes), "on the machine", finding);
@@ -95,7 +102,8 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
                         ? ". The driver keeps each one, and its whole command, in host memory."
                         : ". The driver keeps each one, and all that it refers to, in memory.";
   finding.evidence.emplace_back("live", static_cast<uint64_t>(growth.amount));
-  finding.evidence.emplace_back("handles_per_iteration", std::round(growth.per_iteration * 1000) / 1000);
+  finding.evidence.emplace_back("handles_per_iteration",
+                                std::round(growth.per_iteration * 1000) / 1000);
   finding.evidence.emplace_back("owner", owner_of(stacks[finding.stack], *leak.holding));
   add_driver_cost(leak, finding);
   finding.fix = fix_for(leak);

@@ -22,8 +22,9 @@ constexpr double kMinPinnedBuffers = 12;
 
 bool receives_device_data(const Holding& holding) {
   // Sampled blocks are far apart, so one read-back between two of them is no rhythm yet.
-  const bool in_rhythm = 2 * holding.blocks_like_readback > holding.blocks_recorded &&
-                         holding.acquired() <= 2 * static_cast<double>(holding.readbacks_like_block);
+  const bool in_rhythm =
+      2 * holding.blocks_like_readback > holding.blocks_recorded &&
+      holding.acquired() <= 2 * static_cast<double>(holding.readbacks_like_block);
   return 2 * holding.blocks_read_into > holding.blocks_recorded || in_rhythm;
 }
 
@@ -52,9 +53,11 @@ bool is_kept_for_the_program(const Leak& leak) {
 bool matters(const Leak& leak) {
   const Growth& growth = leak.growth;
   if (leak.holding->in_driver) {  // With no commands running, a runtime is starting or compiling.
-    return growth.follows_device_work && growth.gained >= kMinDriverBytes && !is_kept_for_the_program(leak);
+    return growth.follows_device_work && growth.gained >= kMinDriverBytes &&
+           !is_kept_for_the_program(leak);
   }
-  if (leak.cause == "pinned") return growth.count >= kMinPinnedBuffers && growth.gained >= kMinBytes;
+  if (leak.cause == "pinned")
+    return growth.count >= kMinPinnedBuffers && growth.gained >= kMinBytes;
   return growth.gained >= (growth.follows_device_work ? kMinBytes : kMinBytesWithoutDeviceWork);
 }
 
@@ -71,20 +74,25 @@ std::string fix_for(const Leak& leak) {
     return "Each block is larger than the last, and the old ones stay. Free the old block after "
            "copying it, or append in place. This has nothing to do with the GPU.";
   }
-  return "Free each block when you are done with it, or limit what the loop keeps. This has nothing "
+  return "Free each block when you are done with it, or limit what the loop keeps. This has "
+         "nothing "
          "to do with the GPU.";
 }
 
 Finding describe(const Leak& leak, const model::StackTable& stacks) {
   const auto& available = leak.process->available_bytes;
   Finding finding = describe_memory_leak(
-      leak, available ? std::optional(static_cast<double>(*available)) : std::nullopt, "on the machine");
+      leak, available ? std::optional(static_cast<double>(*available)) : std::nullopt,
+      "on the machine");
   const model::Stack& stack = stacks[finding.stack];
   const bool pinned = leak.cause == "pinned";
   const std::string library_advice = pinned ? "" : advice_on_library_leak(stack, *leak.process);
   finding.title = fmt::format("{} leak {} of host memory{}",
-                              pinned ? "Pinned buffers" : leak.cause == "readback" ? "Copies of device data" : "Allocations",
-                              size_text(leak.growth.amount), library_advice.empty() ? "" : " in " + stack.owner());
+                              pinned                     ? "Pinned buffers"
+                              : leak.cause == "readback" ? "Copies of device data"
+                                                         : "Allocations",
+                              size_text(leak.growth.amount),
+                              library_advice.empty() ? "" : " in " + stack.owner());
   finding.fix = library_advice.empty() ? fix_for(leak) : library_advice;
   finding.evidence.emplace_back("owner", owner_of(stack, *leak.holding));
   return finding;

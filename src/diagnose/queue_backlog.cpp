@@ -41,12 +41,15 @@ struct Case {
 };
 
 // The source line with the most, even if it reaches the queue by several stacks.
-model::StackId main_enqueue(const std::vector<model::Share>& shares, const model::StackTable& stacks) {
+model::StackId main_enqueue(const std::vector<model::Share>& shares,
+                            const model::StackTable& stacks) {
   std::map<std::string, uint64_t> by_site;
-  for (const auto& share : shares) by_site[stacks[share.stack].site_key()] += share.bytes + share.count;
-  const auto most = std::max_element(shares.begin(), shares.end(), [&](const auto& a, const auto& b) {
-    return by_site[stacks[a.stack].site_key()] < by_site[stacks[b.stack].site_key()];
-  });
+  for (const auto& share : shares)
+    by_site[stacks[share.stack].site_key()] += share.bytes + share.count;
+  const auto most =
+      std::max_element(shares.begin(), shares.end(), [&](const auto& a, const auto& b) {
+        return by_site[stacks[a.stack].site_key()] < by_site[stacks[b.stack].site_key()];
+      });
   return most != shares.end() ? most->stack : model::StackId::kEmpty;
 }
 
@@ -54,31 +57,38 @@ std::optional<Case> case_in(const model::Process& process, const model::StackTab
   const model::Backlog& backlog = process.backlog;
   const model::DeferredMemory& deferred = process.deferred;
   const bool deliberate = backlog.repeats >= kDeliberateRepeats;
-  const double command_bytes = static_cast<double>(backlog.peak_pending) * backlog.bytes_per_command;
+  const double command_bytes =
+      static_cast<double>(backlog.peak_pending) * backlog.bytes_per_command;
   const auto deferred_bytes = static_cast<double>(deferred.peak_bytes);
-  const bool many_commands = backlog.peak_pending >= kMinCommands &&
-                             command_bytes >= (deliberate ? kDeliberateCommandBytes : kMinCommandBytes);
-  const bool many_buffers = deferred.buffers >= kMinDeferredBuffers &&
-                            deferred_bytes >= (deliberate ? kDeliberateDeferredBytes : kMinDeferredBytes);
+  const bool many_commands =
+      backlog.peak_pending >= kMinCommands &&
+      command_bytes >= (deliberate ? kDeliberateCommandBytes : kMinCommandBytes);
+  const bool many_buffers =
+      deferred.buffers >= kMinDeferredBuffers &&
+      deferred_bytes >= (deliberate ? kDeliberateDeferredBytes : kMinDeferredBytes);
   // The driver's bytes for a command include any small buffer that it holds.
   if (many_buffers && (!many_commands || deferred_bytes >= command_bytes / 2)) {
-    return Case{&process, true, main_enqueue(deferred.enqueues, stacks), deferred.pending,
-                deferred.buffers, deferred_bytes};
+    return Case{
+        &process,         true,          main_enqueue(deferred.enqueues, stacks), deferred.pending,
+        deferred.buffers, deferred_bytes};
   }
   if (!many_commands) return std::nullopt;
-  return Case{&process, false, main_enqueue(backlog.enqueues, stacks), backlog.peak_pending, 0, command_bytes};
+  return Case{&process, false,        main_enqueue(backlog.enqueues, stacks), backlog.peak_pending,
+              0,        command_bytes};
 }
 
 void describe_commands(const Case& found, double bytes_each, Finding& finding) {
   finding.cause = "pending-commands";
   finding.title = fmt::format("Queued commands hold {} of host memory", size_text(found.bytes));
   finding.detail = fmt::format(
-      "{} commands waited at once, about {} each, because the program enqueues them faster than the "
+      "{} commands waited at once, about {} each, because the program enqueues them faster than "
+      "the "
       "device runs them. This is not a leak: the driver frees each one when it has run.",
       count_text(found.pending), size_text(bytes_each));
   finding.fix =
       "Every 1,000 commands, keep that command's event, then wait for and release the one you kept "
-      "before (clWaitForEvents, clReleaseEvent). The device stays busy. For the code: gpuwhy explain "
+      "before (clWaitForEvents, clReleaseEvent). The device stays busy. For the code: gpuwhy "
+      "explain "
       "queue-backlog";
   finding.plots = {plot_host_memory(*found.process), plot_pending_commands(*found.process)};
 }
@@ -86,11 +96,13 @@ void describe_commands(const Case& found, double bytes_each, Finding& finding) {
 void describe_buffers(const Case& found, Finding& finding) {
   const bool on_host = found.process->deferred.in_host_memory;
   finding.cause = "deferred-release";
-  finding.title = fmt::format("Queued commands hold {} of released buffers", size_text(found.bytes));
+  finding.title =
+      fmt::format("Queued commands hold {} of released buffers", size_text(found.bytes));
   finding.detail = fmt::format(
       "The program had released {}, but {} still waited to use them, so the driver kept their {} "
       "memory. This is not a leak: each is freed when its commands have run.",
-      count_text(found.buffers, "buffer"), count_text(found.pending, "command"), on_host ? "host" : "device");
+      count_text(found.buffers, "buffer"), count_text(found.pending, "command"),
+      on_host ? "host" : "device");
   finding.fix =
       "Create a few buffers before the loop and reuse them in turn, or wait every few iterations "
       "(clFinish, or clWaitForEvents on an earlier launch) so that the loop cannot run far ahead.";
@@ -113,12 +125,15 @@ Finding describe(const Case& found) {
 }  // namespace
 
 std::vector<Finding> find_queue_backlogs(const model::Run& run) {
-  // By function and not by line: which enqueue of a loop has the most pending is a matter of chance.
+  // By function and not by line: which enqueue of a loop has the most pending is a matter of
+  // chance.
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     if (const auto found = case_in(process, run.stacks)) {
       const model::Frame* site = run.stacks[found->stack].site;
-      merger.add(fmt::format("{} {}", found->deferred, site != nullptr ? site->module + site->function : ""), *found);
+      merger.add(fmt::format("{} {}", found->deferred,
+                             site != nullptr ? site->module + site->function : ""),
+                 *found);
     }
   }
   return merger.findings(describe);

@@ -179,7 +179,9 @@ struct Create {
   Handle parent{};
   uint64_t bytes = 0;
   std::string_view name;
-  static void fields(auto& r, auto& io) { io(r.kind, r.handle, r.stack, r.parent, r.bytes, r.name); }
+  static void fields(auto& r, auto& io) {
+    io(r.kind, r.handle, r.stack, r.parent, r.bytes, r.name);
+  }
 };
 
 struct Retain {
@@ -268,8 +270,9 @@ struct EventDone {
 
 template <class... Records>
 struct RecordList {};
-using AllRecords = RecordList<Process, Thread, Exit, MemorySample, Module, Stack, Function, HostAlloc,
-                              HostFree, HostUnmap, Call, Failure, Runtime, Device, Create, Retain,
-                              Release, Bind, Command, Completion, QueueDone, EventDone>;
+using AllRecords =
+    RecordList<Process, Thread, Exit, MemorySample, Module, Stack, Function, HostAlloc, HostFree,
+               HostUnmap, Call, Failure, Runtime, Device, Create, Retain, Release, Bind, Command,
+               Completion, QueueDone, EventDone>;
 
 }  // namespace gpuwhy::format

@@ -148,8 +148,8 @@ void LaneWriter::widen_length(uint8_t* body, size_t length) {
 
 bool LaneWriter::grow(size_t record_bytes, uint64_t time_ns) {
   // Chunks double, so that a thread with little to say costs one page.
-  const size_t wanted = std::max({size_t{kBlockBytes}, sizeof(ChunkHeader) + record_bytes,
-                                  size_t{2} * mapped_bytes_});
+  const size_t wanted = std::max(
+      {size_t{kBlockBytes}, sizeof(ChunkHeader) + record_bytes, size_t{2} * mapped_bytes_});
   const auto bytes = static_cast<uint32_t>(std::min<size_t>(std::bit_ceil(wanted), kMaxChunkBytes));
   if (sizeof(ChunkHeader) + record_bytes > bytes) return false;
   const int saved_errno = errno;

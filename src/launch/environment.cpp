@@ -18,7 +18,9 @@ namespace fs = std::filesystem;
 using Entries = std::vector<std::string>;
 
 // The dynamic linker splits its list at spaces and colons, expands dollars, and has no escape.
-bool fits_in_preload_list(const fs::path& path) { return path.string().find_first_of(" :$") == std::string::npos; }
+bool fits_in_preload_list(const fs::path& path) {
+  return path.string().find_first_of(" :$") == std::string::npos;
+}
 
 // Removes the variable, and returns what it was.
 std::string take(Entries& entries, std::string_view name) {
@@ -53,9 +55,11 @@ CollectorPath::CollectorPath()
   if (fits_in_preload_list(path_)) return;
   std::error_code error;
   const fs::path temporary = fs::temp_directory_path(error);
-  std::string folder = (!error && fits_in_preload_list(temporary) ? temporary : "/tmp") / "gpuwhy-XXXXXX";
+  std::string folder =
+      (!error && fits_in_preload_list(temporary) ? temporary : "/tmp") / "gpuwhy-XXXXXX";
   if (mkdtemp(folder.data()) == nullptr) {
-    throw Error(fmt::format("cannot make {}: {}; install gpuwhy in a path with no space or colon", folder, strerror(errno)));
+    throw Error(fmt::format("cannot make {}: {}; install gpuwhy in a path with no space or colon",
+                            folder, strerror(errno)));
   }
   link_folder_ = folder;
   fs::create_symlink(path_, link_folder_ / path_.filename());
@@ -67,11 +71,12 @@ CollectorPath::~CollectorPath() {
   if (!link_folder_.empty()) fs::remove_all(link_folder_, ignored);
 }
 
-std::vector<std::string> traced_environment(const CollectorPath& collector, const fs::path& recordings,
-                                            const Settings& settings) {
+std::vector<std::string> traced_environment(const CollectorPath& collector,
+                                            const fs::path& recordings, const Settings& settings) {
   Entries entries;
   for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
-  for (const std::string_view name : format::kLibraryListVariables) prepend(entries, name, collector.get());
+  for (const std::string_view name : format::kLibraryListVariables)
+    prepend(entries, name, collector.get());
   // A program built with AddressSanitizer otherwise refuses to run behind a preloaded library.
   prepend(entries, "ASAN_OPTIONS", "verify_asan_link_order=0");
   set(entries, format::kFolderVariable, fs::absolute(recordings).string());

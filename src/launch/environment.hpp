@@ -32,6 +32,7 @@ class CollectorPath {
 
 // This process's environment, with what the collector needs added.
 std::vector<std::string> traced_environment(const CollectorPath& collector,
-                                            const std::filesystem::path& recordings, const Settings& settings);
+                                            const std::filesystem::path& recordings,
+                                            const Settings& settings);
 
 }  // namespace gpuwhy::launch

@@ -43,13 +43,16 @@ std::vector<char*> pointers_to(const std::vector<std::string>& strings) {
   const bool is_bare = program.find('/') == std::string::npos;
   std::string reason = strerror(error);
   if (error == EACCES && is_here) {
-    reason = std::filesystem::is_directory(program, ignored) ? "it is a folder" : "it is not executable";
+    reason =
+        std::filesystem::is_directory(program, ignored) ? "it is a folder" : "it is not executable";
   } else if (error == ENOENT && is_bare) {
-    reason = is_here ? fmt::format("it is not on PATH; did you mean ./{}?", program) : "command not found";
+    reason = is_here ? fmt::format("it is not on PATH; did you mean ./{}?", program)
+                     : "command not found";
   } else if (error == ENOENT && is_here) {
     reason = "its interpreter is missing";
   }
-  throw CannotExecute(fmt::format("cannot run {}: {}", program, reason), error == ENOENT ? 127 : 126);
+  throw CannotExecute(fmt::format("cannot run {}: {}", program, reason),
+                      error == ENOENT ? 127 : 126);
 }
 
 pid_t spawn(const std::vector<std::string>& command, const std::vector<std::string>& environment,
@@ -78,7 +81,8 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
 
 class Supervisor {
  public:
-  Supervisor(const std::filesystem::path& recordings, Signals& signals, pid_t program, uint64_t start_ns)
+  Supervisor(const std::filesystem::path& recordings, Signals& signals, pid_t program,
+             uint64_t start_ns)
       : monitor_(recordings), signals_(signals), program_(program), start_ns_(start_ns) {}
 
   Outcome wait_for_program() {
@@ -95,7 +99,8 @@ class Supervisor {
       for (const uint64_t until_ns = now_ns() + kLingerNs; now_ns() < until_ns;) {
         if (!reap() || sample_or_wait()) return;
       }
-      const uint64_t cpu_ns = monitor_.cpu_ns();  // It falls when a process has ended: that is work too.
+      const uint64_t cpu_ns =
+          monitor_.cpu_ns();  // It falls when a process has ended: that is work too.
       if (cpu_ns >= cpu_before_ns && cpu_ns - cpu_before_ns < kWorkingCpuNs) return;
       if (first) on_lingering();
     }
@@ -121,7 +126,8 @@ class Supervisor {
     const uint64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
     monitor_.sample();
     const uint64_t work_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-    const uint64_t interval_ns = std::clamp((time_ns - start_ns_) / kSamplesPerElapsed, kMinIntervalNs, kMaxIntervalNs);
+    const uint64_t interval_ns =
+        std::clamp((time_ns - start_ns_) / kSamplesPerElapsed, kMinIntervalNs, kMaxIntervalNs);
     next_sample_ns_ = now_ns() + std::max(interval_ns, kRestPerWork * work_ns);
     return std::nullopt;
   }
@@ -142,7 +148,8 @@ Outcome run_traced(const std::vector<std::string>& command, const std::filesyste
   Signals signals;
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that orphans can be waited for
   const uint64_t start_ns = now_ns();
-  const pid_t program = spawn(command, traced_environment(collector, recordings, settings), signals);
+  const pid_t program =
+      spawn(command, traced_environment(collector, recordings, settings), signals);
   // Only now, since a program inherits ignored signals. Neither may cost the user the result.
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);

@@ -26,13 +26,16 @@ MachineMemory::MachineMemory(fs::path root) : root_(std::move(root)) {
   for (std::string line; std::getline(groups, line);) {
     const bool version_2 = line.starts_with("0::");
     const size_t slash = line.find(":/");
-    if (slash == std::string::npos || (!version_2 && line.find(":memory:") == std::string::npos)) continue;
+    if (slash == std::string::npos || (!version_2 && line.find(":memory:") == std::string::npos))
+      continue;
     const fs::path mount = root_ / (version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/memory");
     for (fs::path group = line.substr(slash + 2);; group = group.parent_path()) {
-      const uint64_t bytes = number_in(mount / group / (version_2 ? "memory.max" : "memory.limit_in_bytes"), "");
+      const uint64_t bytes =
+          number_in(mount / group / (version_2 ? "memory.max" : "memory.limit_in_bytes"), "");
       // Only anonymous memory counts as used, since the page cache gives way.
       if (bytes > 0 && bytes < kNoLimitBytes) {
-        limits_.push_back({bytes, mount / group / "memory.stat", version_2 ? "anon " : "total_rss "});
+        limits_.push_back(
+            {bytes, mount / group / "memory.stat", version_2 ? "anon " : "total_rss "});
       }
       if (!group.has_relative_path()) break;
     }

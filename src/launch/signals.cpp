@@ -108,8 +108,9 @@ bool Signals::reached_whole_group(int signal) const {
   const auto question = static_cast<char>(signal);
   char seen = 0;
   pollfd answer{witness_socket_, POLLIN, 0};
-  return send(witness_socket_, &question, 1, MSG_NOSIGNAL) == 1 && poll(&answer, 1, kAnswerTimeoutMs) == 1 &&
-         read(witness_socket_, &seen, 1) == 1 && seen != 0;
+  return send(witness_socket_, &question, 1, MSG_NOSIGNAL) == 1 &&
+         poll(&answer, 1, kAnswerTimeoutMs) == 1 && read(witness_socket_, &seen, 1) == 1 &&
+         seen != 0;
 }
 
 void Signals::pass_on(const siginfo_t& signal, pid_t program) const {

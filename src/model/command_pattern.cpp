@@ -51,14 +51,16 @@ void CommandPattern::keep(uint32_t thread, uint32_t symbol) {
 }
 
 // From the stretch that has most of that range; the latest of equals.
-std::vector<CommandPattern::Entry> CommandPattern::entries_between(uint64_t first, uint64_t last) const {
+std::vector<CommandPattern::Entry> CommandPattern::entries_between(uint64_t first,
+                                                                   uint64_t last) const {
   std::vector<Entry> best;
   for (size_t i = 0; i < stretches_.size(); ++i) {
     const auto& stretch = stretches_[i];
     const uint64_t start = i * stride_;
     const uint64_t from = std::clamp(first, start, start + stretch.size()) - start;
     const uint64_t to = std::clamp(last, start, start + stretch.size()) - start;
-    if (to > from && to - from >= best.size()) best.assign(stretch.data() + from, stretch.data() + to);
+    if (to > from && to - from >= best.size())
+      best.assign(stretch.data() + from, stretch.data() + to);
   }
   return best;
 }
@@ -74,12 +76,15 @@ Loop CommandPattern::loop_between(uint64_t first, uint64_t last) const {
   for (const Entry& entry : entries) {
     if (entry.thread == thread) symbols.push_back(entry.symbol);
   }
-  const auto [anchor, anchors_in_thread] = commonest(symbols, [](uint32_t symbol) { return symbol; });
+  const auto [anchor, anchors_in_thread] =
+      commonest(symbols, [](uint32_t symbol) { return symbol; });
   Loop loop{.last_command = last_seen_[anchor]};
   if (const auto period = period_of(symbols)) {
-    const auto anchors = std::count_if(entries.begin(), entries.end(),
-                                       [id = anchor](const Entry& entry) { return entry.symbol == id; });
-    const double periods_in_thread = static_cast<double>(symbols.size()) / static_cast<double>(*period);
+    const auto anchors =
+        std::count_if(entries.begin(), entries.end(),
+                      [id = anchor](const Entry& entry) { return entry.symbol == id; });
+    const double periods_in_thread =
+        static_cast<double>(symbols.size()) / static_cast<double>(*period);
     const double periods =
         periods_in_thread * static_cast<double>(anchors) / static_cast<double>(anchors_in_thread);
     loop.commands_per_iteration = static_cast<double>(entries.size()) / periods;

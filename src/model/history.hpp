@@ -1,8 +1,8 @@
 // How much each call stack held over the life of a process, in bounded space.
 //
-// The run is divided into a few hundred epochs, which merge as it goes on. An epoch is short in time,
-// in device commands and in objects created, so that a loop is seen in detail even if it takes a
-// thousandth of the run.
+// The run is divided into a few hundred epochs, which merge as it goes on. An epoch is short in
+// time, in device commands and in objects created, so that a loop is seen in detail even if it
+// takes a thousandth of the run.
 #pragma once
 
 #include <algorithm>
@@ -48,7 +48,7 @@ struct Holding {
   StackId stack{};
   ObjectKind kind{};       // kNone for host memory
   bool in_driver = false;  // host memory that a GPU runtime allocated
-  std::string function;  // the API function that creates the objects
+  std::string function;    // the API function that creates the objects
   uint32_t device = 0;
   std::optional<HoldingId> viewed;  // for views: where their buffers come from
 
@@ -83,7 +83,8 @@ class History {
   // Call it before each change, with the time of that change.
   void advance_to(uint64_t time_ns) {
     const Epoch& open = epochs_.back();
-    if (time_ns >= limit_.time_ns || open.commands >= limit_.commands || open.objects >= limit_.objects) {
+    if (time_ns >= limit_.time_ns || open.commands >= limit_.commands ||
+        open.objects >= limit_.objects) {
       start_epoch(time_ns);
     }
     now().time_ns = std::max(now().time_ns, time_ns);

@@ -63,7 +63,8 @@ void ProcessBuilder::add(const format::Module& record) {
   auto& modules = lane_->modules;
   const uint64_t end = record.start + std::min(record.bytes, ~record.start);
   modules.erase(modules.lower_bound(record.start), modules.lower_bound(end));  // unloaded since
-  modules[record.start] = {end, record.bias, stacks_.symbols().intern(record.path, record.build_id)};
+  modules[record.start] = {end, record.bias,
+                           stacks_.symbols().intern(record.path, record.build_id)};
 }
 
 void ProcessBuilder::add(const format::Stack& record) {
@@ -138,10 +139,12 @@ void ProcessBuilder::add(format::Command record) {
                                objects_.is_device_pointer(operands.target));
   }
   const StackId stack = stack_in(record.stack);
-  const NameId kernel = queues_.enqueue(record, {lane_->thread, stack, last_function().api}, time_ns_);
+  const NameId kernel =
+      queues_.enqueue(record, {lane_->thread, stack, last_function().api}, time_ns_);
   failures_.note_command(operands, kernel);
   if (record.event != Handle::kNone) {
-    objects_.create_event(record.event, {operands.queue, record.number}, stack, last_function().name);
+    objects_.create_event(record.event, {operands.queue, record.number}, stack,
+                          last_function().name);
   }
   if (record.kind == CommandKind::kDeviceToHost || record.kind == CommandKind::kMapForReading) {
     host_.note_readback(operands.target, record.bytes);
@@ -181,7 +184,8 @@ Process ProcessBuilder::finish() {
     process_.split = before_gap_->split;
     process_.peak_device_bytes = before_gap_->peak_device_bytes;
   }
-  std::erase_if(process_.functions, [](const ApiFunction& function) { return function.calls == 0; });
+  std::erase_if(process_.functions,
+                [](const ApiFunction& function) { return function.calls == 0; });
   return std::move(process_);
 }
 

@@ -1,5 +1,5 @@
-// Turns one recording into a Process. It is a visitor for format::Reader, and its memory follows what
-// is alive in the traced process, not the number of records.
+// Turns one recording into a Process. It is a visitor for format::Reader, and its memory follows
+// what is alive in the traced process, not the number of records.
 #pragma once
 
 #include <map>

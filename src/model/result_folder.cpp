@@ -85,7 +85,8 @@ bool prepare_named_folder(const fs::path& path) {
   if (make_private_folder(path)) return true;
   if (!fs::is_directory(path, error)) throw_unwritable(path, "it is not a folder");
   if (fs::exists(path / kManifestName, error)) throw_taken(path);
-  if (!fs::is_empty(path, error)) throw_unwritable(path, error ? error.message() : "it is not empty");
+  if (!fs::is_empty(path, error))
+    throw_unwritable(path, error ? error.message() : "it is not empty");
   return false;
 }
 
@@ -98,14 +99,19 @@ Manifest parse_manifest(const fs::path& folder, const std::string& text) {
   try {
     const json saved = json::parse(text);
     if (const auto version = saved.at("format").get<uint64_t>(); version > format::kVersion) {
-      throw Error(fmt::format("{} has format version {}, and this gpuwhy reads up to {}: upgrade it",
-                              folder.string(), version, format::kVersion));
+      throw Error(
+          fmt::format("{} has format version {}, and this gpuwhy reads up to {}: upgrade it",
+                      folder.string(), version, format::kVersion));
     }
-    return {saved.at("command"), saved.at("host"), saved.at("start_unix_ns"),
-            optional_field<uint64_t>(saved, "elapsed_ns"), optional_field<int>(saved, "exit_status"),
+    return {saved.at("command"),
+            saved.at("host"),
+            saved.at("start_unix_ns"),
+            optional_field<uint64_t>(saved, "elapsed_ns"),
+            optional_field<int>(saved, "exit_status"),
             optional_field<int>(saved, "signal")};
   } catch (const json::exception&) {
-    throw Error(fmt::format("{} is not a gpuwhy result: its {} is damaged", folder.string(), kManifestName));
+    throw Error(fmt::format("{} is not a gpuwhy result: its {} is damaged", folder.string(),
+                            kManifestName));
   }
 }
 
@@ -132,9 +138,10 @@ ResultFolder ResultFolder::open(const fs::path& path) {
     throw Error(fmt::format("{} is not a gpuwhy result: a result is a folder", path.string()));
   }
   if (!std::ifstream(path / kManifestName)) {
-    throw Error(errno == ENOENT
-                    ? fmt::format("{} is not a gpuwhy result: it has no {}", path.string(), kManifestName)
-                    : fmt::format("cannot open {}: {}", path.string(), strerror(errno)));
+    throw Error(
+        errno == ENOENT
+            ? fmt::format("{} is not a gpuwhy result: it has no {}", path.string(), kManifestName)
+            : fmt::format("cannot open {}: {}", path.string(), strerror(errno)));
   }
   return {path, parse_manifest(path, read_file(path / kManifestName))};
 }
@@ -147,7 +154,8 @@ ResultFolder ResultFolder::open_newest_in(const fs::path& parent) {
                           entry.path().lexically_normal());
     if (!error && (!newest || found > *newest)) newest = found;
   }
-  if (!newest) throw Error("there is no result in this folder; name one, or make one with gpuwhy run");
+  if (!newest)
+    throw Error("there is no result in this folder; name one, or make one with gpuwhy run");
   return open(newest->second);
 }
 
@@ -155,8 +163,11 @@ fs::path ResultFolder::processes_path() const { return path_ / format::kProcesse
 
 bool ResultFolder::update(Manifest manifest) {
   manifest_ = std::move(manifest);
-  json saved = {{"format", format::kVersion}, {"gpuwhy", GPUWHY_VERSION}, {"command", manifest_.command},
-                {"host", manifest_.host}, {"start_unix_ns", manifest_.start_unix_ns}};
+  json saved = {{"format", format::kVersion},
+                {"gpuwhy", GPUWHY_VERSION},
+                {"command", manifest_.command},
+                {"host", manifest_.host},
+                {"start_unix_ns", manifest_.start_unix_ns}};
   if (manifest_.elapsed_ns) saved["elapsed_ns"] = *manifest_.elapsed_ns;
   if (manifest_.exit_status) saved["exit_status"] = *manifest_.exit_status;
   if (manifest_.signal) saved["signal"] = *manifest_.signal;
@@ -173,8 +184,10 @@ void ResultFolder::discard() const {
 std::vector<fs::path> ResultFolder::recordings() const {
   std::set<fs::path> files;
   std::error_code error;
-  for (const auto& entry : fs::directory_iterator(processes_path(), error)) files.insert(entry.path());
-  if (error) throw Error(fmt::format("cannot read {}: {}", processes_path().string(), error.message()));
+  for (const auto& entry : fs::directory_iterator(processes_path(), error))
+    files.insert(entry.path());
+  if (error)
+    throw Error(fmt::format("cannot read {}: {}", processes_path().string(), error.message()));
   std::vector<fs::path> recordings;
   std::copy_if(files.begin(), files.end(), std::back_inserter(recordings), [&](fs::path file) {
     return file.extension() == format::kPackedExtension ||

@@ -28,8 +28,8 @@ struct Run {
 // Called with the share of the work that is done, from 0 to 1.
 using ProgressCallback = std::function<void(double)>;
 
-// Reads the results, and finishes any that nobody finished: it compresses the recordings of processes
-// that have ended and saves their symbols. A folder that cannot be written is only read.
+// Reads the results, and finishes any that nobody finished: it compresses the recordings of
+// processes that have ended and saves their symbols. A folder that cannot be written is only read.
 Run load_run(const std::vector<ResultFolder>& folders, const ProgressCallback& on_progress = {});
 
 }  // namespace gpuwhy::model

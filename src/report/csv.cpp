@@ -29,7 +29,8 @@ std::string field(const std::string& raw) {
   std::string text = printable(raw);
   const size_t first = text.find_first_not_of(' ');
   // A spreadsheet would run it as a formula.
-  if (first != std::string::npos && std::string_view("=+-@").find(text[first]) != std::string_view::npos) {
+  if (first != std::string::npos &&
+      std::string_view("=+-@").find(text[first]) != std::string_view::npos) {
     text.insert(0, "'");
   }
   if (text.find_first_of(",;\"") == std::string::npos) return text;
@@ -40,35 +41,51 @@ std::string field(const std::string& raw) {
 
 std::string line_of(const Row& row) {
   std::string line;
-  for (const auto* cell : {&row.table, &row.name, &row.api, &row.calls, &row.failed, &row.bytes, &row.total_ns,
-                           &row.estimated, &row.severity, &row.cause, &row.file, &row.line, &row.title, &row.fix}) {
+  for (const auto* cell :
+       {&row.table, &row.name, &row.api, &row.calls, &row.failed, &row.bytes, &row.total_ns,
+        &row.estimated, &row.severity, &row.cause, &row.file, &row.line, &row.title, &row.fix}) {
     line += (cell == &row.table ? "" : ",") + field(*cell);
   }
   return line + "\r\n";
 }
 
 Row work_row(const char* table, const WorkRow& row, std::string bytes) {
-  return {.table = table, .name = row.name, .api = row.api, .calls = to_string(row.calls), .bytes = std::move(bytes),
-          .total_ns = to_string(row.total_ns), .estimated = row.is_estimated() ? "true" : "false"};
+  return {.table = table,
+          .name = row.name,
+          .api = row.api,
+          .calls = to_string(row.calls),
+          .bytes = std::move(bytes),
+          .total_ns = to_string(row.total_ns),
+          .estimated = row.is_estimated() ? "true" : "false"};
 }
 
 }  // namespace
 
 std::string to_csv(const Summary& summary) {
-  std::string csv = line_of({"table", "name", "api", "calls", "failed", "bytes", "total_ns", "estimated",
-                             "severity", "cause", "file", "line", "title", "fix"});
+  std::string csv = line_of({"table", "name", "api", "calls", "failed", "bytes", "total_ns",
+                             "estimated", "severity", "cause", "file", "line", "title", "fix"});
   for (const auto& finding : summary.findings) {
     const model::Frame* site = summary.run.stacks[finding.stack].site;
     const bool has_line = site != nullptr && site->line > 0;
-    csv += line_of({.table = "findings", .name = finding.id, .severity = name_of(finding.severity),
-                    .cause = finding.cause, .file = has_line ? site->file : "",
-                    .line = has_line ? to_string(site->line) : "", .title = finding.title, .fix = finding.fix});
+    csv += line_of({.table = "findings",
+                    .name = finding.id,
+                    .severity = name_of(finding.severity),
+                    .cause = finding.cause,
+                    .file = has_line ? site->file : "",
+                    .line = has_line ? to_string(site->line) : "",
+                    .title = finding.title,
+                    .fix = finding.fix});
   }
   for (const WorkRow& row : summary.kernels) csv += line_of(work_row("kernels", row, ""));
-  for (const WorkRow& row : summary.transfers) csv += line_of(work_row("transfers", row, to_string(row.bytes)));
+  for (const WorkRow& row : summary.transfers)
+    csv += line_of(work_row("transfers", row, to_string(row.bytes)));
   for (const auto& row : summary.api_calls) {
-    csv += line_of({.table = "api_calls", .name = row.name, .api = row.api, .calls = to_string(row.calls),
-                    .failed = to_string(row.failed), .total_ns = to_string(row.total_ns)});
+    csv += line_of({.table = "api_calls",
+                    .name = row.name,
+                    .api = row.api,
+                    .calls = to_string(row.calls),
+                    .failed = to_string(row.failed),
+                    .total_ns = to_string(row.total_ns)});
   }
   for (const std::string& note : summary.notes) csv += line_of({.table = "notes", .title = note});
   return csv;

@@ -16,75 +16,108 @@ using diagnose::count_text;
 using model::Process;
 using Notes = std::vector<std::string>;
 
-// Adds the note once, naming the processes for which `applies` holds. It is given the first of them.
-void note_processes(const model::Run& run, Notes& notes, const auto& applies, const auto& text_for) {
+// Adds the note once, naming the processes for which `applies` holds. It is given the first of
+// them.
+void note_processes(const model::Run& run, Notes& notes, const auto& applies,
+                    const auto& text_for) {
   const auto first = std::find_if(run.processes.begin(), run.processes.end(), applies);
   if (first == run.processes.end()) return;
   const auto others = std::count_if(first + 1, run.processes.end(), applies);
-  std::string who = fmt::format("process {} ({})", first->pid, model::file_name_of(first->executable));
+  std::string who =
+      fmt::format("process {} ({})", first->pid, model::file_name_of(first->executable));
   if (others > 0) who += fmt::format(" and {}", count_text(others, "other"));
   notes.push_back(text_for(who, *first));
 }
 
 void note_recordings(const model::Run& run, Notes& notes) {
-  note_processes(run, notes, [](const Process& p) { return p.cut; }, [](const auto& who, const Process&) {
-    return fmt::format("The recording of {} was cut short or damaged. This report covers what comes before the cut.", who);
-  });
-  note_processes(run, notes, [](const Process& p) { return p.stop_errno != 0; }, [](const auto& who, const Process& p) {
-    return fmt::format("Recording of {} stopped early: {}. The program went on, and this report covers only its first {}.",
-                       who, strerror(static_cast<int>(p.stop_errno)), diagnose::time_text(p.duration_ns));
-  });
-  note_processes(run, notes, [](const Process& p) { return p.dropped_records != 0 && p.stop_errno == 0; },
-                 [](const auto& who, const Process& p) {
-    return fmt::format("Records of {} were dropped ({} of the first), so counts may be low. It had no file descriptor to spare.",
-                       who, count_text(p.dropped_records));
-  });
-  note_processes(run, notes, [](const Process& p) { return p.ending == model::Ending::kRunning; },
-                 [](const auto& who, const Process&) {
-    return fmt::format("Still running: {}. Run gpuwhy report again later for the rest.", who);
-  });
+  note_processes(
+      run, notes, [](const Process& p) { return p.cut; },
+      [](const auto& who, const Process&) {
+        return fmt::format(
+            "The recording of {} was cut short or damaged. This report covers what comes before "
+            "the cut.",
+            who);
+      });
+  note_processes(
+      run, notes, [](const Process& p) { return p.stop_errno != 0; },
+      [](const auto& who, const Process& p) {
+        return fmt::format(
+            "Recording of {} stopped early: {}. The program went on, and this report covers only "
+            "its first {}.",
+            who, strerror(static_cast<int>(p.stop_errno)), diagnose::time_text(p.duration_ns));
+      });
+  note_processes(
+      run, notes, [](const Process& p) { return p.dropped_records != 0 && p.stop_errno == 0; },
+      [](const auto& who, const Process& p) {
+        return fmt::format(
+            "Records of {} were dropped ({} of the first), so counts may be low. It had no file "
+            "descriptor to spare.",
+            who, count_text(p.dropped_records));
+      });
+  note_processes(
+      run, notes, [](const Process& p) { return p.ending == model::Ending::kRunning; },
+      [](const auto& who, const Process&) {
+        return fmt::format("Still running: {}. Run gpuwhy report again later for the rest.", who);
+      });
   if (run.unreadable_recordings > 0) {
-    notes.push_back(fmt::format("Nothing could be read from {}: cut short at the very start, or begun on a full disk.",
-                                count_text(run.unreadable_recordings, "recording")));
+    notes.push_back(fmt::format(
+        "Nothing could be read from {}: cut short at the very start, or begun on a full disk.",
+        count_text(run.unreadable_recordings, "recording")));
   } else if (run.processes.empty()) {
-    notes.emplace_back("No process was recorded. A statically linked or set-user-ID program cannot be traced.");
+    notes.emplace_back(
+        "No process was recorded. A statically linked or set-user-ID program cannot be traced.");
   }
 }
 
-void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& findings, Notes& notes) {
+void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& findings,
+                  Notes& notes) {
   const auto missing = run.stacks.symbols().missing_modules();
-  if (run.symbols_damaged) notes.emplace_back("The result's saved symbols are damaged, so they were looked up afresh.");
+  if (run.symbols_damaged)
+    notes.emplace_back("The result's saved symbols are damaged, so they were looked up afresh.");
   if (run.symbols_unsaved) {
-    notes.emplace_back("Symbols could not be saved with the result, so it needs the program's files to name source lines.");
+    notes.emplace_back(
+        "Symbols could not be saved with the result, so it needs the program's files to name "
+        "source lines.");
   }
   std::set<std::string> modules;
   for (const auto& finding : findings) {
     const model::Stack& stack = run.stacks[finding.stack];
     if (stack.site == nullptr || stack.site->owner == model::CodeOwner::kUser) continue;
-    const auto own = std::find_if(stack.frames.rbegin(), stack.frames.rend(), [](const model::Frame* frame) {
-      return !frame->module.empty() && !model::is_installed_module(frame->module);
-    });
+    const auto own =
+        std::find_if(stack.frames.rbegin(), stack.frames.rend(), [](const model::Frame* frame) {
+          return !frame->module.empty() && !model::is_installed_module(frame->module);
+        });
     modules.insert(own != stack.frames.rend() ? (*own)->module : stack.site->module);
   }
   for (const std::string& module : modules) {
     const bool is_missing = std::count(missing.begin(), missing.end(), module) > 0;
-    notes.push_back(is_missing ? fmt::format("{} is gone or has been rebuilt since the run, so its lines are unknown.", module)
-                               : fmt::format("There is no source line for the code in {}. If it is yours, build it with -g, "
-                                             "which does not slow it down.", model::file_name_of(module)));
+    notes.push_back(
+        is_missing
+            ? fmt::format("{} is gone or has been rebuilt since the run, so its lines are unknown.",
+                          module)
+            : fmt::format(
+                  "There is no source line for the code in {}. If it is yours, build it with -g, "
+                  "which does not slow it down.",
+                  model::file_name_of(module)));
   }
 }
 
 }  // namespace
 
-std::vector<std::string> notes_on(const model::Run& run, const std::vector<diagnose::Finding>& findings) {
+std::vector<std::string> notes_on(const model::Run& run,
+                                  const std::vector<diagnose::Finding>& findings) {
   Notes notes;
   note_recordings(run, notes);
-  const auto any = [&](const auto& test) { return std::any_of(run.processes.begin(), run.processes.end(), test); };
-  if (!run.processes.empty() && !any([](const Process& p) { return !p.functions.empty() || p.cut; })) {
+  const auto any = [&](const auto& test) {
+    return std::any_of(run.processes.begin(), run.processes.end(), test);
+  };
+  if (!run.processes.empty() &&
+      !any([](const Process& p) { return !p.functions.empty() || p.cut; })) {
     notes.emplace_back("No OpenCL call was seen, so only host memory was checked.");
   }
   if (any([](const Process& p) { return p.heap == format::HeapMode::kOff; })) {
-    notes.emplace_back("The heap was not recorded (--heap off), so leaks of host memory could not be found.");
+    notes.emplace_back(
+        "The heap was not recorded (--heap off), so leaks of host memory could not be found.");
   }
   note_symbols(run, findings, notes);
   return notes;

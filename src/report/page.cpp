@@ -51,8 +51,10 @@ void Page::paragraph(size_t indent, const Span& lead, const Span& text, const st
   const auto lines = wrapped(shown(text.text), room);
   const bool tag_fits = lines.size() == 1 && width_of(lines[0]) + kColumnGap + tag.size() <= room;
   for (const std::string& part : lines) {
-    std::vector<Span> spans = {&part == lines.data() ? lead : Span{spaces(hang)}, {part, text.style}};
-    if (tag_fits && !tag.empty()) spans.push_back({spaces(room - width_of(part) - tag.size()) + tag, Style::kDim});
+    std::vector<Span> spans = {&part == lines.data() ? lead : Span{spaces(hang)},
+                               {part, text.style}};
+    if (tag_fits && !tag.empty())
+      spans.push_back({spaces(room - width_of(part) - tag.size()) + tag, Style::kDim});
     line(indent, spans);
   }
   if (!tag_fits && !tag.empty()) line(indent + hang, {{tag, Style::kDim}});
@@ -64,13 +66,19 @@ void Page::table(std::vector<Row> rows) {
     if (&row != rows.data()) row.front().insert(0, "  ");
     for (size_t column = 0; column < row.size(); ++column) {
       row[column] = shown(row[column]);
-      widths[column] = std::max(widths[column], width_of(row[column]) + (column > 0 ? kColumnGap : 0));
+      widths[column] =
+          std::max(widths[column], width_of(row[column]) + (column > 0 ? kColumnGap : 0));
     }
   }
-  const auto figures_width = [&] { return std::accumulate(widths.begin() + 1, widths.end(), size_t{0}); };
-  const size_t least_name_width = std::min(widths[0], std::min(kMinNameColumns, terminal_.columns / 3));
-  while (widths.size() > 1 && least_name_width + figures_width() > terminal_.columns) widths.pop_back();
-  widths[0] = std::min(std::max(widths[0], kMinNameColumns + 8), terminal_.columns - figures_width());
+  const auto figures_width = [&] {
+    return std::accumulate(widths.begin() + 1, widths.end(), size_t{0});
+  };
+  const size_t least_name_width =
+      std::min(widths[0], std::min(kMinNameColumns, terminal_.columns / 3));
+  while (widths.size() > 1 && least_name_width + figures_width() > terminal_.columns)
+    widths.pop_back();
+  widths[0] =
+      std::min(std::max(widths[0], kMinNameColumns + 8), terminal_.columns - figures_width());
 
   for (const Row& row : rows) {
     std::string text = truncated(row[0], widths[0]);

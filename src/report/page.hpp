@@ -27,8 +27,8 @@ class Page {
   void line(size_t indent, const std::vector<Span>& spans);
   // Wraps the text, with `lead` before its first line and, if there is room, `tag` at the right.
   void paragraph(size_t indent, const Span& lead, const Span& text, const std::string& tag = "");
-  // The first row is the heading, and the first column the names. Columns are dropped from the right
-  // until the names have room.
+  // The first row is the heading, and the first column the names. Columns are dropped from the
+  // right until the names have room.
   void table(std::vector<Row> rows);
   // At most one in a row, and none at the top.
   void blank_line();

@@ -69,7 +69,8 @@ Summary summarize(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     for (const model::Work& work : process.work) {
       if (work.kind == CommandKind::kKernel) add_to(row_for(kernels, work.name, work.api), work);
-      if (const char* direction = direction_of(work.kind)) add_to(row_for(transfers, direction, ""), work);
+      if (const char* direction = direction_of(work.kind))
+        add_to(row_for(transfers, direction, ""), work);
     }
     for (const model::ApiFunction& function : process.functions) {
       model::ApiFunction& row = row_for(api_calls, function.name, function.api);
@@ -78,8 +79,8 @@ Summary summarize(const model::Run& run) {
       row.total_ns += function.total_ns;
     }
   }
-  Summary summary{run, diagnose::diagnose(run), most_time_first(kernels), most_time_first(transfers),
-                  most_time_first(api_calls)};
+  Summary summary{run, diagnose::diagnose(run), most_time_first(kernels),
+                  most_time_first(transfers), most_time_first(api_calls)};
   summary.notes = notes_on(run, summary.findings);
   return summary;
 }

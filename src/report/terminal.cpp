@@ -27,7 +27,8 @@ bool locale_has_unicode() {
   for (const char* name : {"LC_ALL", "LC_CTYPE", "LANG"}) {
     const std::string_view locale = variable(name);
     if (locale.empty()) continue;
-    return locale.find("UTF") != std::string_view::npos || locale.find("utf") != std::string_view::npos;
+    return locale.find("UTF") != std::string_view::npos ||
+           locale.find("utf") != std::string_view::npos;
   }
   return true;
 }
@@ -47,7 +48,8 @@ Character first_of(std::string_view text) {
   mbstate_t state{};
   const size_t bytes = mbrtowc(&wide, text.data(), text.size(), &state);
   const bool reorders = (wide >= 0x202a && wide <= 0x202e) || (wide >= 0x2066 && wide <= 0x2069);
-  const Character character = bytes > text.size() ? Character{1, -1} : Character{bytes, reorders ? -1 : wcwidth(wide)};
+  const Character character =
+      bytes > text.size() ? Character{1, -1} : Character{bytes, reorders ? -1 : wcwidth(wide)};
   uselocale(previous);
   return character;
 }
@@ -78,7 +80,8 @@ Terminal Terminal::of(int fd) {
   Terminal terminal;
   winsize size{};
   if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) terminal.columns = size.ws_col;
-  if (const long chosen = strtol(std::string(variable("COLUMNS")).c_str(), nullptr, 10); chosen > 0) {
+  if (const long chosen = strtol(std::string(variable("COLUMNS")).c_str(), nullptr, 10);
+      chosen > 0) {
     terminal.columns = static_cast<size_t>(chosen);
   }
   terminal.columns = std::clamp(terminal.columns, kMinColumns, kMaxColumns);
@@ -92,7 +95,8 @@ std::string printable(std::string_view text) {
   while (!text.empty()) {
     const Character next = first_of(text);
     for (const char byte : text.substr(0, next.bytes)) {
-      shown += next.columns >= 0 ? std::string(1, byte) : fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
+      shown += next.columns >= 0 ? std::string(1, byte)
+                                 : fmt::format("\\x{:02x}", static_cast<unsigned char>(byte));
     }
     text.remove_prefix(next.bytes);
   }
@@ -133,7 +137,8 @@ std::string sparkline(const std::vector<double>& values, bool unicode) {
   std::string line;
   for (const double value : values) {
     const double share = highest > 0 && value > 0 ? value / highest : 0;
-    line += (unicode ? kBars : kPlain)[static_cast<size_t>(std::lround(share * (kBars.size() - 1)))];
+    line +=
+        (unicode ? kBars : kPlain)[static_cast<size_t>(std::lround(share * (kBars.size() - 1)))];
   }
   return line;
 }

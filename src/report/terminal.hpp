@@ -18,7 +18,8 @@ struct Terminal {
 };
 
 // Writes control characters and bytes that are not UTF-8 as \xNN, so that a name from the traced
-// program cannot move the cursor, recolour or reorder the text. The functions below expect such text.
+// program cannot move the cursor, recolour or reorder the text. The functions below expect such
+// text.
 std::string printable(std::string_view text);
 
 size_t width_of(std::string_view text);

@@ -30,7 +30,9 @@ uint64_t sum_of(const std::vector<Row>& rows, uint64_t Row::*field) {
 }
 
 std::string percent_text(uint64_t part, uint64_t whole) {
-  return whole > 0 ? fmt::format("{:.1f}", 100 * static_cast<double>(part) / static_cast<double>(whole)) : "-";
+  return whole > 0
+             ? fmt::format("{:.1f}", 100 * static_cast<double>(part) / static_cast<double>(whole))
+             : "-";
 }
 
 std::string command_text(const std::vector<std::string>& command) {
@@ -40,7 +42,8 @@ std::string command_text(const std::vector<std::string>& command) {
 
 std::string outcome_text(const model::Manifest& manifest) {
   const std::string command = command_text(manifest.command);
-  if (!manifest.elapsed_ns) return command + " was not seen to end: it is still running, or gpuwhy was killed with it.";
+  if (!manifest.elapsed_ns)
+    return command + " was not seen to end: it is still running, or gpuwhy was killed with it.";
   const std::string ran = fmt::format("{} ran {} and ", command, time_text(*manifest.elapsed_ns));
   if (!manifest.signal) return fmt::format("{}exited {}.", ran, manifest.exit_status.value_or(0));
   const char* name = sigabbrev_np(*manifest.signal);
@@ -51,7 +54,10 @@ std::string outcome_text(const model::Manifest& manifest) {
 class TextReport {
  public:
   TextReport(const Summary& summary, const TextOptions& options)
-      : summary_(summary), run_(summary.run), everything_(options.everything), page_(options.terminal) {
+      : summary_(summary),
+        run_(summary.run),
+        everything_(options.everything),
+        page_(options.terminal) {
     for (const Process& process : run_.processes) processes_.push_back(&process);
     std::stable_sort(processes_.begin(), processes_.end(),
                      [](auto* a, auto* b) { return a->peak_rss_bytes > b->peak_rss_bytes; });
@@ -59,7 +65,8 @@ class TextReport {
 
   std::string write() {
     write_headline();
-    for (const std::string& note : summary_.notes) page_.paragraph(0, {"Note:   ", Style::kHint}, {note});
+    for (const std::string& note : summary_.notes)
+      page_.paragraph(0, {"Note:   ", Style::kHint}, {note});
     for (const auto& finding : summary_.findings) {
       page_.blank_line();
       write_finding(page_, finding, run_.stacks, everything_);
@@ -85,25 +92,33 @@ class TextReport {
       device_bytes = std::max(device_bytes, process->peak_device_bytes);
     }
     if (!processes_.empty() && processes_[0]->peak_rss_bytes > 0) {
-      sentences.push_back(fmt::format("Peak host memory {}.", size_text(processes_[0]->peak_rss_bytes)));
+      sentences.push_back(
+          fmt::format("Peak host memory {}.", size_text(processes_[0]->peak_rss_bytes)));
     }
-    if (device_bytes > 0) sentences.push_back(fmt::format("Peak device memory {}.", size_text(device_bytes)));
+    if (device_bytes > 0)
+      sentences.push_back(fmt::format("Peak device memory {}.", size_text(device_bytes)));
     page_.paragraph(0, {"gpuwhy: ", Style::kBold}, {fmt::format("{}", fmt::join(sentences, " "))});
-    if (!devices.empty()) page_.paragraph(0, {"Device: ", Style::kBold}, {fmt::format("{}", fmt::join(devices, ", "))});
+    if (!devices.empty())
+      page_.paragraph(0, {"Device: ", Style::kBold}, {fmt::format("{}", fmt::join(devices, ", "))});
   }
 
   void write_all_clear() {
     const bool heap_off = processes_[0]->heap == format::HeapMode::kOff;
     std::vector<std::string_view> checks;
     for (const diagnose::Rule& rule : diagnose::kRules) {
-      if (rule.id == "host-leak" ? !heap_off : !summary_.api_calls.empty()) checks.push_back(rule.looks_for);
+      if (rule.id == "host-leak" ? !heap_off : !summary_.api_calls.empty())
+        checks.push_back(rule.looks_for);
     }
-    std::string text = checks.empty() ? "There was nothing to check" : fmt::format("Checked for {}", fmt::join(checks, ", "));
+    std::string text = checks.empty() ? "There was nothing to check"
+                                      : fmt::format("Checked for {}", fmt::join(checks, ", "));
     uint64_t pending = 0;
-    for (const Process* process : processes_) pending = std::max(pending, process->backlog.peak_pending);
+    for (const Process* process : processes_)
+      pending = std::max(pending, process->backlog.peak_pending);
     if (pending > 0) {
-      text += fmt::format(", over {} and {}. At most {} waited at once", count_text(sum_of(summary_.kernels, &WorkRow::calls), "kernel run"),
-                          count_text(sum_of(summary_.transfers, &WorkRow::calls), "transfer"), count_text(pending, "command"));
+      text += fmt::format(", over {} and {}. At most {} waited at once",
+                          count_text(sum_of(summary_.kernels, &WorkRow::calls), "kernel run"),
+                          count_text(sum_of(summary_.transfers, &WorkRow::calls), "transfer"),
+                          count_text(pending, "command"));
     }
     page_.blank_line();
     page_.paragraph(0, {"OK     ", Style::kGood}, {"No faults found. " + text + "."});
@@ -113,7 +128,10 @@ class TextReport {
     if (processes_.empty() || processes_[0]->split.rss_bytes == 0) return;
     const Process& process = *processes_[0];
     const model::HostSplit& split = process.split;
-    std::vector<Page::Row> rows = {{processes_.size() > 1 ? fmt::format("Host memory of process {}", process.pid) : "Host memory", "Size", "%"}};
+    std::vector<Page::Row> rows = {{processes_.size() > 1
+                                        ? fmt::format("Host memory of process {}", process.pid)
+                                        : "Host memory",
+                                    "Size", "%"}};
     const auto add = [&](const char* name, uint64_t bytes) {
       rows.push_back({name, size_text(bytes), percent_text(bytes, split.rss_bytes)});
     };
@@ -127,22 +145,27 @@ class TextReport {
     add("unexplained", split.unexplained_bytes);
     page_.blank_line();
     page_.table(rows);
-    page_.line(2, {{fmt::format("estimated, at {}  ", size_text(split.rss_bytes)), Style::kDim},
-                   {sparkline(diagnose::plot_host_memory(process).values, page_.terminal().unicode)}});
+    page_.line(2,
+               {{fmt::format("estimated, at {}  ", size_text(split.rss_bytes)), Style::kDim},
+                {sparkline(diagnose::plot_host_memory(process).values, page_.terminal().unicode)}});
   }
 
   void write_table(std::vector<Page::Row> rows) {
     if (rows.size() <= 1) return;
-    const size_t hidden = !everything_ && rows.size() > kRowsShown + 2 ? rows.size() - kRowsShown - 1 : 0;
+    const size_t hidden =
+        !everything_ && rows.size() > kRowsShown + 2 ? rows.size() - kRowsShown - 1 : 0;
     rows.resize(rows.size() - hidden);
     page_.blank_line();
     page_.table(rows);
-    if (hidden > 0) page_.line(2, {{fmt::format("and {} more: gpuwhy report --all", count_text(hidden)), Style::kDim}});
+    if (hidden > 0)
+      page_.line(
+          2, {{fmt::format("and {} more: gpuwhy report --all", count_text(hidden)), Style::kDim}});
   }
 
   void write_work(const char* heading, const std::vector<WorkRow>& work, bool with_bytes) {
     const uint64_t all_ns = sum_of(work, &WorkRow::total_ns);
-    std::vector<Page::Row> rows = {{heading, "Time", "Calls", with_bytes ? "Size" : "%", "Avg", "Min", "Max"}};
+    std::vector<Page::Row> rows = {
+        {heading, "Time", "Calls", with_bytes ? "Size" : "%", "Avg", "Min", "Max"}};
     for (const WorkRow& row : work) {
       const auto time = [&](uint64_t ns) { return row.timed > 0 ? time_text(ns) : "-"; };
       const bool estimated = row.timed > 0 && row.is_estimated();
@@ -150,7 +173,8 @@ class TextReport {
       has_untimed_ |= row.timed == 0;
       rows.push_back({row.name, (estimated ? "~" : "") + time(row.total_ns), count_text(row.calls),
                       with_bytes ? size_text(row.bytes) : percent_text(row.total_ns, all_ns),
-                      time(row.total_ns / std::max<uint64_t>(row.finished, 1)), time(row.min_ns), time(row.max_ns)});
+                      time(row.total_ns / std::max<uint64_t>(row.finished, 1)), time(row.min_ns),
+                      time(row.max_ns)});
     }
     write_table(rows);
   }
@@ -159,8 +183,9 @@ class TextReport {
     const uint64_t all_ns = sum_of(summary_.api_calls, &model::ApiFunction::total_ns);
     std::vector<Page::Row> rows = {{"API calls", "Time", "Calls", "%", "Avg", "Failed"}};
     for (const auto& row : summary_.api_calls) {
-      rows.push_back({row.name, time_text(row.total_ns), count_text(row.calls), percent_text(row.total_ns, all_ns),
-                      time_text(row.total_ns / row.calls), row.failed > 0 ? count_text(row.failed) : ""});
+      rows.push_back({row.name, time_text(row.total_ns), count_text(row.calls),
+                      percent_text(row.total_ns, all_ns), time_text(row.total_ns / row.calls),
+                      row.failed > 0 ? count_text(row.failed) : ""});
     }
     write_table(rows);
   }
@@ -170,8 +195,10 @@ class TextReport {
     std::vector<Page::Row> rows = {{"Processes", "Pid", "Host memory", "API calls", "Time"}};
     for (const Process* process : processes_) {
       if (!everything_ && process->functions.empty() && process != processes_[0]) continue;
-      rows.push_back({command_text(process->command), std::to_string(process->pid), size_text(process->peak_rss_bytes),
-                      count_text(sum_of(process->functions, &model::ApiFunction::calls)), time_text(process->duration_ns)});
+      rows.push_back({command_text(process->command), std::to_string(process->pid),
+                      size_text(process->peak_rss_bytes),
+                      count_text(sum_of(process->functions, &model::ApiFunction::calls)),
+                      time_text(process->duration_ns)});
     }
     if (rows.size() > 2) write_table(rows);
   }
@@ -179,9 +206,14 @@ class TextReport {
   void write_legend() {
     if (has_estimates_ || has_untimed_) page_.blank_line();
     if (has_estimates_) {
-      page_.paragraph(0, {"~ ", Style::kDim}, {"Estimated from the commands that were timed; --timing all times every one. Counts are exact.", Style::kDim});
+      page_.paragraph(0, {"~ ", Style::kDim},
+                      {"Estimated from the commands that were timed; --timing all times every one. "
+                       "Counts are exact.",
+                       Style::kDim});
     }
-    if (has_untimed_) page_.paragraph(0, {"- ", Style::kDim}, {"Not timed: timing was off, or none was seen to finish.", Style::kDim});
+    if (has_untimed_)
+      page_.paragraph(0, {"- ", Style::kDim},
+                      {"Not timed: timing was off, or none was seen to finish.", Style::kDim});
   }
 
   const Summary& summary_;

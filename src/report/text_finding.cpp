@@ -18,9 +18,12 @@ constexpr size_t kCallersShown = 3;
 
 std::string place_text(const Frame* frame, bool whole_path = false) {
   if (frame == nullptr) return "an unknown place";
-  const auto path = [&](const std::string& file) { return whole_path ? file : model::file_name_of(file); };
-  const std::string where = frame->line > 0 ? fmt::format("{}:{}", path(frame->file), frame->line)
-                                            : fmt::format("{}+{:#x}", path(frame->module), frame->offset);
+  const auto path = [&](const std::string& file) {
+    return whole_path ? file : model::file_name_of(file);
+  };
+  const std::string where = frame->line > 0
+                                ? fmt::format("{}:{}", path(frame->file), frame->line)
+                                : fmt::format("{}+{:#x}", path(frame->module), frame->offset);
   return frame->function.empty() ? where : fmt::format("{} in {}", where, frame->function);
 }
 
@@ -28,7 +31,8 @@ void write_source(Page& page, const Frame& site, const model::SymbolStore& symbo
   std::string source = symbols.source_line(site.file, site.line);
   std::replace(source.begin(), source.end(), '\t', ' ');
   source.erase(0, source.find_first_not_of(' '));
-  if (!source.empty()) page.line(kIndent + 2, {{fmt::format("{} | ", site.line), Style::kDim}, {source}});
+  if (!source.empty())
+    page.line(kIndent + 2, {{fmt::format("{} | ", site.line), Style::kDim}, {source}});
 }
 
 void write_callers(Page& page, const model::Stack& stack) {
@@ -59,7 +63,8 @@ void write_plots(Page& page, const std::vector<diagnose::Plot>& plots) {
     spans.push_back({plot.label + "  ", Style::kDim});
     spans.push_back({sparkline(plot.values, page.terminal().unicode)});
     used += width;
-    const size_t gap = std::min(kGap, page.terminal().columns - std::min(used, page.terminal().columns));
+    const size_t gap =
+        std::min(kGap, page.terminal().columns - std::min(used, page.terminal().columns));
     spans.push_back({std::string(gap, ' ')});
     used += gap;
   }
@@ -71,8 +76,9 @@ void write_plots(Page& page, const std::vector<diagnose::Plot>& plots) {
 void write_finding(Page& page, const diagnose::Finding& finding, const model::StackTable& stacks,
                    bool whole_stack) {
   const bool is_fault = finding.severity == diagnose::Severity::kFault;
-  page.paragraph(0, is_fault ? Page::Span{"FAULT  ", Style::kFault} : Page::Span{"HINT   ", Style::kHint},
-                 {finding.title, Style::kBold}, finding.id);
+  page.paragraph(
+      0, is_fault ? Page::Span{"FAULT  ", Style::kFault} : Page::Span{"HINT   ", Style::kHint},
+      {finding.title, Style::kBold}, finding.id);
   const model::Stack& stack = stacks[finding.stack];
   if (stack.site != nullptr) {
     page.line(kIndent, {{place_text(stack.site)}});
@@ -80,14 +86,19 @@ void write_finding(Page& page, const diagnose::Finding& finding, const model::St
     if (!whole_stack) write_callers(page, stack);
   }
   for (size_t i = 0; whole_stack && i < stack.frames.size(); ++i) {
-    page.paragraph(kIndent + 2, {fmt::format("#{:<3}", i), Style::kDim}, {place_text(stack.frames[i], true), Style::kDim});
+    page.paragraph(kIndent + 2, {fmt::format("#{:<3}", i), Style::kDim},
+                   {place_text(stack.frames[i], true), Style::kDim});
   }
   write_plots(page, finding.plots);
-  const std::string processes = finding.pids.size() > 1
-      ? fmt::format(" These are the totals of {}.", diagnose::count_text(finding.pids.size(), "process")) : "";
+  const std::string processes =
+      finding.pids.size() > 1 ? fmt::format(" These are the totals of {}.",
+                                            diagnose::count_text(finding.pids.size(), "process"))
+                              : "";
   page.paragraph(kIndent, {}, {finding.detail + processes});
   for (const diagnose::Mention& mention : finding.mentions) {
-    page.paragraph(kIndent + 2, {}, {fmt::format("{}, created at {}", mention.text, place_text(stacks[mention.stack].site))});
+    page.paragraph(
+        kIndent + 2, {},
+        {fmt::format("{}, created at {}", mention.text, place_text(stacks[mention.stack].site))});
   }
   page.paragraph(kIndent, {"Fix: ", Style::kGood}, {finding.fix});
 }

@@ -15,8 +15,9 @@ void fail_launch(Program& program, const char* error, ErrorKind kind) {
 }
 
 void fail_creation(Program& program, uint64_t bytes, ErrorKind kind = ErrorKind::kOutOfMemory) {
-  program.fail(Line{31}, "clCreateBuffer", Role::kCreate,
-               {.error = "NO_ROOM", .kind = kind, .product = ObjectKind::kBuffer, .requested_bytes = bytes});
+  program.fail(
+      Line{31}, "clCreateBuffer", Role::kCreate,
+      {.error = "NO_ROOM", .kind = kind, .product = ObjectKind::kBuffer, .requested_bytes = bytes});
 }
 
 std::vector<Handle> fill_device(Program& program) {
@@ -34,7 +35,8 @@ TEST(AllocationFailed, ALateErrorIsBlamedOnTheBuffersBehindIt) {
   program.create(Line{12}, ObjectKind::kBuffer, 10 * kMegabyte);  // never used, so it has no memory
   program.bind(program.create(Line{11}, ObjectKind::kBuffer, kLarge));
   fail_launch(program, "CL_MEM_OBJECT_ALLOCATION_FAILURE", ErrorKind::kOutOfMemory);
-  program.fail(Line{32}, "clFinish", Role::kWait, {.error = "CL_OUT_OF_RESOURCES", .kind = ErrorKind::kOutOfMemory});
+  program.fail(Line{32}, "clFinish", Role::kWait,
+               {.error = "CL_OUT_OF_RESOURCES", .kind = ErrorKind::kOutOfMemory});
 
   const auto findings = program.diagnose();
   ASSERT_EQ(findings.size(), 1U);
@@ -88,7 +90,8 @@ TEST(ApiError, ALaunchThatFailsEveryStepIsAFaultThoughTheKernelRunsElsewhere) {
 
 TEST(ApiError, SearchingForAWorkGroupSizeIsNoFault) {
   Program program;
-  for (int size = 0; size < 4; ++size) fail_launch(program, "CL_INVALID_WORK_GROUP_SIZE", ErrorKind::kLaunchShape);
+  for (int size = 0; size < 4; ++size)
+    fail_launch(program, "CL_INVALID_WORK_GROUP_SIZE", ErrorKind::kLaunchShape);
   program.step();
   EXPECT_TRUE(program.diagnose().empty());
 }
@@ -96,7 +99,8 @@ TEST(ApiError, SearchingForAWorkGroupSizeIsNoFault) {
 TEST(ApiError, AFailedBuildIsAFaultUnlessAnotherSucceeds) {
   for (const bool retries : {false, true}) {
     Program program;
-    program.fail(Line{40}, "clBuildProgram", Role::kBuild, {.error = "CL_BUILD_PROGRAM_FAILURE", .product = ObjectKind::kProgram});
+    program.fail(Line{40}, "clBuildProgram", Role::kBuild,
+                 {.error = "CL_BUILD_PROGRAM_FAILURE", .product = ObjectKind::kProgram});
     if (retries) program.call("clBuildProgram", Role::kBuild);
     EXPECT_EQ(program.diagnose().size(), retries ? 0U : 1U);
   }
@@ -104,10 +108,14 @@ TEST(ApiError, AFailedBuildIsAFaultUnlessAnotherSucceeds) {
 
 TEST(ApiError, FailuresThatFollowFromAnotherAreCountedWithIt) {
   Program program;
-  program.fail(Line{40}, "clBuildProgram", Role::kBuild, {.error = "CL_BUILD_PROGRAM_FAILURE", .product = ObjectKind::kProgram});
+  program.fail(Line{40}, "clBuildProgram", Role::kBuild,
+               {.error = "CL_BUILD_PROGRAM_FAILURE", .product = ObjectKind::kProgram});
   program.fail(Line{41}, "clCreateKernel", Role::kCreate,
-               {.error = "CL_INVALID_PROGRAM_EXECUTABLE", .product = ObjectKind::kKernel, .missing = ObjectKind::kProgram});
-  program.fail(Line{42}, "clEnqueueNDRangeKernel", Role::kEnqueue, {.error = "CL_INVALID_KERNEL", .missing = ObjectKind::kKernel});
+               {.error = "CL_INVALID_PROGRAM_EXECUTABLE",
+                .product = ObjectKind::kKernel,
+                .missing = ObjectKind::kProgram});
+  program.fail(Line{42}, "clEnqueueNDRangeKernel", Role::kEnqueue,
+               {.error = "CL_INVALID_KERNEL", .missing = ObjectKind::kKernel});
   const auto findings = program.diagnose();
   ASSERT_EQ(findings.size(), 1U);
   EXPECT_EQ(program.line_of(findings[0].stack), 40U);

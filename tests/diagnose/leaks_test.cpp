@@ -88,7 +88,8 @@ TEST_F(LeakTest, FreeingItAllAfterTheLoopIsStillALeak) {
   std::vector<Handle> kept;
   loop(kSteps, [&](int) { kept.push_back(allocate()); });
   for (const Handle block : kept) program_.free(block);
-  EXPECT_NEAR(number(only("host-leak", "host-code"), "leaked_bytes"), kSteps * kMegabyte, kMegabyte);
+  EXPECT_NEAR(number(only("host-leak", "host-code"), "leaked_bytes"), kSteps * kMegabyte,
+              kMegabyte);
 }
 
 TEST_F(LeakTest, ALeakIsFoundBetweenALongStartAndALongEnd) {
@@ -107,7 +108,8 @@ TEST_F(LeakTest, ALeakIsFoundUnderSawtoothAndAWarmUp) {
     if (step % 100 != 99) return;
     for (const Handle block : std::exchange(garbage, {})) program_.free(block);
   });
-  EXPECT_NEAR(number(only("host-leak", "host-code"), "bytes_per_iteration"), kMegabyte, 0.1 * kMegabyte);
+  EXPECT_NEAR(number(only("host-leak", "host-code"), "bytes_per_iteration"), kMegabyte,
+              0.1 * kMegabyte);
 }
 
 TEST_F(LeakTest, ALeakEveryFiftiethStepIsAveraged) {
@@ -181,18 +183,22 @@ TEST_F(LeakTest, OneLineTakingOverAnothersCacheEntriesIsNoLeak) {
 TEST(LeakProperty, BoundedUseIsQuietAndHidesNoLeak) {
   std::mt19937 random(7);
   for (int trial = 0; trial < 120; ++trial) {
-    const auto pick = [&](int low, int high) { return std::uniform_int_distribution(low, high)(random); };
+    const auto pick = [&](int low, int high) {
+      return std::uniform_int_distribution(low, high)(random);
+    };
     const int steps = pick(60, 1500);
     const bool saw = trial % 4 < 2;
     const bool leaks = trial % 2 == 1;
     const auto bound = static_cast<size_t>(pick(2, saw ? steps * 2 / 5 : steps * 4 / 5));
-    SCOPED_TRACE(testing::Message() << "trial " << trial << ", steps " << steps << ", bound " << bound);
+    SCOPED_TRACE(testing::Message()
+                 << "trial " << trial << ", steps " << steps << ", bound " << bound);
     Program program;
     std::deque<Handle> held;
     repeat(steps, [&](int) {
       const size_t keep = held.size() < bound ? bound : saw ? 0 : bound - 1;
       for (; held.size() > keep; held.pop_front()) program.free(held.front());
-      held.push_back(program.allocate(Line{10}, kMegabyte + static_cast<uint64_t>(pick(0, 100'000))));
+      held.push_back(
+          program.allocate(Line{10}, kMegabyte + static_cast<uint64_t>(pick(0, 100'000))));
       if (leaks) program.allocate(kLine, 200'000);
       program.step();
     });

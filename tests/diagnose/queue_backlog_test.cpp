@@ -65,7 +65,9 @@ TEST(QueueBacklog, PendingCommandsHoldReleasedBuffers) {
   EXPECT_EQ(number(findings[0], "held_bytes"), 800 * kMegabyte);
 }
 
-TEST(QueueBacklog, AFewReleasedBuffersAtATimeAreNoFault) { EXPECT_TRUE(release_after_launch(16).empty()); }
+TEST(QueueBacklog, AFewReleasedBuffersAtATimeAreNoFault) {
+  EXPECT_TRUE(release_after_launch(16).empty());
+}
 
 }  // namespace
 }  // namespace gpuwhy::test

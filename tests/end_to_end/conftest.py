@@ -14,7 +14,10 @@ OTHER_STACKS = {
     ),
     # PoCL 7 and this loader agree on cl_khr_icd 2.0, in which the loader owns the dispatch table.
     "pocl7": (
-        {"LD_LIBRARY_PATH": f"{RUNTIMES}/pocl7/lib", "OCL_ICD_VENDORS": f"{RUNTIMES}/pocl7/etc/OpenCL/vendors"},
+        {
+            "LD_LIBRARY_PATH": f"{RUNTIMES}/pocl7/lib",
+            "OCL_ICD_VENDORS": f"{RUNTIMES}/pocl7/etc/OpenCL/vendors",
+        },
         "pocl7/etc",
     ),
 }

@@ -29,7 +29,9 @@ def test_help_and_version():
     assert gpuwhy().returncode == 2
 
 
-@pytest.mark.parametrize("prefix", [[], ["run"], ["run", "--"], ["--heap", "off"], ["run", "--heap=off", "-q"]])
+@pytest.mark.parametrize(
+    "prefix", [[], ["run"], ["run", "--"], ["--heap", "off"], ["run", "--heap=off", "-q"]]
+)
 def test_the_commands_own_arguments_are_left_alone(prefix):
     done = gpuwhy(*prefix, "printf", "%s|", "--help", "-o", "--", "report", "")
     assert (done.returncode, done.stdout) == (0, "--help|-o|--|report||")
@@ -157,5 +159,9 @@ def test_the_tarball_runs_from_any_folder_with_its_own_libraries():
 
     done = execute(program, "-o", "résultat 1", *LEAKY)
     assert "support.h:" in done.stderr, done.stderr
-    outside = [line for line in execute("ldd", program).stdout.splitlines() if "=> /" in line and "my tools" not in line]
+    outside = [
+        line
+        for line in execute("ldd", program).stdout.splitlines()
+        if "=> /" in line and "my tools" not in line
+    ]
     assert {line.split()[0] for line in outside} <= {"libc.so.6", "libm.so.6"}

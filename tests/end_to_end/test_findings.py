@@ -22,11 +22,31 @@ def check(finding, fault, cause, tag, evidence):
 @pytest.mark.parametrize(
     ("scenario", "cause", "tag", "evidence"),
     [
-        ("library", "readback", "library", {"bytes_per_iteration": near(BLOCK), "owner": "libvendor.so"}),
-        ("small_blocks", "host-code", "small", {"bytes_per_iteration": near(40000), "estimated": True}),
-        ("small_readbacks", "readback", "small-readback", {"bytes_per_iteration": near(4000, 0.15)}),
+        (
+            "library",
+            "readback",
+            "library",
+            {"bytes_per_iteration": near(BLOCK), "owner": "libvendor.so"},
+        ),
+        (
+            "small_blocks",
+            "host-code",
+            "small",
+            {"bytes_per_iteration": near(40000), "estimated": True},
+        ),
+        (
+            "small_readbacks",
+            "readback",
+            "small-readback",
+            {"bytes_per_iteration": near(4000, 0.15)},
+        ),
         ("mapped", "host-code", "mmap", {"bytes_per_iteration": near(BLOCK), "growth": "linear"}),
-        ("reallocated", "host-code", "realloc", {"bytes_per_iteration": near(BLOCK), "growth": "linear"}),
+        (
+            "reallocated",
+            "host-code",
+            "realloc",
+            {"bytes_per_iteration": near(BLOCK), "growth": "linear"},
+        ),
         ("pinned", "pinned", "pinned", {"bytes_per_iteration": near(4 * BLOCK)}),
         ("behind_a_wrapper", "host-code", "touched", {"bytes_per_iteration": near(BLOCK)}),
         ("after_a_quiet_start", "host-code", "touched", {"bytes_per_iteration": near(BLOCK)}),
@@ -50,11 +70,15 @@ def test_a_leak_behind_a_wrapper_has_the_leaking_caller_in_its_stack():
 
 def test_heap_all_is_exact():
     finding = trace(PROGRAMS / "host_memory", "small_blocks", flags=["--heap", "all"]).finding
-    check(finding, "host-leak", "host-code", "small", {"leaked_bytes": 40_000_000, "estimated": False})
+    check(
+        finding, "host-leak", "host-code", "small", {"leaked_bytes": 40_000_000, "estimated": False}
+    )
 
 
 def test_a_replacement_malloc_is_seen_through():
-    finding = trace(PROGRAMS / "host_memory", "library", env={"LD_PRELOAD": "libjemalloc.so.2"}).finding
+    finding = trace(
+        PROGRAMS / "host_memory", "library", env={"LD_PRELOAD": "libjemalloc.so.2"}
+    ).finding
     check(finding, "host-leak", "readback", "library", {"bytes_per_iteration": near(BLOCK)})
 
 
@@ -68,7 +92,9 @@ def test_a_leak_with_no_device_work_is_found_under_inlined_library_code():
 
 def test_a_vector_that_keeps_doubling_is_a_leak():
     finding = trace(PROGRAMS / "containers", "vector").finding
-    check(finding, "host-leak", "host-code", "vector", {"growth": "linear", "released_at_end": True})
+    check(
+        finding, "host-leak", "host-code", "vector", {"growth": "linear", "released_at_end": True}
+    )
 
 
 def test_leaks_of_several_processes_are_one_finding_with_their_sum():
@@ -91,8 +117,20 @@ def test_leaks_of_several_processes_are_one_finding_with_their_sum():
         ("programs_without_commands", "handle-leak", "program", "program", {"live": 300}),
         ("mappings", "handle-leak", "mapping", "map", {"live": 300}),
         ("backlog", "queue-backlog", "pending-commands", "launch", {}),
-        ("backlog_behind_user_event", "queue-backlog", "pending-commands", "launch", {"peak_pending": 40001}),
-        ("backlog_out_of_order", "queue-backlog", "pending-commands", "chain", {"peak_pending": 40000}),
+        (
+            "backlog_behind_user_event",
+            "queue-backlog",
+            "pending-commands",
+            "launch",
+            {"peak_pending": 40001},
+        ),
+        (
+            "backlog_out_of_order",
+            "queue-backlog",
+            "pending-commands",
+            "chain",
+            {"peak_pending": 40000},
+        ),
         ("deferred_release", "queue-backlog", "deferred-release", "launch", {}),
     ],
 )
@@ -115,7 +153,13 @@ def test_a_backlog_is_found_whatever_is_recorded(flags):
         ("read_past_the_end", "api-error", "CL_INVALID_VALUE", "read", {"calls": 7}),
         ("misnamed_kernel", "api-error", "CL_INVALID_KERNEL_NAME", "name", {"later_failures": 5}),
         ("null_queue", "api-error", "CL_INVALID_COMMAND_QUEUE", "launch", {"calls": 1}),
-        ("too_large", "allocation-failed", "single-allocation-limit", "large", {"stranded_bytes": 0}),
+        (
+            "too_large",
+            "allocation-failed",
+            "single-allocation-limit",
+            "large",
+            {"stranded_bytes": 0},
+        ),
     ],
 )
 @pytest.mark.usefixtures("runtime")
@@ -130,7 +174,13 @@ def test_a_buffer_that_leaks_through_its_sub_buffer_names_both_lines():
 
 def test_an_address_space_limit_is_named():
     finding = trace(PROGRAMS / "errors", "address_space", status=3).finding
-    check(finding, "allocation-failed", "address-space-limit", "limited", {"requested_bytes": 512 << 20})
+    check(
+        finding,
+        "allocation-failed",
+        "address-space-limit",
+        "limited",
+        {"requested_bytes": 512 << 20},
+    )
 
 
 @pytest.mark.parametrize(

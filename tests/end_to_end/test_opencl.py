@@ -29,7 +29,9 @@ def test_every_kind_of_command_is_counted():
     }
     assert traced.calls["clCreateCommandQueueWithProperties"] == 5
     assert traced.calls["clSVMFree"] == 1
-    assert all(kernel["total_ns"] > 0 and not kernel["estimated"] for kernel in traced.json["kernels"])
+    assert all(
+        kernel["total_ns"] > 0 and not kernel["estimated"] for kernel in traced.json["kernels"]
+    )
 
 
 def test_calls_that_only_the_loader_answers_are_counted():
@@ -58,7 +60,9 @@ def test_several_drivers_devices_and_threads():
 
 def test_timing_modes():
     def sweep(timing):
-        traced = trace(EXAMPLES / "monte_carlo", "--fixed", flags=["--timing", timing], output=timing)
+        traced = trace(
+            EXAMPLES / "monte_carlo", "--fixed", flags=["--timing", timing], output=timing
+        )
         assert traced.launches == {"sweep": 50000, "tally": 50000}
         return next(kernel for kernel in traced.json["kernels"] if kernel["name"] == "sweep")
 

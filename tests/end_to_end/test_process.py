@@ -119,14 +119,21 @@ def test_the_program_inherits_what_it_would_alone():
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
 
     options = {"input": "piped\n", "preexec_fn": ignore_hangups}
-    assert trace("sh", "-c", script, **options).process.stdout == execute("sh", "-c", script, **options).stdout
+    assert (
+        trace("sh", "-c", script, **options).process.stdout
+        == execute("sh", "-c", script, **options).stdout
+    )
 
 
 @pytest.mark.parametrize(
     "launcher",
     [
         ["env", "-i", "HOME=.", "PATH=/usr/bin"],
-        [sys.executable, "-c", "import subprocess, sys; subprocess.run(sys.argv[1:], env={'HOME': '.', 'PATH': '/usr/bin'})"],
+        [
+            sys.executable,
+            "-c",
+            "import subprocess, sys; subprocess.run(sys.argv[1:], env={'HOME': '.', 'PATH': '/usr/bin'})",
+        ],
         ["sh", "-c", 'cd /; "$0" &'],
     ],
     ids=["cleared-environment", "subprocess", "left-behind"],

@@ -84,7 +84,9 @@ def test_random_damage_gives_a_report_or_one_clear_line():
         whole = file.read_bytes()
         damaged = bytearray(whole[: choose.choice([len(whole), choose.randrange(1, len(whole))])])
         for _ in range(choose.randrange(4)):
-            damaged[choose.randrange(min(len(damaged), choose.choice([700, 1 << 30])))] = choose.randrange(256)
+            damaged[choose.randrange(min(len(damaged), choose.choice([700, 1 << 30])))] = (
+                choose.randrange(256)
+            )
         file.write_bytes(damaged)
         done = gpuwhy("report", "result")
         file.write_bytes(whole)

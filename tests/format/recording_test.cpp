@@ -21,7 +21,9 @@ struct Transcript {
   void operator()(const Origin& origin, const Command& r) {
     add(origin, {r.number, address_of(r.operands.queue), address_of(r.event), r.bytes}, "");
   }
-  void operator()(const Origin& origin, const Create& r) { add(origin, {address_of(r.handle)}, r.name); }
+  void operator()(const Origin& origin, const Create& r) {
+    add(origin, {address_of(r.handle)}, r.name);
+  }
   void operator()(const Origin& origin, const Stack& r) {
     add(origin, {r.return_addresses.begin(), r.return_addresses.end()}, "");
   }
@@ -60,7 +62,10 @@ class RecordingTest : public testing::Test {
         EXPECT_TRUE(lanes[random() % lane_count].write(time_ns, record));
         written(Origin{0, time_ns}, record);
       };
-      write(Command{.number = any_size(), .operands = {Handle{random() % 300}}, .bytes = any_size(), .event = Handle{any_size()}});
+      write(Command{.number = any_size(),
+                    .operands = {Handle{random() % 300}},
+                    .bytes = any_size(),
+                    .event = Handle{any_size()}});
       if (i % 50 != 0) continue;
       const std::string name(random() % 3000, 'k');
       write(Create{.handle = Handle{any_size()}, .name = name});
@@ -84,7 +89,8 @@ class RecordingTest : public testing::Test {
 
   void overwrite(uint64_t offset, const auto& value) {
     std::fstream stream(path_, std::ios::in | std::ios::out | std::ios::binary);
-    stream.seekp(static_cast<std::streamoff>(offset)).write(reinterpret_cast<const char*>(&value), sizeof value);
+    stream.seekp(static_cast<std::streamoff>(offset))
+        .write(reinterpret_cast<const char*>(&value), sizeof value);
   }
 
   void expect_prefixes_of(const Transcript& written) {
@@ -165,7 +171,8 @@ TEST_F(RecordingTest, TheModelSurvivesRandomRecords) {
     for (size_t at = 0; at + 16 <= noise.size(); at += 16) {
       noise[at] = static_cast<uint8_t>(1 + random() % EventDone::kTag);
       noise[at + 1] = 14;
-      for (size_t i = 2; i < 16; ++i) noise[at + i] = static_cast<uint8_t>(random() % (random() % 4 == 0 ? 256 : 12));
+      for (size_t i = 2; i < 16; ++i)
+        noise[at + i] = static_cast<uint8_t>(random() % (random() % 4 == 0 ? 256 : 12));
     }
     overwrite(kBlockBytes + offsetof(ChunkHeader, used_bytes), uint32_t{noise.size()});
     overwrite(kBlockBytes + sizeof(ChunkHeader), noise);

@@ -23,7 +23,9 @@ TEST(History, StaysSmallAndKeepsTheExtremes) {
   EXPECT_LE(history.epochs().size(), 512U);
   const auto& levels = history[id].levels;
   EXPECT_EQ(levels.back().last, 1'000'000);
-  EXPECT_EQ(std::count_if(levels.begin(), levels.end(), [](const Level& l) { return l.high > 5'000'000; }), 1);
+  EXPECT_EQ(std::count_if(levels.begin(), levels.end(),
+                          [](const Level& l) { return l.high > 5'000'000; }),
+            1);
 }
 
 TEST(CommandPattern, FindsThePeriodDespiteStrayCommandsAndThreads) {
@@ -71,12 +73,16 @@ TEST(HostMemory, UnmappingTheMiddleOfAMappingLeavesItsEnds) {
 }
 
 TEST(CodeOwner, OnlyTheUsersOwnLinesAreTheirs) {
-  const auto owner = [](const char* file, const char* module) { return owner_of({"f", file, 1}, module); };
+  const auto owner = [](const char* file, const char* module) {
+    return owner_of({"f", file, 1}, module);
+  };
   EXPECT_EQ(owner("/home/u/sim.cpp", "/home/u/sim"), CodeOwner::kUser);
   EXPECT_EQ(owner("/opt/gcc/include/c++/13/bits/vector.tcc", "/home/u/sim"), CodeOwner::kOther);
   EXPECT_EQ(owner("/home/u/third_party/CL/opencl.hpp", "/home/u/sim"), CodeOwner::kOther);
-  EXPECT_EQ(owner("/home/u/pocl/lib/CL/pocl_util.c", "/home/u/lib/libpocl.so.2"), CodeOwner::kRuntime);
-  EXPECT_EQ(owner_of({"operator new(unsigned long)", "/home/u/new.cpp", 3}, "/home/u/sim"), CodeOwner::kSystem);
+  EXPECT_EQ(owner("/home/u/pocl/lib/CL/pocl_util.c", "/home/u/lib/libpocl.so.2"),
+            CodeOwner::kRuntime);
+  EXPECT_EQ(owner_of({"operator new(unsigned long)", "/home/u/new.cpp", 3}, "/home/u/sim"),
+            CodeOwner::kSystem);
   EXPECT_EQ(owner_of({"main"}, "/home/u/sim"), CodeOwner::kOther);
 }
 

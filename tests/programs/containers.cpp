@@ -33,7 +33,8 @@ void grow_vector() {
   cl_kernel kernel = create_kernel(build_program(device, "kernel void idle() {}"), "idle");
   std::vector<char> samples;
   for (int step = 0; step < kSteps; ++step) {
-    CHECK(clEnqueueNDRangeKernel(device.queue, kernel, 1, nullptr, &kOneItem, nullptr, 0, nullptr, nullptr));
+    CHECK(clEnqueueNDRangeKernel(device.queue, kernel, 1, nullptr, &kOneItem, nullptr, 0, nullptr,
+                                 nullptr));
     CHECK(clFinish(device.queue));
     samples.insert(samples.end(), kBlockBytes, 1);  // @vector
   }

@@ -61,7 +61,8 @@ static void by_waiting(Rig rig) {
   pause();
 }
 
-// The children allocate, which must not touch the parent's recording. The second runs no fork handler.
+// The children allocate, which must not touch the parent's recording. The second runs no fork
+// handler.
 static void forking(Rig rig) {
   leak(rig, 250);
   for (int bare = 0; bare < 2; ++bare) {
@@ -102,9 +103,14 @@ static void thread_for_each_step(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(by_exit), SCENARIO(by_underscore_exit), SCENARIO(by_abort),
-                                SCENARIO(by_kill), SCENARIO(by_exec), SCENARIO(by_waiting),
-                                SCENARIO(forking), SCENARIO(closing_descriptors),
+  const Scenario scenarios[] = {SCENARIO(by_exit),
+                                SCENARIO(by_underscore_exit),
+                                SCENARIO(by_abort),
+                                SCENARIO(by_kill),
+                                SCENARIO(by_exec),
+                                SCENARIO(by_waiting),
+                                SCENARIO(forking),
+                                SCENARIO(closing_descriptors),
                                 SCENARIO(thread_for_each_step)};
   return RUN_SCENARIO(scenarios);
 }

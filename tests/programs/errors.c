@@ -5,12 +5,14 @@
 
 static cl_int launch_with_group(Rig rig, size_t group) {
   const size_t items = 1 << 10;
-  return clEnqueueNDRangeKernel(rig.device.queue, rig.kernel, 1, NULL, &items, &group, 0, NULL, NULL);  // @group
+  return clEnqueueNDRangeKernel(rig.device.queue, rig.kernel, 1, NULL, &items, &group, 0, NULL,
+                                NULL);  // @group
 }
 
 static cl_ulong largest_buffer(Rig rig) {
   cl_ulong bytes = 0;
-  CHECK(clGetDeviceInfo(rig.device.device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof bytes, &bytes, NULL));
+  CHECK(
+      clGetDeviceInfo(rig.device.device, CL_DEVICE_MAX_MEM_ALLOC_SIZE, sizeof bytes, &bytes, NULL));
   return bytes;
 }
 
@@ -23,7 +25,8 @@ static void read_past_the_end(Rig rig) {
   char bytes[64];
   for (int step = 0; step < 7; ++step) {
     launch_and_wait(rig);
-    clEnqueueReadBuffer(rig.device.queue, rig.data, CL_TRUE, 1 << 18, 64, bytes, 0, NULL, NULL);  // @read
+    clEnqueueReadBuffer(rig.device.queue, rig.data, CL_TRUE, 1 << 18, 64, bytes, 0, NULL,
+                        NULL);  // @read
   }
 }
 
@@ -41,7 +44,8 @@ static void null_queue(Rig rig) {
 }
 
 static void too_large(Rig rig) {
-  cl_mem buffer = clCreateBuffer(rig.device.context, 0, 16 * largest_buffer(rig), NULL, NULL);  // @large
+  cl_mem buffer =
+      clCreateBuffer(rig.device.context, 0, 16 * largest_buffer(rig), NULL, NULL);  // @large
   clEnqueueWriteBuffer(rig.device.queue, buffer, CL_TRUE, 0, sizeof rig, &rig, 0, NULL, NULL);
   launch_and_wait(rig);
 }
@@ -72,8 +76,12 @@ static void probing(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(ignored_launch_error), SCENARIO(read_past_the_end),
-                                SCENARIO(misnamed_kernel), SCENARIO(null_queue), SCENARIO(too_large),
-                                SCENARIO(address_space), SCENARIO(probing)};
+  const Scenario scenarios[] = {SCENARIO(ignored_launch_error),
+                                SCENARIO(read_past_the_end),
+                                SCENARIO(misnamed_kernel),
+                                SCENARIO(null_queue),
+                                SCENARIO(too_large),
+                                SCENARIO(address_space),
+                                SCENARIO(probing)};
   return RUN_SCENARIO(scenarios);
 }

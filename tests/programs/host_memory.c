@@ -38,7 +38,8 @@ static void small_readbacks(Rig rig) {
 
 static void mapped(Rig rig) {
   for (int step = 0; step < kSteps; ++step) {
-    char* pages = mmap(NULL, 2L * kBlock, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);  // @mmap
+    char* pages = mmap(NULL, 2L * kBlock, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1,
+                       0);  // @mmap
     munmap(pages + kBlock, kBlock);
     memset(pages, 1, kBlock);
     launch_and_wait(rig);
@@ -97,7 +98,8 @@ static void threads(Rig rig) {
 
 static void loading(Rig rig) {
   for (int part = 0; part < kSteps; ++part) {
-    CHECK(clEnqueueWriteBuffer(rig.device.queue, rig.data, CL_TRUE, 0, kBlock, touched(kBlock), 0, NULL, NULL));
+    CHECK(clEnqueueWriteBuffer(rig.device.queue, rig.data, CL_TRUE, 0, kBlock, touched(kBlock), 0,
+                               NULL, NULL));
   }
   for (int step = 0; step < 50; ++step) launch_and_wait(rig);
 }
@@ -161,10 +163,21 @@ static void kept_by_allocator(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {
-      SCENARIO(library), SCENARIO(small_blocks), SCENARIO(small_readbacks), SCENARIO(mapped),
-      SCENARIO(reallocated), SCENARIO(pinned), SCENARIO(behind_a_wrapper), SCENARIO(after_a_quiet_start),
-      SCENARIO(threads), SCENARIO(loading), SCENARIO(loading_with_a_kernel), SCENARIO(cache),
-      SCENARIO(random_cache), SCENARIO(sawtooth), SCENARIO(growing_temporary), SCENARIO(kept_by_allocator)};
+  const Scenario scenarios[] = {SCENARIO(library),
+                                SCENARIO(small_blocks),
+                                SCENARIO(small_readbacks),
+                                SCENARIO(mapped),
+                                SCENARIO(reallocated),
+                                SCENARIO(pinned),
+                                SCENARIO(behind_a_wrapper),
+                                SCENARIO(after_a_quiet_start),
+                                SCENARIO(threads),
+                                SCENARIO(loading),
+                                SCENARIO(loading_with_a_kernel),
+                                SCENARIO(cache),
+                                SCENARIO(random_cache),
+                                SCENARIO(sawtooth),
+                                SCENARIO(growing_temporary),
+                                SCENARIO(kept_by_allocator)};
   return RUN_SCENARIO(scenarios);
 }

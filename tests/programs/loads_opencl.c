@@ -8,7 +8,8 @@
 
 int main(int argc, char** argv) {
   if (dlsym(RTLD_DEFAULT, "clGetPlatformIDs")) return 9;  // a profiler must not add one
-  void* loader = dlopen("libOpenCL.so.1", RTLD_NOW | (has_argument(argc, argv, "deep") ? RTLD_DEEPBIND : 0));
+  void* loader =
+      dlopen("libOpenCL.so.1", RTLD_NOW | (has_argument(argc, argv, "deep") ? RTLD_DEEPBIND : 0));
   cl_platform_id platform;
   cl_device_id device;
   CHECK(CALL(clGetPlatformIDs, 1, &platform, NULL));

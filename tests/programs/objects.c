@@ -36,7 +36,8 @@ static void held_by_sub_buffer(Rig rig) {
   const cl_buffer_region region = {0, 4096};
   for (int step = 0; step < kSteps; ++step) {
     cl_mem whole = create_buffer(rig);
-    cl_mem part = clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL);  // @sub-buffer
+    cl_mem part =
+        clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, NULL);  // @sub-buffer
     launch_on(rig, part);
     CHECK(clReleaseMemObject(whole));
   }
@@ -44,7 +45,8 @@ static void held_by_sub_buffer(Rig rig) {
 
 static void images(Rig rig) {
   const cl_image_format format = {CL_RGBA, CL_UNSIGNED_INT8};
-  const cl_image_desc shape = {.image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 256, .image_height = 256};
+  const cl_image_desc shape = {
+      .image_type = CL_MEM_OBJECT_IMAGE2D, .image_width = 256, .image_height = 256};
   for (int step = 0; step < kSteps; ++step) {
     clCreateImage(rig.device.context, CL_MEM_READ_WRITE, &format, &shape, NULL, NULL);  // @image
     launch_and_wait(rig);
@@ -77,7 +79,8 @@ static void kernels(Rig rig) {
 
 static void queues(Rig rig) {
   for (int step = 0; step < 100; ++step) {
-    rig.device.queue = clCreateCommandQueue(rig.device.context, rig.device.device, 0, NULL);  // @queue
+    rig.device.queue =
+        clCreateCommandQueue(rig.device.context, rig.device.device, 0, NULL);  // @queue
     launch_and_wait(rig);
   }
 }
@@ -119,7 +122,8 @@ static void backlog_out_of_order(Rig rig) {
   CHECK(clRetainEvent(gate));
   for (int step = 0; step < kMany; ++step) {
     cl_event next;
-    CHECK(clEnqueueNDRangeKernel(queue, rig.kernel, 1, NULL, &kOneItem, NULL, 1, &last, &next));  // @chain
+    CHECK(clEnqueueNDRangeKernel(queue, rig.kernel, 1, NULL, &kOneItem, NULL, 1, &last,
+                                 &next));  // @chain
     CHECK(clReleaseEvent(last));
     last = next;
   }
@@ -210,12 +214,23 @@ static void events_kept_for_their_times(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {
-      SCENARIO(extra_retain), SCENARIO(held_by_sub_buffer), SCENARIO(images), SCENARIO(shared_memory),
-      SCENARIO(events), SCENARIO(kernels), SCENARIO(queues), SCENARIO(programs_without_commands),
-      SCENARIO(mappings), SCENARIO(backlog), SCENARIO(backlog_behind_user_event),
-      SCENARIO(backlog_out_of_order), SCENARIO(deferred_release), SCENARIO(overtaken),
-      SCENARIO(paced_by_callbacks), SCENARIO(queue_for_each_step), SCENARIO(data_set),
-      SCENARIO(events_kept_for_their_times)};
+  const Scenario scenarios[] = {SCENARIO(extra_retain),
+                                SCENARIO(held_by_sub_buffer),
+                                SCENARIO(images),
+                                SCENARIO(shared_memory),
+                                SCENARIO(events),
+                                SCENARIO(kernels),
+                                SCENARIO(queues),
+                                SCENARIO(programs_without_commands),
+                                SCENARIO(mappings),
+                                SCENARIO(backlog),
+                                SCENARIO(backlog_behind_user_event),
+                                SCENARIO(backlog_out_of_order),
+                                SCENARIO(deferred_release),
+                                SCENARIO(overtaken),
+                                SCENARIO(paced_by_callbacks),
+                                SCENARIO(queue_for_each_step),
+                                SCENARIO(data_set),
+                                SCENARIO(events_kept_for_their_times)};
   return RUN_SCENARIO(scenarios);
 }

@@ -1,5 +1,5 @@
-// Shared by the programs that the end-to-end tests trace. A comment such as "@leak" marks a line that
-// a test expects a finding to name.
+// Shared by the programs that the end-to-end tests trace. A comment such as "@leak" marks a line
+// that a test expects a finding to name.
 #pragma once
 
 #define CL_TARGET_OPENCL_VERSION 300
@@ -38,7 +38,8 @@ static inline Rig open_rig(void) {
 }
 
 static inline cl_int try_launch(cl_command_queue queue, cl_kernel kernel, cl_event* event) {
-  return clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &kOneItem, NULL, 0, NULL, event);  // @launch
+  return clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &kOneItem, NULL, 0, NULL,
+                                event);  // @launch
 }
 
 static inline void launch_and_wait(Rig rig) {
@@ -63,4 +64,5 @@ static inline int run_scenario(int argc, char** argv, const Scenario* scenarios,
 }
 #define SCENARIO(name) \
   { #name, name }
-#define RUN_SCENARIO(scenarios) run_scenario(argc, argv, scenarios, sizeof(scenarios) / sizeof(Scenario))
+#define RUN_SCENARIO(scenarios) \
+  run_scenario(argc, argv, scenarios, sizeof(scenarios) / sizeof(Scenario))

@@ -25,14 +25,16 @@ TEST(Units, RoundingNeverGivesAThousandOfAUnit) {
 }
 
 TEST(Terminal, ControlCodesAndBadBytesAreShownAsText) {
-  EXPECT_EQ(printable("a\x1b[2J\n\xff\xc2\x9b\xe2\x80\xae"), R"(a\x1b[2J\x0a\xff\xc2\x9b\xe2\x80\xae)");
+  EXPECT_EQ(printable("a\x1b[2J\n\xff\xc2\x9b\xe2\x80\xae"),
+            R"(a\x1b[2J\x0a\xff\xc2\x9b\xe2\x80\xae)");
   EXPECT_EQ(printable("größe 核"), "größe 核");
 }
 
 TEST(Terminal, WidthsAreInColumns) {
   EXPECT_EQ(width_of("µ核"), 3U);
   EXPECT_EQ(truncated("核核核核", 6), "核...");
-  EXPECT_THAT(wrapped("it holds 12 MB abcdefghijklmno", 11), ElementsAre("it holds", "12 MB", "abcdefghijk", "lmno"));
+  EXPECT_THAT(wrapped("it holds 12 MB abcdefghijklmno", 11),
+              ElementsAre("it holds", "12 MB", "abcdefghijk", "lmno"));
 }
 
 TEST(Formats, AKernelsNameStaysText) {

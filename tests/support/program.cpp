@@ -24,8 +24,10 @@ nlohmann::json saved_symbols() {
   for (uint32_t line = 1; line < kLines; ++line) {
     addresses.push_back({line, nlohmann::json::array({{"main", "/work/app.c", line}})});
   }
-  const nlohmann::json module = {{"path_bytes", std::vector<uint8_t>(kExecutable.begin(), kExecutable.end())},
-                                 {"build_id", ""}, {"addresses", addresses}};
+  const nlohmann::json module = {
+      {"path_bytes", std::vector<uint8_t>(kExecutable.begin(), kExecutable.end())},
+      {"build_id", ""},
+      {"addresses", addresses}};
   return {{"modules", nlohmann::json::array({module})}, {"sources", nlohmann::json::object()}};
 }
 
@@ -47,12 +49,15 @@ Program::Program() {
   record(format::Module{kDriverStart, kLines, kDriverStart, "/nowhere/libpocl.so"});
   record(format::MemorySample{.rss_kib = 1024, .available_kib = 10'000 * kMegabyte / 1024});
   record(format::Device{kDevice, "Card", kDeviceBytes, kDeviceBytes / 4});
-  record(format::Create{.kind = ObjectKind::kContext, .handle = context_ = new_handle(), .parent = kDevice});
+  record(format::Create{
+      .kind = ObjectKind::kContext, .handle = context_ = new_handle(), .parent = kDevice});
   queue_ = create(Line{1}, ObjectKind::kQueue);
   kernel_ = create_kernel("work");
 }
 
-Handle Program::new_handle(uint64_t bytes) { return static_cast<Handle>(std::exchange(next_address_, next_address_ + bytes + 64)); }
+Handle Program::new_handle(uint64_t bytes) {
+  return static_cast<Handle>(std::exchange(next_address_, next_address_ + bytes + 64));
+}
 
 format::StackSlot Program::stack_at(Line line) {
   const auto number = static_cast<uint32_t>(line);
@@ -63,7 +68,8 @@ format::StackSlot Program::stack_at(Line line) {
 }
 
 void Program::call(const char* function, Role role) {
-  const auto [entry, added] = functions_.try_emplace(function, static_cast<format::FunctionId>(functions_.size()));
+  const auto [entry, added] =
+      functions_.try_emplace(function, static_cast<format::FunctionId>(functions_.size()));
   if (added) record(format::Function{entry->second, role, "opencl", function});
   record(format::Call{entry->second, 50});
 }
@@ -90,15 +96,22 @@ Handle Program::create_kernel(const char* name) {
 Handle Program::launch(Line line, bool with_event, Handle kernel) {
   call("clEnqueueNDRangeKernel", Role::kEnqueue);
   const Handle event = with_event ? new_handle() : Handle::kNone;
-  record(Command{.kind = CommandKind::kKernel, .number = ++commands_, .stack = stack_at(line),
-                 .operands = {queue_, kernel != Handle::kNone ? kernel : kernel_}, .event = event});
+  record(Command{.kind = CommandKind::kKernel,
+                 .number = ++commands_,
+                 .stack = stack_at(line),
+                 .operands = {queue_, kernel != Handle::kNone ? kernel : kernel_},
+                 .event = event});
   return event;
 }
 
 void Program::read(Handle block, uint64_t bytes) {
   call("clEnqueueReadBuffer", Role::kEnqueue);
-  record(Command{.kind = CommandKind::kDeviceToHost, .flags = Command::kBlocking, .number = ++commands_,
-                 .stack = stack_at(Line{2}), .operands = {.queue = queue_, .target = block}, .bytes = bytes});
+  record(Command{.kind = CommandKind::kDeviceToHost,
+                 .flags = Command::kBlocking,
+                 .number = ++commands_,
+                 .stack = stack_at(Line{2}),
+                 .operands = {.queue = queue_, .target = block},
+                 .bytes = bytes});
 }
 
 void Program::wait_for_all() { record(format::QueueDone{queue_, commands_, true}); }

@@ -57,7 +57,9 @@ class Program {
   // Ends the program.
   const model::Run& run();
   std::vector<diagnose::Finding> diagnose();
-  [[nodiscard]] uint32_t line_of(model::StackId stack) const { return run_.stacks[stack].site->line; }
+  [[nodiscard]] uint32_t line_of(model::StackId stack) const {
+    return run_.stacks[stack].site->line;
+  }
 
  private:
   Handle new_handle(uint64_t bytes = 0);

@@ -49,8 +49,8 @@ uint64_t detail::read_and_anchor_clock() {
 void start_clock() {
   std::array<char, 32> buffer{};
   g_counter_is_steady =
-      format::read_into("/sys/devices/system/clocksource/clocksource0/current_clocksource", buffer) ==
-      arch::kCycleClockSource;
+      format::read_into("/sys/devices/system/clocksource/clocksource0/current_clocksource",
+                        buffer) == arch::kCycleClockSource;
 }
 
 }  // namespace gpuwhy::collect

@@ -23,7 +23,7 @@ struct ClockAnchor {
 extern constinit std::atomic<const ClockAnchor*> g_clock_anchor;
 uint64_t read_and_anchor_clock();
 
-}  // namespace detail
+}  // namespace gnu::visibility("hidden")]]detail
 
 inline uint64_t now_ns() {
   const detail::ClockAnchor& anchor = *detail::g_clock_anchor.load(std::memory_order_acquire);

@@ -23,8 +23,9 @@ class CommandSampler {
   // A `notable` command is timed whatever the rate: a kernel's first launches, a large transfer.
   Choice choose(format::TimingMode mode, uint64_t now_ns, bool notable) {
     const bool checkpoint = ++unwatched_ >= kCheckpointCommands || now_ns >= next_checkpoint_ns_;
-    const bool timed = mode == format::TimingMode::kAll ||
-                       (mode == format::TimingMode::kAuto && (in_burst(now_ns) || notable || checkpoint));
+    const bool timed =
+        mode == format::TimingMode::kAll ||
+        (mode == format::TimingMode::kAuto && (in_burst(now_ns) || notable || checkpoint));
     if (timed || checkpoint) {
       unwatched_ = 0;
       next_checkpoint_ns_ = now_ns + kCreditNs;

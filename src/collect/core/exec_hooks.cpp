@@ -45,7 +45,8 @@ bool is_named(std::string_view entry, std::string_view name) {
 // Writes "NAME=COLLECTOR" or "NAME=COLLECTOR:OTHERS".
 char* join(char* out, std::string_view name, std::string_view others) {
   char* end = out;
-  for (const std::string_view part : {name, {"="}, g_collector, {others.empty() ? "" : ":"}, others}) {
+  for (const std::string_view part :
+       {name, {"="}, g_collector, {others.empty() ? "" : ":"}, others}) {
     end = std::copy(part.begin(), part.end(), end);
   }
   *end = '\0';
@@ -59,7 +60,8 @@ int with_collector(Strings environment, const auto& start) {
   auto** entries = static_cast<char**>(alloca(capacity * sizeof(char*)));
   std::copy_n(environment, count, entries);
   const auto find = [&](std::string_view name) {
-    return std::find_if(entries, entries + count, [&](char* entry) { return is_named(entry, name); });
+    return std::find_if(entries, entries + count,
+                        [&](char* entry) { return is_named(entry, name); });
   };
 
   if (find(format::kFolderVariable) == entries + count) {
@@ -93,11 +95,13 @@ int with_argument_list(const char* first, va_list& rest, const auto& start) {
 }
 
 int run_file(const char* path, Strings arguments, Strings environment) {
-  return with_collector(environment, [&](Strings all) { return next_execve(path, arguments, all); });
+  return with_collector(environment,
+                        [&](Strings all) { return next_execve(path, arguments, all); });
 }
 
 int run_from_path(const char* file, Strings arguments, Strings environment) {
-  return with_collector(environment, [&](Strings all) { return next_execvpe(file, arguments, all); });
+  return with_collector(environment,
+                        [&](Strings all) { return next_execvpe(file, arguments, all); });
 }
 
 }  // namespace

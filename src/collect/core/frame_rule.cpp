@@ -1,5 +1,5 @@
-// An interpreter for DWARF call frame instructions (DWARF 5, section 6.4, with the LSB's changes for
-// .eh_frame) that follows only the CFA, the frame pointer and the return address.
+// An interpreter for DWARF call frame instructions (DWARF 5, section 6.4, with the LSB's changes
+// for .eh_frame) that follows only the CFA, the frame pointer and the return address.
 #include "collect/core/frame_rule.hpp"
 
 #include <dwarf.h>
@@ -52,7 +52,8 @@ class Cursor {
     const uint8_t* start = at_;
     const uint64_t value = uleb();
     const auto bits = static_cast<unsigned>(7 * (at_ - start));
-    return static_cast<int64_t>(bits < 64 && (at_[-1] & 0x40U) != 0 ? value | (~0ULL << bits) : value);
+    return static_cast<int64_t>(bits < 64 && (at_[-1] & 0x40U) != 0 ? value | (~0ULL << bits)
+                                                                    : value);
   }
   int64_t offset() { return static_cast<int64_t>(uleb()); }
   std::string_view text() {

@@ -9,10 +9,10 @@ namespace gpuwhy::collect {
 // The canonical frame address (CFA) is the caller's stack pointer.
 struct FrameRule {
   enum class Kind : uint8_t {
-    kStop,           // the outermost frame, code with no tables, or a rule of another shape
-    kFromSp,         // CFA = sp + cfa_offset
-    kFromFp,         // CFA = fp + cfa_offset
-    kRealigned,      // CFA = *(fp + cfa_offset), and the caller's fp is at *fp
+    kStop,       // the outermost frame, code with no tables, or a rule of another shape
+    kFromSp,     // CFA = sp + cfa_offset
+    kFromFp,     // CFA = fp + cfa_offset
+    kRealigned,  // CFA = *(fp + cfa_offset), and the caller's fp is at *fp
     kSignalReturn,
   };
   Kind kind = Kind::kStop;

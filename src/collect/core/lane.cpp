@@ -63,9 +63,12 @@ void Lane::note_code_unloaded() {
 
 format::StackSlot Lane::walk_stack(const arch::Registers& here) {
   RecentStack& newest = recent_[next_recent_++ % recent_.size()];
-  const auto is_own = [&](uint64_t address) { return address >= collector_.start && address < collector_.end; };
+  const auto is_own = [&](uint64_t address) {
+    return address >= collector_.start && address < collector_.end;
+  };
   const size_t depth = unwind(here, frames_, newest.trail);
-  const std::span addresses(frames_.begin(), std::remove_if(frames_.begin(), frames_.begin() + depth, is_own));
+  const std::span addresses(frames_.begin(),
+                            std::remove_if(frames_.begin(), frames_.begin() + depth, is_own));
 
   const uint64_t hash = hash_of(addresses);
   const size_t index = 1 + (hash >> 32U) % (format::kStackSlots - 1);

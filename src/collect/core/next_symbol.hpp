@@ -41,7 +41,9 @@ class Next {
   }
 
  private:
-  [[gnu::noinline, gnu::cold]] auto find_and_call(auto... arguments) { return find()(arguments...); }
+  [[gnu::noinline, gnu::cold]] auto find_and_call(auto... arguments) {
+    return find()(arguments...);
+  }
 
   [[gnu::noinline]] Function* find() {
     auto* found = reinterpret_cast<Function*>(real_dlsym()(RTLD_NEXT, name_));

@@ -18,7 +18,8 @@ std::optional<int> protection_of(uint64_t address) {
   uint64_t start = 0;
   uint64_t end = 0;
   std::array<char, 5> mode{};
-  while (maps && fscanf(maps.get(), "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &start, &end, mode.data()) == 3) {
+  while (maps &&
+         fscanf(maps.get(), "%" SCNx64 "-%" SCNx64 " %4s%*[^\n]", &start, &end, mode.data()) == 3) {
     if (address < start || address >= end) continue;
     return PROT_READ | (mode[1] == 'w' ? PROT_WRITE : 0) | (mode[2] == 'x' ? PROT_EXEC : 0);
   }

@@ -6,8 +6,9 @@
 
 namespace gpuwhy::collect {
 
-// Makes up to a page's worth of someone else's memory writable, and puts back the protection that it
-// had. A table of function pointers is read-only in some libraries and among live data in others.
+// Makes up to a page's worth of someone else's memory writable, and puts back the protection that
+// it had. A table of function pointers is read-only in some libraries and among live data in
+// others.
 class TemporarilyWritable {
  public:
   TemporarilyWritable(void* address, size_t bytes);

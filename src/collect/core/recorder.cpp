@@ -63,8 +63,9 @@ void open_recording() {
   if (scratch == nullptr) return;
   auto* path = new (scratch) PathBuffer;
   const std::span command(reinterpret_cast<char*>(path + 1), format::kMaxTextBytes);
-  record_now(format::Process{executable_path(*path), format::read_into("/proc/self/cmdline", command),
-                             g_settings.heap, g_settings.timing});
+  record_now(format::Process{executable_path(*path),
+                             format::read_into("/proc/self/cmdline", command), g_settings.heap,
+                             g_settings.timing});
   free_pages(scratch, format::kMaxTextBytes + sizeof(PathBuffer));
 }
 

@@ -49,7 +49,7 @@ extern constinit format::RecordingFile g_file;
 // Points into a page that the kernel zeroes in a forked child. That stops a child made by a bare
 // clone or _Fork, which runs no fork handler, from writing to chunks that it does not have.
 extern constinit std::atomic<bool>* g_open;
-}  // namespace detail
+}  // namespace gnu::visibility("hidden")]]detail
 
 class Recorder {
  public:

@@ -74,7 +74,8 @@ uint64_t plus(uint64_t address, int64_t offset) { return address + static_cast<u
 // Every read is checked to lie between the stack pointer and the top of the stack.
 class Walk {
  public:
-  Walk(const arch::Registers& start, Trail& trail) : frame_(start), top_(stack_top(start.sp)), trail_(trail) {
+  Walk(const arch::Registers& start, Trail& trail)
+      : frame_(start), top_(stack_top(start.sp)), trail_(trail) {
     trail.begin(start);
   }
 
@@ -93,7 +94,9 @@ class Walk {
   }
 
  private:
-  [[nodiscard]] bool on_stack(uint64_t address) const { return address >= frame_.sp && address < top_; }
+  [[nodiscard]] bool on_stack(uint64_t address) const {
+    return address >= frame_.sp && address < top_;
+  }
 
   uint64_t read(uint64_t address) {
     trail_.depend_on(address, word_at(address));

@@ -34,7 +34,8 @@ class Trail {
 
   // In order, so that each word is read only if the frames below it show that it is on the stack.
   [[nodiscard]] bool still_holds(const arch::Registers& now) const {
-    if (now.sp != start_.sp || now.pc != start_.pc || (uses_start_fp_ && now.fp != start_.fp)) return false;
+    if (now.sp != start_.sp || now.pc != start_.pc || (uses_start_fp_ && now.fp != start_.fp))
+      return false;
     for (const Word& word : std::span(words_).first(size_)) {
       if (*word.address != word.value) return false;
     }
@@ -53,7 +54,8 @@ class Trail {
   std::array<Word, 64> words_{};
 };
 
-// Stores the return addresses above a frame that is still live, innermost first, and returns how many.
+// Stores the return addresses above a frame that is still live, innermost first, and returns how
+// many.
 size_t unwind(const arch::Registers& start, std::span<uint64_t> addresses, Trail& trail);
 
 // Call it when code has been unloaded, since other code may take its addresses.

@@ -1,6 +1,7 @@
 // The heap blocks that were recorded, so that `free` can tell whether to record too.
 //
-// Nearly every freed block is one that was not, so `may_contain` answers from one byte with no lock.
+// Nearly every freed block is one that was not, so `may_contain` answers from one byte with no
+// lock.
 #pragma once
 
 #include <array>

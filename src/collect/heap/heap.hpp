@@ -1,7 +1,8 @@
 // Decides which host allocations are recorded, and records them.
 //
-// Blocks of kLargeBlockBytes and more all are. Smaller ones are sampled by bytes: each thread counts
-// down to its next sample, so an unsampled malloc costs a subtraction and a free one byte's lookup.
+// Blocks of kLargeBlockBytes and more all are. Smaller ones are sampled by bytes: each thread
+// counts down to its next sample, so an unsampled malloc costs a subtraction and a free one byte's
+// lookup.
 #pragma once
 
 #include <atomic>
@@ -20,7 +21,7 @@ extern constinit std::atomic<size_t> g_exact_from_bytes;
 extern constinit std::atomic<bool> g_record_all;
 extern constinit AddressSet g_recorded;
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local int64_t t_bytes_until_sample;
-}  // namespace detail
+}  // namespace gnu::visibility("hidden")]]detail
 
 // Call it once before each allocation, and if it is true pass the outcome to `note_allocation`.
 inline bool is_due(size_t bytes) {

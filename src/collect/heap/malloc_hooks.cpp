@@ -22,8 +22,8 @@ GPUWHY_NEXT(memalign);
 GPUWHY_NEXT(valloc);
 GPUWHY_NEXT(pvalloc);
 
-// A lookup clears the thread's dlerror, and frees its text. So all are made by the first allocation,
-// which is always due and precedes any such error.
+// A lookup clears the thread's dlerror, and frees its text. So all are made by the first
+// allocation, which is always due and precedes any such error.
 void find_all_once() {
   static constinit std::atomic<bool> found{false};
   if (found.load(std::memory_order_relaxed) || found.exchange(true)) return;

@@ -18,7 +18,9 @@ GPUWHY_NEXT(mremap);
 
 [[gnu::constructor]] void find_all() { find_now(next_mmap, next_munmap, next_mremap); }
 
-size_t whole_pages(size_t bytes) { return (bytes + arch::kPageBytes - 1) & ~(arch::kPageBytes - 1); }
+size_t whole_pages(size_t bytes) {
+  return (bytes + arch::kPageBytes - 1) & ~(arch::kPageBytes - 1);
+}
 
 void* map(const void* caller, void* wanted, size_t bytes, int protection, int flags, int fd,
           off_t offset) {

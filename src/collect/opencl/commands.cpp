@@ -83,11 +83,13 @@ void Enqueue::conclude(cl_int status, const void* mapped) {
                                             (work_.blocking != CL_FALSE ? Command::kBlocking : 0) |
                                             (choice_.timed ? Command::kTimed : 0));
     const format::StackSlot stack = recorder.stack();
-    recorder.append(Command{work_.kind, flags, number, stack, operands_of(handle_, work_), work_.bytes,
+    recorder.append(Command{work_.kind, flags, number, stack, operands_of(handle_, work_),
+                            work_.bytes,
                             handle_of(program_event_ != nullptr ? *program_event_ : nullptr)});
     if (work_.kind == CommandKind::kMapForReading || work_.kind == CommandKind::kMapForWriting) {
       const void* pointer = mapped != nullptr ? mapped : work_.source;
-      recorder.append(format::Create{.kind = ObjectKind::kMapping, .handle = handle_of(pointer), .stack = stack});
+      recorder.append(format::Create{
+          .kind = ObjectKind::kMapping, .handle = handle_of(pointer), .stack = stack});
     } else if (work_.kind == CommandKind::kUnmap) {
       recorder.append(format::Release{handle_of(work_.target), ObjectKind::kMapping});
     }

@@ -27,7 +27,9 @@ class Enqueue {
   Enqueue(Call& call, cl_command_queue handle, const Work& work, cl_event* program_event);
 
   // Where the driver should put the command's event: null if nobody wants one.
-  cl_event* event_slot() { return program_event_ == nullptr && choice_.watched ? &own_event_ : program_event_; }
+  cl_event* event_slot() {
+    return program_event_ == nullptr && choice_.watched ? &own_event_ : program_event_;
+  }
   // `mapped` is the pointer that a map command returned.
   void conclude(cl_int status, const void* mapped);
 

@@ -23,10 +23,11 @@ inline constexpr auto look_up = [](Call& call, auto* real, auto... arguments) {
 
 // A finished command whose event the collector still holds may hold references in turn.
 template <cl_uint ReferenceCount>
-inline constexpr auto get_info = [](Call& call, auto* real, auto* object, cl_uint name, auto... rest) {
-  if (name == ReferenceCount) poll_all_queues();
-  return call.conclude(real(object, name, rest...));
-};
+inline constexpr auto get_info =
+    [](Call& call, auto* real, auto* object, cl_uint name, auto... rest) {
+      if (name == ReferenceCount) poll_all_queues();
+      return call.conclude(real(object, name, rest...));
+    };
 
 // A null event is an error here, which supplying one would hide.
 inline constexpr auto enqueue_marker = [](Call& call, auto* real, cl_command_queue queue,
@@ -39,7 +40,8 @@ inline constexpr auto enqueue_marker = [](Call& call, auto* real, cl_command_que
 inline constexpr auto enqueue_svm_free = [](Call& call, auto* real, cl_command_queue queue,
                                             cl_uint count, void** pointers, auto* callback,
                                             auto... rest) {
-  for (cl_uint i = 0; queue != nullptr && callback == nullptr && pointers != nullptr && i < count; ++i) {
+  for (cl_uint i = 0; queue != nullptr && callback == nullptr && pointers != nullptr && i < count;
+       ++i) {
     note_release(call, pointers[i], ObjectKind::kSharedMemory);
   }
   return enqueue<work::other>(call, real, queue, count, pointers, callback, rest...);

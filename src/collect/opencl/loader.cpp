@@ -83,7 +83,8 @@ void* find_driver_entry(void* library, const char* name) {
 }
 
 // NOLINTBEGIN(readability-identifier-naming)
-GPUWHY_EXPORT cl_int clGetLayerInfo(cl_layer_info name, size_t capacity, void* value, size_t* size) {
+GPUWHY_EXPORT cl_int clGetLayerInfo(cl_layer_info name, size_t capacity, void* value,
+                                    size_t* size) {
   const auto answer = [&](const auto& data) {
     if (value != nullptr && capacity < sizeof data) return CL_INVALID_VALUE;
     if (value != nullptr) memcpy(value, &data, sizeof data);

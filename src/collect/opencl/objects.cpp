@@ -64,8 +64,10 @@ void append_kernel(const Driver& driver, cl_kernel kernel, cl_kernel original) {
   note_new_kernel(kernel);
   const Answer<char> name(driver.clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
   if (Recorder recorder; recorder) {
-    append_creation(recorder, {.kind = ObjectKind::kKernel, .handle = handle_of(kernel),
-                               .parent = handle_of(original), .name = name.text()});
+    append_creation(recorder, {.kind = ObjectKind::kKernel,
+                               .handle = handle_of(kernel),
+                               .parent = handle_of(original),
+                               .name = name.text()});
   }
 }
 
@@ -140,7 +142,8 @@ void note_created(Call& call, cl_context context) {
   const Answer<cl_device_id> answer(call.driver().clGetContextInfo, context, CL_CONTEXT_DEVICES);
   const auto devices = answer.items();
   for (cl_device_id device : devices) describe_device(call.driver(), device);
-  finish_creation(call, {.kind = ObjectKind::kContext, .handle = handle_of(context),
+  finish_creation(call, {.kind = ObjectKind::kContext,
+                         .handle = handle_of(context),
                          .parent = handle_of(devices.empty() ? nullptr : devices.front())});
 }
 
@@ -214,7 +217,8 @@ cl_kernel clone_kernel(Call& call, decltype(Driver::clCloneKernel) real, cl_kern
 cl_int set_argument(Call& call, decltype(Driver::clSetKernelArg) real, cl_kernel kernel,
                     cl_uint index, size_t bytes, const void* value) {
   const cl_int status = real(kernel, index, bytes, value);
-  if (status != CL_SUCCESS || bytes != sizeof(uint64_t)) return conclude_binding(call, status, nullptr);
+  if (status != CL_SUCCESS || bytes != sizeof(uint64_t))
+    return conclude_binding(call, status, nullptr);
   uint64_t word = 0;
   if (value != nullptr) memcpy(&word, value, sizeof word);
   const format::Bind binding{handle_of(kernel), index,
@@ -232,13 +236,17 @@ void* allocate_svm(Call& call, decltype(Driver::clSVMAlloc) real, cl_context con
                    cl_svm_mem_flags flags, size_t bytes, cl_uint alignment) {
   void* pointer = real(context, flags, bytes, alignment);
   if (pointer != nullptr) {
-    finish_creation(call, {.kind = ObjectKind::kSharedMemory, .handle = handle_of(pointer),
-                           .parent = handle_of(context), .bytes = bytes});
+    finish_creation(call, {.kind = ObjectKind::kSharedMemory,
+                           .handle = handle_of(pointer),
+                           .parent = handle_of(context),
+                           .bytes = bytes});
     return pointer;
   }
   // It gives no reason. It may as well be a flag that the device lacks.
-  call.fail({.error = "NULL", .kind = format::ErrorKind::kOutOfResources,
-             .product = ObjectKind::kBuffer, .context = handle_of(context),
+  call.fail({.error = "NULL",
+             .kind = format::ErrorKind::kOutOfResources,
+             .product = ObjectKind::kBuffer,
+             .context = handle_of(context),
              .requested_bytes = bytes});
   return nullptr;
 }

@@ -15,9 +15,15 @@ void note_created(Call& call, cl_context context);
 void note_created(Call& call, cl_mem memory);
 void note_created(Call& call, cl_kernel kernel, cl_kernel original = nullptr);
 void note_created(Call& call, ObjectKind kind, const void* handle);
-inline void note_created(Call& call, cl_program program) { note_created(call, ObjectKind::kProgram, program); }
-inline void note_created(Call& call, cl_sampler sampler) { note_created(call, ObjectKind::kSampler, sampler); }
-inline void note_created(Call& call, cl_event event) { note_created(call, ObjectKind::kEvent, event); }
+inline void note_created(Call& call, cl_program program) {
+  note_created(call, ObjectKind::kProgram, program);
+}
+inline void note_created(Call& call, cl_sampler sampler) {
+  note_created(call, ObjectKind::kSampler, sampler);
+}
+inline void note_created(Call& call, cl_event event) {
+  note_created(call, ObjectKind::kEvent, event);
+}
 
 void note_not_created(Call& call, cl_int status, ObjectKind kind, cl_context context = nullptr,
                       uint64_t bytes = 0);
@@ -60,19 +66,18 @@ inline constexpr auto image = [](cl_mem_flags, auto* format, auto* description, 
 inline constexpr auto image_2d = [](cl_mem_flags, auto* format, size_t width, size_t height,
                                     auto...) { return image_bytes(format, width, height, 1); };
 inline constexpr auto image_3d = [](cl_mem_flags, auto* format, size_t width, size_t height,
-                                    size_t depth, auto...) {
-  return image_bytes(format, width, height, depth);
-};
+                                    size_t depth,
+                                    auto...) { return image_bytes(format, width, height, depth); };
 template <const auto& Request>
-inline constexpr auto after_properties = [](const cl_mem_properties*, auto... rest) {
-  return Request(rest...);
-};
+inline constexpr auto after_properties =
+    [](const cl_mem_properties*, auto... rest) { return Request(rest...); };
 
 }  // namespace request
 
 inline constexpr auto retain = [](Call& call, auto* real, auto* object) {
-  return call.conclude(real(object),
-                       [&](Recorder& recorder) { recorder.append(format::Retain{handle_of(object)}); });
+  return call.conclude(real(object), [&](Recorder& recorder) {
+    recorder.append(format::Retain{handle_of(object)});
+  });
 };
 
 void note_release(Call& call, const void* object, ObjectKind kind = ObjectKind::kNone);

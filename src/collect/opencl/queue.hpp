@@ -43,7 +43,9 @@ class Queue {
   // ---- Its commands ----
 
   [[nodiscard]] bool is_out_of_order() const { return out_of_order_; }
-  [[nodiscard]] uint64_t last_number() const { return last_number_.load(std::memory_order_relaxed); }
+  [[nodiscard]] uint64_t last_number() const {
+    return last_number_.load(std::memory_order_relaxed);
+  }
   Choice choose(uint64_t now_ns, bool notable);
   // Numbers a command that was accepted. The call's clock is stopped in the same step, so that
   // numbers and timestamps agree when threads share the queue.

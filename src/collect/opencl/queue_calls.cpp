@@ -16,7 +16,9 @@ constexpr cl_command_queue_properties kProfiling = CL_QUEUE_PROFILING_ENABLE;
 
 bool wants_timing() { return is_recording() && settings().timing != format::TimingMode::kOff; }
 
-Hidden hidden_of(const Queue* queue) { return queue != nullptr ? queue->hidden() : Hidden::kNothing; }
+Hidden hidden_of(const Queue* queue) {
+  return queue != nullptr ? queue->hidden() : Hidden::kNothing;
+}
 
 // Copies the program's list with profiling switched on, unless it should be left alone.
 Hidden add_profiling(const cl_queue_properties* list, PropertyList& out) {
@@ -56,7 +58,8 @@ cl_int get_property_list(decltype(Driver::clGetCommandQueueInfo) real, const Que
                          size_t capacity, void* value, size_t* size) {
   PropertyList list{};
   size_t bytes = 0;
-  const cl_int status = real(queue.handle(), CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list.data(), &bytes);
+  const cl_int status =
+      real(queue.handle(), CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list.data(), &bytes);
   if (status != CL_SUCCESS) return status;
   bytes = remove_profiling(queue.hidden(), list, bytes);
   if (value != nullptr && capacity < bytes) return CL_INVALID_VALUE;
@@ -83,8 +86,10 @@ cl_command_queue create_with(Call& call, cl_device_id device, Hidden hidden, cl_
   }
   open_queue(call.driver(), handle, hidden);
   call.finish([&](Recorder& recorder) {
-    recorder.append(format::Create{.kind = ObjectKind::kQueue, .handle = handle_of(handle),
-                                   .stack = recorder.stack(), .parent = handle_of(device)});
+    recorder.append(format::Create{.kind = ObjectKind::kQueue,
+                                   .handle = handle_of(handle),
+                                   .stack = recorder.stack(),
+                                   .parent = handle_of(device)});
   });
   return handle;
 }
@@ -97,7 +102,8 @@ cl_command_queue create_queue(Call& call, decltype(Driver::clCreateCommandQueue)
   const bool add = wants_timing() && (properties & kProfiling) == 0;
   return create_with(call, device, add ? Hidden::kProfilingBit : Hidden::kNothing, status,
                      [&](bool profiling, cl_int* outcome) {
-                       return real(context, device, properties | (profiling ? kProfiling : 0), outcome);
+                       return real(context, device, properties | (profiling ? kProfiling : 0),
+                                   outcome);
                      });
 }
 
@@ -155,8 +161,9 @@ cl_int set_queue_property(Call& call, decltype(Driver::clSetCommandQueueProperty
   return status;
 }
 
-cl_int get_profiling_info(Call& call, decltype(Driver::clGetEventProfilingInfo) real, cl_event event,
-                          cl_profiling_info name, size_t capacity, void* value, size_t* size) {
+cl_int get_profiling_info(Call& call, decltype(Driver::clGetEventProfilingInfo) real,
+                          cl_event event, cl_profiling_info name, size_t capacity, void* value,
+                          size_t* size) {
   if (hidden_of(queue_of(call.driver(), event)) != Hidden::kNothing) {
     return call.conclude(CL_PROFILING_INFO_NOT_AVAILABLE);
   }

@@ -13,8 +13,10 @@ cl_command_queue create_queue_from_list(Call& call,
                                         decltype(Driver::clCreateCommandQueueWithProperties) real,
                                         cl_context context, cl_device_id device,
                                         const cl_queue_properties* list, cl_int* status);
-cl_int retain_queue(Call& call, decltype(Driver::clRetainCommandQueue) real, cl_command_queue handle);
-cl_int release_queue(Call& call, decltype(Driver::clReleaseCommandQueue) real, cl_command_queue handle);
+cl_int retain_queue(Call& call, decltype(Driver::clRetainCommandQueue) real,
+                    cl_command_queue handle);
+cl_int release_queue(Call& call, decltype(Driver::clReleaseCommandQueue) real,
+                     cl_command_queue handle);
 
 cl_int get_queue_info(Call& call, decltype(Driver::clGetCommandQueueInfo) real,
                       cl_command_queue handle, cl_command_queue_info name, size_t capacity,
@@ -22,7 +24,8 @@ cl_int get_queue_info(Call& call, decltype(Driver::clGetCommandQueueInfo) real,
 cl_int set_queue_property(Call& call, decltype(Driver::clSetCommandQueueProperty) real,
                           cl_command_queue handle, cl_command_queue_properties properties,
                           cl_bool enable, cl_command_queue_properties* old);
-cl_int get_profiling_info(Call& call, decltype(Driver::clGetEventProfilingInfo) real, cl_event event,
-                          cl_profiling_info name, size_t capacity, void* value, size_t* size);
+cl_int get_profiling_info(Call& call, decltype(Driver::clGetEventProfilingInfo) real,
+                          cl_event event, cl_profiling_info name, size_t capacity, void* value,
+                          size_t* size);
 
 }  // namespace gpuwhy::collect::opencl

@@ -1,5 +1,5 @@
-// What each clEnqueue function does. Each takes that function's arguments after the queue, as far as
-// it needs them. They run before the driver has checked anything, so pointers may be null.
+// What each clEnqueue function does. Each takes that function's arguments after the queue, as far
+// as it needs them. They run before the driver has checked anything, so pointers may be null.
 #pragma once
 
 #include "collect/opencl/commands.hpp"
@@ -38,17 +38,15 @@ inline constexpr auto kernel = [](const Driver&, cl_kernel launched, auto...) {
 inline constexpr auto native_kernel = [](const Driver&, auto...) { return Work{.kind = kKernel}; };
 
 template <CommandKind Kind>
-inline constexpr auto buffer = [](const Driver&, cl_mem memory, cl_bool blocking, size_t,
-                                  size_t bytes, const void* host, auto...) {
-  return host_transfer<Kind>(bytes, memory, host, blocking);
-};
+inline constexpr auto buffer =
+    [](const Driver&, cl_mem memory, cl_bool blocking, size_t, size_t bytes, const void* host,
+       auto...) { return host_transfer<Kind>(bytes, memory, host, blocking); };
 
 template <CommandKind Kind>
-inline constexpr auto rectangle = [](const Driver&, cl_mem memory, cl_bool blocking, Triple, Triple,
-                                     Triple region, size_t, size_t, size_t, size_t,
-                                     const void* host, auto...) {
-  return host_transfer<Kind>(volume_of(region), memory, host, blocking);
-};
+inline constexpr auto rectangle =
+    [](const Driver&, cl_mem memory, cl_bool blocking, Triple, Triple, Triple region, size_t,
+       size_t, size_t, size_t, const void* host,
+       auto...) { return host_transfer<Kind>(volume_of(region), memory, host, blocking); };
 
 template <CommandKind Kind>
 inline constexpr auto image = [](const Driver& driver, cl_mem memory, cl_bool blocking, Triple,
@@ -92,9 +90,8 @@ inline constexpr auto fill_image = [](const Driver& driver, cl_mem memory, const
 };
 
 inline constexpr auto map_buffer = [](const Driver&, cl_mem memory, cl_bool blocking,
-                                      cl_map_flags flags, size_t, size_t bytes, auto...) {
-  return mapping(bytes, memory, flags, blocking);
-};
+                                      cl_map_flags flags, size_t, size_t bytes,
+                                      auto...) { return mapping(bytes, memory, flags, blocking); };
 
 inline constexpr auto map_image = [](const Driver& driver, cl_mem memory, cl_bool blocking,
                                      cl_map_flags flags, Triple, Triple region, auto...) {
@@ -115,7 +112,9 @@ inline constexpr auto copy_svm = [](const Driver&, cl_bool blocking, void* to, c
 };
 
 inline constexpr auto fill_svm = [](const Driver&, void* pointer, const void*, size_t, size_t bytes,
-                                    auto...) { return Work{kFill, bytes, nullptr, pointer}; };
+                                    auto...) {
+  return Work{kFill, bytes, nullptr, pointer};
+};
 
 inline constexpr auto map_svm = [](const Driver&, cl_bool blocking, cl_map_flags flags,
                                    void* pointer, size_t bytes,

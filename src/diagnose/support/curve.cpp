@@ -21,8 +21,9 @@ Curve::Curve(const model::Process& process, const Holdings& holdings)
     }
   }
 
-  const auto peak = std::max_element(samples_.begin(), samples_.end(),
-                                     [](const Sample& a, const Sample& b) { return a.high < b.high; });
+  const auto peak =
+      std::max_element(samples_.begin(), samples_.end(),
+                       [](const Sample& a, const Sample& b) { return a.high < b.high; });
   floor_.resize(static_cast<size_t>(peak - samples_.begin()) + 1);
   // The program's clean-up may share the top epoch, so a fall within that one is passed over.
   const bool cleaned_up = peak != samples_.begin() && peak->last < peak[-1].last;
@@ -62,7 +63,8 @@ std::optional<Fit> fit(const std::vector<Point>& points) {
 }
 
 double value_at(const std::vector<Point>& points, double x) {
-  const auto after = std::partition_point(points.begin(), points.end(), [&](Point p) { return p.x <= x; });
+  const auto after =
+      std::partition_point(points.begin(), points.end(), [&](Point p) { return p.x <= x; });
   if (after == points.begin()) return after->y;
   const Point before = after[-1];
   if (after == points.end()) return before.y;

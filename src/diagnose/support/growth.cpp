@@ -17,7 +17,8 @@ constexpr double kFewBlocks = 4;  // a container that reallocates holds one or t
 // The last quarter must gain this much of what the second did. A cache with random keys fails that
 // once it is about three quarters full.
 constexpr double kMinLateGain = 0.5;
-// Where the site also frees, a smaller rise of the floor is sampling noise or a drifting working set.
+// Where the site also frees, a smaller rise of the floor is sampling noise or a drifting working
+// set.
 constexpr double kMinGainOfChurningSite = 0.2;
 // An earlier peak this high makes the latest rise one more tooth of a saw, even if teeth double.
 constexpr double kToothShare = 0.45;
@@ -32,7 +33,11 @@ constexpr double kQuadraticSlopeRatio = 1.4;
 class Judge {
  public:
   Judge(const model::Process& process, const Holdings& holdings, const Curve& curve, size_t first)
-      : process_(process), epochs_(process.history.epochs()), curve_(curve), first_(first), top_(curve.top()) {
+      : process_(process),
+        epochs_(process.history.epochs()),
+        curve_(curve),
+        first_(first),
+        top_(curve.top()) {
     for (const model::Holding* holding : holdings) {
       count_ += holding->peak_count;
       estimated_ |= holding->sampled_amount > holding->acquired_amount / 100;
@@ -43,7 +48,8 @@ class Judge {
     // In a process that launches kernels, growth counts only if it goes on beside the launches.
     driven_ = during(&Epoch::launches) >= kMinCommands ||
               (during(&Epoch::commands) >= kMinCommands && after(&Epoch::launches) == 0);
-    if (driven_) loop_ = process.pattern.loop_between(epochs_[first_].commands, epochs_[top_].commands);
+    if (driven_)
+      loop_ = process.pattern.loop_between(epochs_[first_].commands, epochs_[top_].commands);
     released_ = curve_.back().last < (curve_.floor(first_) + curve_.floor(top_)) / 2;
   }
 
@@ -80,13 +86,22 @@ class Judge {
     for (size_t epoch = first_; epoch <= top_; ++epoch) {
       points.push_back({static_cast<double>(x_of(epoch)), curve_.floor(epoch)});
     }
+    // The top epoch may run on long after its last rise. Its rise took no longer than the pace
+    // implies.
+    const Point before = points[points.size() - 2];
+    if (!doubles() && before.y > points.front().y) {
+      const double x_per_amount = (before.x - points.front().x) / (before.y - points.front().y);
+      points.back().x =
+          std::min(points.back().x, before.x + (points.back().y - before.y) * x_per_amount);
+    }
     return points;
   }
 
   // Time in API calls is mostly a runtime loading and compiling, which says nothing of the program.
   [[nodiscard]] bool fills_much_of_the_time() const {
     double own_ns = static_cast<double>(epochs_.back().time_ns);
-    for (const auto& function : process_.functions) own_ns -= static_cast<double>(function.total_ns);
+    for (const auto& function : process_.functions)
+      own_ns -= static_cast<double>(function.total_ns);
     return during(&Epoch::time_ns) >= kMinShareOfTime * own_ns;
   }
 
@@ -103,7 +118,8 @@ class Judge {
   [[nodiscard]] bool lasts_as_long_as_its_loop() const {
     const double span = during(&Epoch::commands);
     const double gap = span / static_cast<double>(std::max<size_t>(rises(), 1));
-    const double tail = static_cast<double>(loop_.last_command) - static_cast<double>(epochs_[top_].commands);
+    const double tail =
+        static_cast<double>(loop_.last_command) - static_cast<double>(epochs_[top_].commands);
     if (tail > (doubles() ? 1.1 * span : std::max(kMaxTailShare * span, 2 * gap))) return false;
 
     const auto at_or_after = [&](uint64_t command) {
@@ -112,9 +128,11 @@ class Judge {
     };
     const Epoch loop_end = at_or_after(std::max(loop_.last_command, epochs_[top_].commands));
     const auto later_launches = static_cast<double>(epochs_.back().launches - loop_end.launches);
-    const auto later_ns = static_cast<double>(at_or_after(epochs_.back().commands).time_ns - loop_end.time_ns);
-    const bool has_later_phase = later_launches > kLaterPhaseShare * during(&Epoch::launches) ||
-                                 (later_launches >= kMinCommands && later_ns > during(&Epoch::time_ns));
+    const auto later_ns =
+        static_cast<double>(at_or_after(epochs_.back().commands).time_ns - loop_end.time_ns);
+    const bool has_later_phase =
+        later_launches > kLaterPhaseShare * during(&Epoch::launches) ||
+        (later_launches >= kMinCommands && later_ns > during(&Epoch::time_ns));
     const bool is_minor_phase =
         span < kMinShareOfCommands * static_cast<double>(epochs_.back().commands) &&
         during(&Epoch::time_ns) < kMinShareOfTime * static_cast<double>(epochs_.back().time_ns);
@@ -131,13 +149,16 @@ class Judge {
     if (after(&Epoch::launches) > 0) return is_event_or_mapping_ && is_abandoned();
     if (!is_host_memory_) return after(&Epoch::time_ns) <= std::max(span_ns, 10 * kExitNs);
     return fills_much_of_the_time() &&
-           after(&Epoch::time_ns) <= std::max(2 * kMaxTailShare * span_ns, std::min(span_ns, kExitNs));
+           after(&Epoch::time_ns) <=
+               std::max(2 * kMaxTailShare * span_ns, std::min(span_ns, kExitNs));
   }
 
   // The growth at the pace that it kept after its first quarter, which may hold a warm-up.
   [[nodiscard]] std::optional<double> steady_gain() const {
     const auto points = floor_by([&](size_t epoch) {
-      return driven_ ? epochs_[epoch].commands : is_host_memory_ ? epochs_[epoch].time_ns : epochs_[epoch].objects;
+      return driven_           ? epochs_[epoch].commands
+             : is_host_memory_ ? epochs_[epoch].time_ns
+                               : epochs_[epoch].objects;
     });
     const auto at = [&](double share) {
       return value_at(points, points.front().x + share * (points.back().x - points.front().x));
@@ -158,9 +179,15 @@ class Judge {
   }
 
   [[nodiscard]] std::optional<Growth> measure(double gained) const {
-    Growth growth{.amount = curve_.floor(top_), .gained = gained, .count = count_, .estimated = estimated_,
-                  .released = released_, .commands_per_iteration = loop_.commands_per_iteration,
-                  .first_epoch = first_, .top_epoch = top_, .follows_device_work = driven_};
+    Growth growth{.amount = curve_.floor(top_),
+                  .gained = gained,
+                  .count = count_,
+                  .estimated = estimated_,
+                  .released = released_,
+                  .commands_per_iteration = loop_.commands_per_iteration,
+                  .first_epoch = first_,
+                  .top_epoch = top_,
+                  .follows_device_work = driven_};
     growth.points = floor_by([&](size_t epoch) {
       if (!loop_.commands_per_iteration) return curve_[epoch].acquired;
       return static_cast<double>(epochs_[epoch].commands) / *loop_.commands_per_iteration;
@@ -175,7 +202,8 @@ class Judge {
     growth.quadratic = !doubles() && line->last_slope >= kQuadraticSlopeRatio * line->slope;
     growth.per_iteration = growth.quadratic ? line->last_slope : line->slope;
     if (growth.quadratic) {
-      growth.acceleration = (line->last_slope - line->first_slope) / (steady.back().x - steady.front().x);
+      growth.acceleration =
+          (line->last_slope - line->first_slope) / (steady.back().x - steady.front().x);
     }
     growth.iterations = span;
     const size_t middle = (first_ + top_) / 2;
@@ -204,7 +232,8 @@ class Judge {
 
 // The last epoch in which the floor is still near what it was at the end of `from`.
 size_t onset_after(const Curve& curve, size_t from) {
-  const double limit = curve.floor(from) + kOnsetShare * (curve.floor(curve.top()) - curve.floor(from));
+  const double limit =
+      curve.floor(from) + kOnsetShare * (curve.floor(curve.top()) - curve.floor(from));
   while (from + 1 < curve.top() && curve.floor(from + 1) <= limit) ++from;
   return from;
 }

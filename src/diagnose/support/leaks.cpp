@@ -23,7 +23,8 @@ double peak_of(const Holdings& holdings) {
   return peak;
 }
 
-std::optional<Leak> leak_in(const model::Process& process, const Holdings& holdings, const LeakSearch& search) {
+std::optional<Leak> leak_in(const model::Process& process, const Holdings& holdings,
+                            const LeakSearch& search) {
   auto growth = find_growth(process, holdings);
   if (!growth) return std::nullopt;
   const Holding* largest = *std::max_element(holdings.begin(), holdings.end(),
@@ -31,14 +32,17 @@ std::optional<Leak> leak_in(const model::Process& process, const Holdings& holdi
   return Leak{&process, largest, search.cause_of(*largest), std::move(*growth)};
 }
 
-// One caller's blocks can replace another's in a cache, so that its stack grows and the site does not.
+// One caller's blocks can replace another's in a cache, so that its stack grows and the site does
+// not.
 bool site_grows_too(const Curve& site, const Growth& growth) {
   return site[growth.top_epoch].high - site[growth.first_epoch].last >= growth.gained / 2;
 }
 
 // A site such as a wrapper around malloc serves many callers, so each stack is judged by itself. A
-// leak can also be spread thinly over many stacks, as by recursion, so the site is judged whole too.
-std::vector<Leak> leaks_at_site(const model::Process& process, const Holdings& site, const LeakSearch& search) {
+// leak can also be spread thinly over many stacks, as by recursion, so the site is judged whole
+// too.
+std::vector<Leak> leaks_at_site(const model::Process& process, const Holdings& site,
+                                const LeakSearch& search) {
   const auto whole = leak_in(process, site, search);
   std::map<std::pair<std::string, bool>, Holdings> growing;
   if (site.size() > 1) {
@@ -58,7 +62,8 @@ std::vector<Leak> leaks_at_site(const model::Process& process, const Holdings& s
   }
   constexpr double kMostOfIt = 0.85;
   const bool parts_fall_short =
-      leaks.empty() || (whole && leaks.size() == 1 && leaks[0].growth.gained < kMostOfIt * whole->growth.gained);
+      leaks.empty() ||
+      (whole && leaks.size() == 1 && leaks[0].growth.gained < kMostOfIt * whole->growth.gained);
   return whole && parts_fall_short ? std::vector{*whole} : leaks;
 }
 
@@ -67,7 +72,9 @@ bool waits_for_the_queue(const Growth& growth) {
   return growth.released && growth.pending_gained >= std::min(growth.count, growth.iterations) / 2;
 }
 
-uint64_t whole(double number) { return static_cast<uint64_t>(std::clamp(std::round(number), 0.0, 1e18)); }
+uint64_t whole(double number) {
+  return static_cast<uint64_t>(std::clamp(std::round(number), 0.0, 1e18));
+}
 
 std::string iteration_name(const Growth& growth) {
   return growth.commands_per_iteration ? "iteration" : "allocation";
@@ -92,13 +99,15 @@ std::vector<Finding> find_leaks(const model::Run& run, const LeakSearch& search)
       const model::Stack& stack = run.stacks[holding.stack];
       const bool on_host = holding.kind == model::ObjectKind::kNone;
       const std::string owner = holding.in_driver ? "a runtime" : on_host ? stack.owner() : "";
-      sites[fmt::format("{} {} {}", stack.site_key(), static_cast<int>(holding.kind), owner)].push_back(&holding);
+      sites[fmt::format("{} {} {}", stack.site_key(), static_cast<int>(holding.kind), owner)]
+          .push_back(&holding);
     }
     for (const auto& [key, site] : sites) {
       if (peak_of(site) < search.least_amount) continue;
       for (Leak& leak : leaks_at_site(process, site, search)) {
         if (waits_for_the_queue(leak.growth) || !search.matters(leak)) continue;
-        const std::string merged_key = fmt::format("{} {} {}", key, leak.cause, leak.growth.quadratic);
+        const std::string merged_key =
+            fmt::format("{} {} {}", key, leak.cause, leak.growth.quadratic);
         merger.add(merged_key, std::move(leak));
       }
     }
@@ -114,11 +123,13 @@ std::string owner_of(const model::Stack& stack, const Holding& holding) {
   return {};
 }
 
-void add_forecast(const Growth& growth, double room_bytes, const std::string& room_name, Finding& finding) {
+void add_forecast(const Growth& growth, double room_bytes, const std::string& room_name,
+                  Finding& finding) {
   const double iterations = iterations_to_use(growth, room_bytes);
-  finding.detail += fmt::format(" At that rate the {} left {} would run out in {}, after {}.",
-                                size_text(room_bytes), room_name, time_text(iterations * growth.iteration_ns),
-                                count_text(iterations, "more " + iteration_name(growth)));
+  finding.detail +=
+      fmt::format(" At that rate the {} left {} would run out in {}, after {}.",
+                  size_text(room_bytes), room_name, time_text(iterations * growth.iteration_ns),
+                  count_text(iterations, "more " + iteration_name(growth)));
   finding.evidence.emplace_back("iterations_until_exhausted", whole(iterations));
   finding.evidence.emplace_back("ns_until_exhausted", whole(iterations * growth.iteration_ns));
 }
@@ -133,16 +144,19 @@ Finding describe_growth(const Leak& leak, const std::string& plot_label) {
       {"iterations", whole(growth.iterations)},
       {"released_at_end", growth.released}};
   if (growth.commands_per_iteration) {
-    finding.evidence.emplace_back("commands_per_iteration", std::round(*growth.commands_per_iteration * 100) / 100);
+    finding.evidence.emplace_back("commands_per_iteration",
+                                  std::round(*growth.commands_per_iteration * 100) / 100);
   }
   return finding;
 }
 
-Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes, const std::string& room_name) {
+Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
+                             const std::string& room_name) {
   const Growth& growth = leak.growth;
   Finding finding = describe_growth(leak, "held by this line");
-  finding.plots.push_back(leak.holding->kind == model::ObjectKind::kNone ? plot_host_memory(*leak.process)
-                                                                         : plot_device_memory(*leak.process));
+  finding.plots.push_back(leak.holding->kind == model::ObjectKind::kNone
+                              ? plot_host_memory(*leak.process)
+                              : plot_device_memory(*leak.process));
   finding.evidence.emplace_back("bytes_per_iteration", whole(growth.per_iteration));
   finding.evidence.emplace_back("leaked_bytes", whole(growth.amount));
   finding.evidence.emplace_back("blocks", whole(growth.count));
@@ -151,12 +165,14 @@ Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
   const std::string rate = fmt::format("{}{} an {}", growth.estimated ? "about " : "",
                                        size_text(growth.per_iteration), iteration_name(growth));
   finding.detail = growth.quadratic
-                       ? fmt::format("It grows quadratically: {} by the end, and {} more each time", rate,
-                                     size_text(growth.acceleration))
+                       ? fmt::format("It grows quadratically: {} by the end, and {} more each time",
+                                     rate, size_text(growth.acceleration))
                        : fmt::format("It grows linearly, by {}", rate);
-  if (growth.quadratic) finding.evidence.emplace_back("bytes_per_iteration_squared", whole(growth.acceleration));
+  if (growth.quadratic)
+    finding.evidence.emplace_back("bytes_per_iteration_squared", whole(growth.acceleration));
   finding.detail += growth.commands_per_iteration
-                        ? fmt::format(" (an iteration is {}).", count_text(*growth.commands_per_iteration, "device command"))
+                        ? fmt::format(" (an iteration is {}).",
+                                      count_text(*growth.commands_per_iteration, "device command"))
                         : ".";
   if (growth.released) finding.detail += " It is freed only after the loop has ended.";
   if (room_bytes) add_forecast(growth, *room_bytes, room_name, finding);

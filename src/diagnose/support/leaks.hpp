@@ -40,7 +40,8 @@ Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
 // The part of that which holds for handles too.
 Finding describe_growth(const Leak& leak, const std::string& plot_label);
 // Adds the sentence and the evidence on when growth in bytes would use up the room.
-void add_forecast(const Growth& growth, double room_bytes, const std::string& room_name, Finding& finding);
+void add_forecast(const Growth& growth, double room_bytes, const std::string& room_name,
+                  Finding& finding);
 
 // The file name of the module that allocated the memory, or that called the API for the object.
 std::string owner_of(const model::Stack& stack, const model::Holding& holding);

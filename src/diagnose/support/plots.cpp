@@ -37,13 +37,15 @@ Plot plot_host_memory(const model::Process& process) {
 }
 
 Plot plot_device_memory(const model::Process& process) {
-  return plot_over_time("device memory", process, [](const auto& epoch) { return epoch.device_bytes; });
+  return plot_over_time("device memory", process,
+                        [](const auto& epoch) { return epoch.device_bytes; });
 }
 
 Plot plot_pending_commands(const model::Process& process) {
-  return plot_over_time("pending commands", process, [pending = int64_t{0}](const auto& epoch) mutable {
-    return pending += epoch.pending_change;
-  });
+  return plot_over_time("pending commands", process,
+                        [pending = int64_t{0}](const auto& epoch) mutable {
+                          return pending += epoch.pending_change;
+                        });
 }
 
 }  // namespace gpuwhy::diagnose

@@ -32,18 +32,29 @@ std::string count_text(Quantity count) {
 
 std::string count_text(Quantity count, std::string_view noun) {
   const std::string number = count_text(count);
-  return fmt::format("{} {}{}", number, noun, number == "1" ? "" : noun.ends_with('s') ? "es" : "s");
+  return fmt::format("{} {}{}", number, noun,
+                     number == "1"         ? ""
+                     : noun.ends_with('s') ? "es"
+                                           : "s");
 }
 
 std::string size_text(Quantity bytes) {
   if (std::round(bytes.value) == 1) return "1 byte";
-  return in_units(bytes.value,
-                  {{"bytes", 1, 1000}, {"kB", 1e3, 1000}, {"MB", 1e6, 1000}, {"GB", 1e9, 1000}, {"TB", 1e12, 0}});
+  return in_units(bytes.value, {{"bytes", 1, 1000},
+                                {"kB", 1e3, 1000},
+                                {"MB", 1e6, 1000},
+                                {"GB", 1e9, 1000},
+                                {"TB", 1e12, 0}});
 }
 
 std::string time_text(Quantity nanoseconds) {
-  return in_units(nanoseconds.value, {{"ns", 1, 1000}, {"µs", 1e3, 1000}, {"ms", 1e6, 1000}, {"s", 1e9, 600},
-                                      {"minutes", 60e9, 120}, {"hours", 3600e9, 72}, {"days", 86400e9, 0}});
+  return in_units(nanoseconds.value, {{"ns", 1, 1000},
+                                      {"µs", 1e3, 1000},
+                                      {"ms", 1e6, 1000},
+                                      {"s", 1e9, 600},
+                                      {"minutes", 60e9, 120},
+                                      {"hours", 3600e9, 72},
+                                      {"days", 86400e9, 0}});
 }
 
 }  // namespace gpuwhy::diagnose

@@ -10,7 +10,8 @@ namespace {
 using Texts = std::initializer_list<std::string_view>;
 
 bool starts_with_any(std::string_view text, Texts prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(), [&](auto prefix) { return text.starts_with(prefix); });
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](auto prefix) { return text.starts_with(prefix); });
 }
 
 bool contains_any(std::string_view text, Texts parts) {
@@ -27,18 +28,18 @@ bool is_runtime_library(std::string_view name) {
 }
 
 bool is_system_library(std::string_view name) {
-  return starts_with_any(name, {"libc.so", "ld-linux", "linux-vdso", "libstdc++", "libc++", "libgcc_s",
-                                "libgfortran", "libgomp", "libomp", "libiomp", "libasan", "libjemalloc",
-                                "libtcmalloc"});
+  return starts_with_any(
+      name, {"libc.so", "ld-linux", "linux-vdso", "libstdc++", "libc++", "libgcc_s", "libgfortran",
+             "libgomp", "libomp", "libiomp", "libasan", "libjemalloc", "libtcmalloc"});
 }
 
 // Library code that is compiled into the user's own binary.
 bool is_library_source(std::string_view file) {
   return starts_with_any(file, {"/usr/include/", "/usr/lib/", "/rustc/"}) ||
-         contains_any(file, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/libstdc++-v3/", "/sysdeps/",
-                             "/sysroot/usr/include/", "/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp",
-                             "/include/boost/", "/thrust/", "/.cargo/registry/", "/site-packages/",
-                             "/dist-packages/"});
+         contains_any(file, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/libstdc++-v3/",
+                             "/sysdeps/", "/sysroot/usr/include/", "/CL/cl.hpp", "/CL/cl2.hpp",
+                             "/CL/opencl.hpp", "/include/boost/", "/thrust/", "/.cargo/registry/",
+                             "/site-packages/", "/dist-packages/"});
 }
 
 }  // namespace
@@ -54,7 +55,8 @@ bool is_installed_module(const std::string& path) {
 CodeOwner owner_of(const SourcePlace& place, const std::string& module_path) {
   const std::string name = file_name_of(module_path);
   if (is_runtime_library(name)) return CodeOwner::kRuntime;
-  if (is_system_library(name) || place.function.starts_with("operator new")) return CodeOwner::kSystem;
+  if (is_system_library(name) || place.function.starts_with("operator new"))
+    return CodeOwner::kSystem;
   // An installed module's lines are never read.
   return place.line > 0 && !is_library_source(place.file) ? CodeOwner::kUser : CodeOwner::kOther;
 }

@@ -44,7 +44,8 @@ std::string source_path(Dwarf_Die* unit, const char* file) {
 
 // Appends the functions around an address, outermost first. A function's DIE can lie inside one
 // that does not hold the address: a lambda's, or a Fortran module's procedure.
-bool find_functions(Dwarf_Die parent, uint64_t address, std::vector<Dwarf_Die>& found, bool search_all) {
+bool find_functions(Dwarf_Die parent, uint64_t address, std::vector<Dwarf_Die>& found,
+                    bool search_all) {
   Dwarf_Die die;
   for (int end = dwarf_child(&parent, &die); end == 0; end = dwarf_siblingof(&die, &die)) {
     const int tag = dwarf_tag(&die);
@@ -55,7 +56,8 @@ bool find_functions(Dwarf_Die parent, uint64_t address, std::vector<Dwarf_Die>& 
       return true;
     }
     const bool may_nest = search_all || tag == DW_TAG_namespace || tag == DW_TAG_module;
-    if (may_nest && dwarf_haschildren(&die) > 0 && find_functions(die, address, found, search_all)) {
+    if (may_nest && dwarf_haschildren(&die) > 0 &&
+        find_functions(die, address, found, search_all)) {
       return true;
     }
   }
@@ -73,14 +75,16 @@ std::vector<SourcePlace> places_in_unit(Dwarf_Die unit, uint64_t address) {
   dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
   const Dwarf_Die root = split.addr != nullptr ? split : unit;
   std::vector<Dwarf_Die> functions;
-  if (!find_functions(root, address, functions, false)) find_functions(root, address, functions, true);
+  if (!find_functions(root, address, functions, false))
+    find_functions(root, address, functions, true);
 
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(&unit, &files, nullptr);
   for (auto die = functions.rbegin(); die != functions.rend(); ++die) {
     places.back().function = function_name(&*die);
     if (dwarf_tag(&*die) != DW_TAG_inlined_subroutine) break;
-    const char* file = dwarf_filesrc(files, number_attribute(&*die, DW_AT_call_file), nullptr, nullptr);
+    const char* file =
+        dwarf_filesrc(files, number_attribute(&*die, DW_AT_call_file), nullptr, nullptr);
     places.push_back({"", source_path(&unit, file), number_attribute(&*die, DW_AT_call_line)});
   }
   return places;
@@ -102,7 +106,8 @@ std::string to_hex(std::string_view bytes) {
 
 std::unique_ptr<ElfModule> ElfModule::open(const std::string& path, const std::string& build_id,
                                            bool with_lines) {
-  static constexpr Dwfl_Callbacks kWithLines{nullptr, dwfl_standard_find_debuginfo, nullptr, nullptr};
+  static constexpr Dwfl_Callbacks kWithLines{nullptr, dwfl_standard_find_debuginfo, nullptr,
+                                             nullptr};
   static constexpr Dwfl_Callbacks kWithoutLines{nullptr, find_no_debug_file, nullptr, nullptr};
   std::error_code error;
   if (!std::filesystem::is_regular_file(path, error)) return nullptr;
@@ -130,7 +135,8 @@ void ElfModule::index_symbols(Dwfl_Module* module) {
   for (int index = 1; index < count; ++index) {
     GElf_Sym symbol;
     GElf_Addr start = 0;
-    const char* name = dwfl_module_getsym_info(module, index, &symbol, &start, nullptr, nullptr, nullptr);
+    const char* name =
+        dwfl_module_getsym_info(module, index, &symbol, &start, nullptr, nullptr, nullptr);
     if (name != nullptr && symbol.st_size > 0 && GELF_ST_TYPE(symbol.st_info) == STT_FUNC) {
       symbols_.push_back({start, start + symbol.st_size, name});
     }
@@ -143,15 +149,18 @@ void ElfModule::index_units(Dwfl_Module* module) {
   Dwarf* dwarf = dwfl_module_getdwarf(module, &dwarf_bias_);
   Dwarf_CU* next = nullptr;
   Dwarf_Die unit;
-  while (dwarf != nullptr && dwarf_get_units(dwarf, next, &next, nullptr, nullptr, &unit, nullptr) == 0) {
+  while (dwarf != nullptr &&
+         dwarf_get_units(dwarf, next, &next, nullptr, nullptr, &unit, nullptr) == 0) {
     Dwarf_Addr base = 0;
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(&unit, at, &base, &start, &end)) > 0;) {
-      if (start > 1 && end > start) units_.push_back({start, end, unit});  // 0 and 1: discarded code
+      if (start > 1 && end > start)
+        units_.push_back({start, end, unit});  // 0 and 1: discarded code
     }
   }
-  std::sort(units_.begin(), units_.end(), [](const auto& a, const auto& b) { return a.start < b.start; });
+  std::sort(units_.begin(), units_.end(),
+            [](const auto& a, const auto& b) { return a.start < b.start; });
 }
 
 template <class T>
@@ -168,7 +177,8 @@ std::vector<SourcePlace> ElfModule::places_at(uint64_t address) const {
   }
   if (places.empty()) places.emplace_back();
   const auto* symbol = find(symbols_, address);
-  if (symbol != nullptr && places.back().function.empty()) places.back().function = demangled(*symbol);
+  if (symbol != nullptr && places.back().function.empty())
+    places.back().function = demangled(*symbol);
   return places;
 }
 

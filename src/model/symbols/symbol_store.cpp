@@ -42,7 +42,8 @@ SymbolStore::~SymbolStore() = default;
 
 SymbolStore::Module& SymbolStore::module_for(const std::string& path, const std::string& build_id,
                                              ModuleId* id) {
-  const auto [entry, added] = ids_.try_emplace({path, build_id}, static_cast<ModuleId>(modules_.size()));
+  const auto [entry, added] =
+      ids_.try_emplace({path, build_id}, static_cast<ModuleId>(modules_.size()));
   if (added) modules_.push_back(std::make_unique<Module>(Module{path, build_id}));
   if (id != nullptr) *id = entry->second;
   return *modules_[static_cast<size_t>(entry->second)];
@@ -55,7 +56,8 @@ void SymbolStore::load(const nlohmann::json& saved) {
     Module& module = module_for({bytes.begin(), bytes.end()}, entry.at("build_id"));
     for (const auto& address : entry.at("addresses")) {
       std::vector<SourcePlace> places;
-      for (const auto& place : address.at(1)) places.push_back({place.at(0), place.at(1), place.at(2)});
+      for (const auto& place : address.at(1))
+        places.push_back({place.at(0), place.at(1), place.at(2)});
       if (!places.empty()) module.places[address.at(0)] = std::move(places);
     }
   }
@@ -72,9 +74,10 @@ nlohmann::json SymbolStore::to_json() const {
       addresses.push_back({address, std::move(list)});
     }
     if (addresses.empty()) continue;
-    modules.push_back({{"path_bytes", std::vector<uint8_t>(module->path.begin(), module->path.end())},
-                       {"build_id", module->build_id},
-                       {"addresses", std::move(addresses)}});
+    modules.push_back(
+        {{"path_bytes", std::vector<uint8_t>(module->path.begin(), module->path.end())},
+         {"build_id", module->build_id},
+         {"addresses", std::move(addresses)}});
   }
   return {{"modules", std::move(modules)}, {"sources", excerpts_}};
 }
@@ -92,7 +95,8 @@ const std::string& SymbolStore::path_of(ModuleId module) const {
 const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t address) {
   static const std::vector<SourcePlace> unknown(1);
   Module& module = *modules_[static_cast<size_t>(id)];
-  if (const auto known = module.places.find(address); known != module.places.end()) return known->second;
+  if (const auto known = module.places.find(address); known != module.places.end())
+    return known->second;
   if (!module.elf && !module.missing) {
     module.elf = ElfModule::open(module.path, module.build_id, !is_installed_module(module.path));
     module.missing = !module.elf;

@@ -17,7 +17,8 @@ class ElfModule;
 
 class SymbolStore {
  public:
-  // Source files changed after `run_start_unix_ns` are not quoted, since their lines may have moved.
+  // Source files changed after `run_start_unix_ns` are not quoted, since their lines may have
+  // moved.
   explicit SymbolStore(uint64_t run_start_unix_ns = UINT64_MAX);
   SymbolStore(SymbolStore&& other) noexcept;
   SymbolStore& operator=(SymbolStore&& other) noexcept;

@@ -22,18 +22,22 @@ void Failures::add(const format::Failure& record, const ApiFunction& function, S
   if (function.role == Role::kQuery) return;
   std::vector<BufferId> unused;
   const NameId kernel = objects_.resolve(record.operands, unused);
-  const auto [entry, added] =
-      groups_.try_emplace({function.name, std::string(record.error), stack, kernel}, groups_.size());
+  const auto [entry, added] = groups_.try_emplace(
+      {function.name, std::string(record.error), stack, kernel}, groups_.size());
   const size_t group = entry->second;
   if (added) {
     const auto cause = last_to_fail_making_.find(record.missing);
     const bool is_echo = cause != last_to_fail_making_.end();
     roots_.push_back(is_echo ? roots_[cause->second] : group);
     snapshots_.emplace_back();
-    process_.failures.push_back({.function = function.name, .error = std::string(record.error),
+    process_.failures.push_back({.function = function.name,
+                                 .error = std::string(record.error),
                                  .kernel = kernel != NameId::kNone ? objects_.text_of(kernel) : "",
-                                 .role = function.role, .kind = record.kind, .product = record.product,
-                                 .stack = stack, .is_echo = is_echo});
+                                 .role = function.role,
+                                 .kind = record.kind,
+                                 .product = record.product,
+                                 .stack = stack,
+                                 .is_echo = is_echo});
   }
   Failure& failure = process_.failures[group];
   const uint64_t launches = queues_.launches_of(kernel);

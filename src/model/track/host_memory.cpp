@@ -55,7 +55,8 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
   const bool in_driver = stack.in_runtime || (in_api_call && !stack.in_user_code);
   const uint64_t weight_bytes = record.sampled_bytes != 0 ? record.sampled_bytes : record.bytes;
   const Block block{record.bytes, static_cast<int64_t>(weight_bytes),
-                    process_.history.holding_for(id, ObjectKind::kNone, in_driver), record.flags, false};
+                    process_.history.holding_for(id, ObjectKind::kNone, in_driver), record.flags,
+                    false};
 
   const uint64_t address = address_of(record.address);
   if (is_mapping) {
@@ -85,7 +86,8 @@ void HostMemory::free(const format::HostFree& record) {
 bool HostMemory::cut_mappings(uint64_t start, uint64_t bytes, bool resizing) {
   const uint64_t end = start + bytes;
   auto next = mappings_.upper_bound(start);
-  if (next != mappings_.begin() && std::prev(next)->first + std::prev(next)->second.bytes > start) --next;
+  if (next != mappings_.begin() && std::prev(next)->first + std::prev(next)->second.bytes > start)
+    --next;
   bool found = false;
   while (next != mappings_.end() && next->first < end) {
     found = true;
@@ -110,8 +112,8 @@ bool HostMemory::cut_mappings(uint64_t start, uint64_t bytes, bool resizing) {
 }
 
 void HostMemory::unmap(uint32_t lane, const format::HostUnmap& record) {
-  const bool anonymous =
-      cut_mappings(address_of(record.address), std::min(record.bytes, kMaxBlockBytes), record.resizing);
+  const bool anonymous = cut_mappings(address_of(record.address),
+                                      std::min(record.bytes, kMaxBlockBytes), record.resizing);
   if (record.resizing) remapping_a_file_[lane] = !anonymous;
 }
 
@@ -140,7 +142,8 @@ void HostMemory::note_readback(format::Handle address, uint64_t bytes) {
 void HostMemory::compare_with_readbacks(HoldingId id, uint64_t bytes) {
   if (readbacks_.empty()) return;
   const uint64_t seen_before = std::exchange(readbacks_seen_at_last_block_[id], readbacks_seen_);
-  const uint64_t slack = std::max(std::min(kReadbackSlackBytes, bytes / 4), bytes / kReadbackSlackDivisor);
+  const uint64_t slack =
+      std::max(std::min(kReadbackSlackBytes, bytes / 4), bytes / kReadbackSlackDivisor);
   for (auto alike = readbacks_.lower_bound(bytes - slack);
        alike != readbacks_.end() && alike->first <= bytes; ++alike) {
     if (alike->second.latest > seen_before) {
@@ -159,7 +162,8 @@ HostSplit HostMemory::split_of(const format::MemorySample& sample, uint64_t coll
   split.file_bytes = take_from(rest, static_cast<int64_t>(sample.file_kib * 1024));
   split.gpuwhy_bytes = take_from(rest, static_cast<int64_t>(collector_bytes));
   take_both(rest, program_.heap_bytes, driver_.heap_bytes, split.program_bytes, split.driver_bytes);
-  take_both(rest, program_.mapped_bytes, driver_.mapped_bytes, split.program_bytes, split.driver_bytes);
+  take_both(rest, program_.mapped_bytes, driver_.mapped_bytes, split.program_bytes,
+            split.driver_bytes);
   split.allocator_bytes = take_from(rest, arena_peak_bytes_ - arena_bytes_);
   split.unexplained_bytes = rest;
   return split;
@@ -170,7 +174,8 @@ void HostMemory::sample(const format::MemorySample& sample, uint64_t collector_b
   const HostSplit split = split_of(sample, collector_bytes);
   rss_bytes_ = static_cast<int64_t>(split.rss_bytes);
   process_.history.note_rss(split.rss_bytes);
-  process_.peak_rss_bytes = std::max({process_.peak_rss_bytes, split.rss_bytes, sample.peak_rss_kib * 1024});
+  process_.peak_rss_bytes =
+      std::max({process_.peak_rss_bytes, split.rss_bytes, sample.peak_rss_kib * 1024});
   largest_sample_bytes_ = std::max(largest_sample_bytes_, split.rss_bytes);
 
   // RSS stays up after a peak is freed. Of the samples near the top, the one with the most in use
@@ -182,7 +187,8 @@ void HostMemory::sample(const format::MemorySample& sample, uint64_t collector_b
   if (near_top(split) && (!near_top(process_.split) || in_use(split) >= in_use(process_.split))) {
     process_.split = split;
   }
-  if (near_top(split) && sample.available_kib != 0) process_.available_bytes = sample.available_kib * 1024;
+  if (near_top(split) && sample.available_kib != 0)
+    process_.available_bytes = sample.available_kib * 1024;
 }
 
 }  // namespace gpuwhy::model

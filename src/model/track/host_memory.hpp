@@ -55,7 +55,8 @@ class HostMemory {
   bool cut_mappings(uint64_t start, uint64_t bytes, bool resizing);
   void compare_with_readbacks(HoldingId id, uint64_t bytes);
   Block* block_at(uint64_t address);
-  [[nodiscard]] HostSplit split_of(const format::MemorySample& sample, uint64_t collector_bytes) const;
+  [[nodiscard]] HostSplit split_of(const format::MemorySample& sample,
+                                   uint64_t collector_bytes) const;
 
   Process& process_;
   std::unordered_map<uint64_t, Block> small_;

@@ -12,8 +12,8 @@ namespace {
 using format::address_of;
 
 constexpr uint32_t kMaxArguments = 4096;
-// Using an object after its site has made this many more shows that the program keeps it on purpose.
-// A loop may well use the one or two before the newest.
+// Using an object after its site has made this many more shows that the program keeps it on
+// purpose. A loop may well use the one or two before the newest.
 constexpr double kRevisitAge = 8;
 
 }  // namespace
@@ -58,10 +58,12 @@ uint32_t Objects::device_of(Handle handle) const {
 bool Objects::is_on_host(const Buffer& buffer) const {
   const Holding& holding = process_.history[buffer.holding];
   return holding.kind == ObjectKind::kPinnedBuffer ||
-         (holding.device < process_.devices.size() && process_.devices[holding.device].uses_host_memory);
+         (holding.device < process_.devices.size() &&
+          process_.devices[holding.device].uses_host_memory);
 }
 
-HoldingId Objects::acquire(ObjectKind kind, StackId stack, const std::string& function, int64_t amount) {
+HoldingId Objects::acquire(ObjectKind kind, StackId stack, const std::string& function,
+                           int64_t amount) {
   const HoldingId id = process_.history.holding_for(stack, kind);
   if (process_.history[id].levels.empty()) process_.history[id].function = function;
   process_.history.acquire(id, amount, 1);
@@ -77,8 +79,12 @@ BufferId Objects::add_buffer(const Object& object, uint64_t bytes) {
   const BufferId id = free_buffers_.back();
   free_buffers_.pop_back();
   Buffer& buffer = (*this)[id];
-  buffer = {.bytes = bytes, .holding = object.holding, .serial = object.serial,
-            .generation = buffer.generation + 1, .owners = 1, .device = object.device};
+  buffer = {.bytes = bytes,
+            .holding = object.holding,
+            .serial = object.serial,
+            .generation = buffer.generation + 1,
+            .owners = 1,
+            .device = object.device};
   if (object.serial <= 1) process_.history[object.holding].device = object.device;
   device_bytes_ += bytes;
   if (is_on_host(buffer)) device_bytes_on_host_ += bytes;
@@ -97,12 +103,14 @@ void Objects::create(const format::Create& record, StackId stack, const std::str
 
   const bool is_memory = Holding{.kind = record.kind}.is_memory();
   Object object{.kind = record.kind, .device = device_of(record.parent)};
-  object.holding = acquire(record.kind, stack, function, is_memory ? static_cast<int64_t>(record.bytes) : 1);
+  object.holding =
+      acquire(record.kind, stack, function, is_memory ? static_cast<int64_t>(record.bytes) : 1);
   object.serial = process_.history[object.holding].acquired();
   const Object* parent = find(record.parent);
   if (is_memory) {
     object.buffer = add_buffer(object, record.bytes);
-    if (record.kind == ObjectKind::kSharedMemory) shared_memory_[address_of(record.handle)] = *object.buffer;
+    if (record.kind == ObjectKind::kSharedMemory)
+      shared_memory_[address_of(record.handle)] = *object.buffer;
   } else if (record.kind == ObjectKind::kView && parent != nullptr && parent->buffer) {
     object.buffer = parent->buffer;
     ++(*this)[*object.buffer].owners;
@@ -114,7 +122,8 @@ void Objects::create(const format::Create& record, StackId stack, const std::str
   objects_.emplace(record.handle, std::move(object));
 }
 
-void Objects::create_event(Handle event, CommandRef command, StackId stack, const std::string& function) {
+void Objects::create_event(Handle event, CommandRef command, StackId stack,
+                           const std::string& function) {
   const Event fresh{command, acquire(ObjectKind::kEvent, stack, function, 1)};
   const auto [entry, added] = events_.try_emplace(event, fresh);
   if (!added) process_.history.give_back(std::exchange(entry->second, fresh).holding, 1, 1);
@@ -147,7 +156,8 @@ void Objects::release(const format::Release& record) {
 }
 
 void Objects::destroy(Handle handle, const Object& object) {
-  if (!process_.history[object.holding].is_memory()) process_.history.give_back(object.holding, 1, 1);
+  if (!process_.history[object.holding].is_memory())
+    process_.history.give_back(object.holding, 1, 1);
   if (object.kind == ObjectKind::kSharedMemory) shared_memory_.erase(address_of(handle));
   if (object.buffer) disown(*object.buffer);
 }
@@ -215,10 +225,12 @@ NameId Objects::resolve(const format::Operands& operands, std::vector<BufferId>&
 }
 
 void Objects::note_use(HoldingId holding, double serial) {
-  if (process_.history[holding].acquired() - serial >= kRevisitAge) process_.history.revisit(holding);
+  if (process_.history[holding].acquired() - serial >= kRevisitAge)
+    process_.history.revisit(holding);
 }
 
-NameId Objects::hold(const format::Operands& operands, StackId stack, std::vector<BufferId>& buffers) {
+NameId Objects::hold(const format::Operands& operands, StackId stack,
+                     std::vector<BufferId>& buffers) {
   const NameId name = resolve(operands, buffers);
   const Object* queue = find(operands.queue);
   for (const Object* object : {queue, find(operands.kernel)}) {
@@ -252,10 +264,11 @@ DeferredMemory Objects::deferred_now() const {
 MemoryAccount Objects::account_for(const format::Failure& failure) const {
   const uint32_t device =
       device_of(failure.context != Handle::kNone ? failure.context : failure.operands.queue);
-  MemoryAccount account{.device = device < process_.devices.size() ? process_.devices[device] : Device{},
-                        .requested_bytes = failure.requested_bytes,
-                        .address_space_bytes = failure.address_space_bytes,
-                        .address_space_limit_bytes = failure.address_space_limit_bytes};
+  MemoryAccount account{
+      .device = device < process_.devices.size() ? process_.devices[device] : Device{},
+      .requested_bytes = failure.requested_bytes,
+      .address_space_bytes = failure.address_space_bytes,
+      .address_space_limit_bytes = failure.address_space_limit_bytes};
   std::vector<BufferId> operands;
   resolve(failure.operands, operands);
   Shares holders;
@@ -264,11 +277,13 @@ MemoryAccount Objects::account_for(const format::Failure& failure) const {
     const Buffer& buffer = buffers_[index];
     if (buffer.owners + buffer.commands == 0) continue;
     const Holding& holding = process_.history[buffer.holding];
-    const bool is_operand = std::count(operands.begin(), operands.end(), static_cast<BufferId>(index)) > 0;
+    const bool is_operand =
+        std::count(operands.begin(), operands.end(), static_cast<BufferId>(index)) > 0;
     if (is_operand && !buffer.used) {
       account.requested_bytes += buffer.bytes;
       requested.add(holding.stack, 1, buffer.bytes);
-    } else if (buffer.device == device && (buffer.used || holding.kind != ObjectKind::kPinnedBuffer)) {
+    } else if (buffer.device == device &&
+               (buffer.used || holding.kind != ObjectKind::kPinnedBuffer)) {
       (buffer.used ? account.used_bytes : account.untouched_bytes) += buffer.bytes;
       if (buffer.owners == 0) account.deferred_bytes += buffer.bytes;
       holders.add(holding.stack, 1, buffer.bytes);

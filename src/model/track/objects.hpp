@@ -38,8 +38,12 @@ class Objects {
   void bind(const format::Bind& record);
 
   [[nodiscard]] std::optional<CommandRef> command_of(Handle event) const;
-  [[nodiscard]] const std::string& text_of(NameId name) const { return names_[static_cast<size_t>(name)]; }
-  [[nodiscard]] bool is_device_pointer(Handle pointer) const { return buffer_at(pointer).has_value(); }
+  [[nodiscard]] const std::string& text_of(NameId name) const {
+    return names_[static_cast<size_t>(name)];
+  }
+  [[nodiscard]] bool is_device_pointer(Handle pointer) const {
+    return buffer_at(pointer).has_value();
+  }
 
   // Sets `buffers` to those that a command works on, and returns the name of its kernel.
   NameId resolve(const format::Operands& operands, std::vector<BufferId>& buffers) const;

@@ -1,8 +1,8 @@
 #include "model/track/queues.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <bit>
+#include <utility>
 
 #include "model/track/shares.hpp"
 
@@ -31,7 +31,8 @@ Queues::Source& Queues::source_for(const Command& command, NameId name, const Ca
       process_.work.push_back({command.kind, caller.api, is_kernel ? objects_.text_of(name) : ""});
     }
     const WorkKey shape{command.kind, is_kernel ? key.detail : 0};
-    const auto symbol = symbols_.try_emplace({stacks_[caller.stack].source_hash, shape}, symbols_.size());
+    const auto symbol =
+        symbols_.try_emplace({stacks_[caller.stack].source_hash, shape}, symbols_.size());
     sources_.push_back({caller.stack, work->second, symbol.first->second});
   }
   index = entry->second;
@@ -60,7 +61,8 @@ NameId Queues::enqueue(const Command& command, const Caller& caller, uint64_t ti
   for (const BufferId buffer : scratch_) queue.buffers.push_back(buffer);
   queue.commands.push_back(
       {command.number, index, queue.buffers_dropped + static_cast<uint32_t>(queue.buffers.size())});
-  if ((command.flags & Command::kTimed) != 0) queue.awaiting_times[command.number] = {source.work, time_ns};
+  if ((command.flags & Command::kTimed) != 0)
+    queue.awaiting_times[command.number] = {source.work, time_ns};
   note_pending(queue);
   if ((command.flags & Command::kBlocking) != 0) retire_one(queue, command.number, now);
   return name;
@@ -68,7 +70,8 @@ NameId Queues::enqueue(const Command& command, const Caller& caller, uint64_t ti
 
 Queues::Mark Queues::mark_now() const {
   return {pending_, host_.driver_small_bytes(),
-          host_.rss_bytes() - host_.program_bytes() - static_cast<int64_t>(objects_.device_bytes_on_host())};
+          host_.rss_bytes() - host_.program_bytes() -
+              static_cast<int64_t>(objects_.device_bytes_on_host())};
 }
 
 void Queues::note_pending(Queue& queue) {
@@ -137,8 +140,9 @@ void Queues::drop_finished(Queue& queue) {
 }
 
 void Queues::retire_one(Queue& queue, uint64_t number, Epoch& when) {
-  const auto found = std::partition_point(queue.commands.begin(), queue.commands.end(),
-                                          [&](const Pending& command) { return command.number < number; });
+  const auto found =
+      std::partition_point(queue.commands.begin(), queue.commands.end(),
+                           [&](const Pending& command) { return command.number < number; });
   if (found == queue.commands.end() || found->number != number) return;
   retire(queue, static_cast<size_t>(found - queue.commands.begin()), when);
   drop_finished(queue);
@@ -183,13 +187,16 @@ void Queues::finish() {
   Backlog& backlog = process_.backlog;
   if (peak_mark_.pending > base_mark_.pending) {
     const auto commands = static_cast<double>(peak_mark_.pending - base_mark_.pending);
-    const double in_heap = static_cast<double>(peak_mark_.driver_bytes - base_mark_.driver_bytes) / commands;
-    const double in_rss = static_cast<double>(peak_mark_.other_bytes - base_mark_.other_bytes) / commands;
-    backlog.bytes_per_command = in_heap >= kMinHeapBytesPerCommand ? in_heap : std::max(in_rss, 0.0);
+    const double in_heap =
+        static_cast<double>(peak_mark_.driver_bytes - base_mark_.driver_bytes) / commands;
+    const double in_rss =
+        static_cast<double>(peak_mark_.other_bytes - base_mark_.other_bytes) / commands;
+    backlog.bytes_per_command =
+        in_heap >= kMinHeapBytesPerCommand ? in_heap : std::max(in_rss, 0.0);
   }
-  const auto longest = std::max_element(queues_.begin(), queues_.end(), [](const auto& a, const auto& b) {
-    return a.second.peak < b.second.peak;
-  });
+  const auto longest =
+      std::max_element(queues_.begin(), queues_.end(),
+                       [](const auto& a, const auto& b) { return a.second.peak < b.second.peak; });
   if (longest != queues_.end()) backlog.repeats = longest->second.repeats;
 }
 
@@ -199,7 +206,8 @@ uint64_t Queues::launches_of(NameId kernel) const {
 }
 
 uint64_t Queues::launches_of(NameId kernel, StackId stack) const {
-  const auto source = source_ids_.find({stack, {CommandKind::kKernel, static_cast<uint32_t>(kernel)}});
+  const auto source =
+      source_ids_.find({stack, {CommandKind::kKernel, static_cast<uint32_t>(kernel)}});
   return source != source_ids_.end() ? sources_[source->second].calls : 0;
 }
 

@@ -82,7 +82,8 @@ class Queues {
     int64_t other_bytes = 0;
   };
 
-  Source& source_for(const format::Command& command, NameId name, const Caller& caller, uint32_t& index);
+  Source& source_for(const format::Command& command, NameId name, const Caller& caller,
+                     uint32_t& index);
   void note_pending(Queue& queue);
   [[nodiscard]] Mark mark_now() const;
   void retire(Queue& queue, size_t index, Epoch& when);
