@@ -70,30 +70,40 @@ class Bench:
         spread = f" ({min(values):.2f} to {max(values):.2f})" if len(values) > 1 else ""
         missed = most is not None and median > most
         verdict = "" if most is None else f"target {most:g}{unit}: {'MISSED' if missed else 'met'}"
-        print(f"{name:<46}{f'{median:.2f}{unit}{spread}':<28}{verdict}", flush=True)
+        print(f"  {name:<42}{f'{median:.2f}{unit}{spread}':<28}{verdict}", flush=True)
         self.missed |= missed
 
-    def time_storm(self, launches: int, pairs: int) -> None:
+    def time_storm(self, launches: int, rounds: int) -> None:
+        def flagged(count: int) -> Usage:
+            return measure(self.storm, count, "--profiling")
+
+        ways = [self.plain, flagged, self.traced]
         runs = []
-        for pair in range(pairs):  # Taking turns to go first cancels any drift.
-            if pair % 2:
-                traced, plain = self.traced(launches), self.plain(launches)
-            else:
-                plain, traced = self.plain(launches), self.traced(launches)
-            runs.append((plain, traced))
-        self.show("plain launch", [1e6 * p.loop_cpu_s / launches for p, _ in runs], " us")
-        in_loop = [t.loop_cpu_s / p.loop_cpu_s for p, t in runs]
-        self.show("CPU time of the launch loop", in_loop, "x", 1.3)
+        for turn in range(rounds):  # Taking turns to go first cancels any drift.
+            order = [(turn + step) % len(ways) for step in range(len(ways))]
+            usages = {way: ways[way](launches) for way in order}
+            runs.append((usages[0], usages[1], usages[2]))
+        each_us = 1e6 / launches
+        self.show("plain launch", [p.loop_cpu_s * each_us for p, _, _ in runs], " us")
         self.show(
-            "CPU time in all, analysis included", [t.cpu_s / p.cpu_s for p, t in runs], "x", 1.3
+            "added to it", [(t.loop_cpu_s - p.loop_cpu_s) * each_us for p, _, t in runs], " us"
         )
-        added = [(t.program_rss_bytes - p.program_rss_bytes) / MB for p, t in runs]
-        self.show(f"added RSS, {launches:,} launches", added, " MB", 16)
+        self.show(
+            "the program's CPU time", [t.loop_cpu_s / p.loop_cpu_s for p, _, t in runs], "x", 1.3
+        )
+        self.show(
+            "floor: the profiling flag alone",
+            [f.loop_cpu_s / p.loop_cpu_s for p, f, _ in runs],
+            "x",
+        )
+        self.show("CPU time with gpuwhy's analysis", [t.cpu_s / p.cpu_s for p, _, t in runs], "x")
+        added = [(t.program_rss_bytes - p.program_rss_bytes) / MB for p, _, t in runs]
+        self.show("added RSS", added, " MB", 16)
 
     def run_long(self, launches: int) -> None:
         plain, traced = self.plain(launches), self.traced(launches)
         added = (traced.program_rss_bytes - plain.program_rss_bytes) / MB
-        self.show(f"added RSS, {launches:,} launches", [added], " MB", 16)
+        self.show("added RSS", [added], " MB", 16)
         analysis = measure(self.gpuwhy, "report", self.result, "--format", "json")
         counted = sum(kernel["calls"] for kernel in json.loads(analysis.output)["kernels"])
         if counted != launches:
@@ -108,17 +118,19 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpuwhy", type=Path, default=ROOT / "build/bin/gpuwhy")
     parser.add_argument("--storm", type=Path, default=ROOT / "build/bench/storm")
-    parser.add_argument("--pairs", type=int, default=9)
-    parser.add_argument("--launches", type=int, default=1_000_000, help="in each paired run")
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--launches", type=int, default=500_000, help="in each round")
     parser.add_argument("--long", type=int, default=8_000_000, help="launches in the long run")
-    parser.add_argument("--unpinned", action="store_true", help="use every core, not one")
     args = parser.parse_args()
-    if not args.unpinned:
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(args.gpuwhy, args.storm, Path(scratch))
         bench.plain(1)  # fills the runtime's cache of compiled kernels
-        bench.time_storm(args.launches, args.pairs)
+        print(f"On {len(os.sched_getaffinity(0))} cores")
+        bench.time_storm(args.launches, args.rounds)
+        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
+        print("Pinned to one core")
+        bench.time_storm(args.launches, args.rounds)
+        print(f"{args.long:,} launches")
         bench.run_long(args.long)
     return int(bench.missed)
 

@@ -22,7 +22,12 @@ static long peak_rss_bytes(void) {
 
 int main(int argc, char** argv) {
   const long launches = argc > 1 ? atol(argv[1]) : 0;
-  const Device device = open_device();
+  Device device = open_device();
+  if (has_argument(argc, argv,
+                   "--profiling")) {  // what any tool that times commands must switch on
+    device.queue =
+        clCreateCommandQueue(device.context, device.device, CL_QUEUE_PROFILING_ENABLE, NULL);
+  }
   cl_kernel kernel = create_kernel(build_program(device, "kernel void empty() {}"), "empty");
   cl_event previous;
   CHECK(clEnqueueNDRangeKernel(device.queue, kernel, 1, NULL, &kOneItem, NULL, 0, NULL, &previous));

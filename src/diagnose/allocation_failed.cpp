@@ -49,15 +49,17 @@ void explain(const Case& found, Finding& finding) {
   const std::string held = size_text(held_bytes_of(account));
   const std::string capacity = size_text(account.device.memory_bytes);
   if (found.cause == "single-allocation-limit") {
-    finding.title =
-        fmt::format("A buffer of {} is over the device's limit for one buffer", request);
+    finding.title = fmt::format("A buffer of {} is over the device's limit for one buffer",
+                                size_text(account.largest_request_bytes));
     finding.detail += fmt::format(
         " It asked for {} bytes. {} allows {} in one buffer, however much of its {} is free.",
-        count_text(account.requested_bytes), account.device.name,
+        count_text(account.largest_request_bytes), account.device.name,
         count_text(account.device.max_allocation_bytes), capacity);
-    finding.fix =
-        "Split the data over several buffers, each within CL_DEVICE_MAX_MEM_ALLOC_SIZE, or "
-        "work through it in parts.";
+    finding.fix = fills_device(account, held_bytes_of(account))
+                      ? "Work through the data in parts, each within CL_DEVICE_MAX_MEM_ALLOC_SIZE. "
+                        "Splitting it is not enough, since it would not all fit at once."
+                      : "Split the data over several buffers, each within "
+                        "CL_DEVICE_MAX_MEM_ALLOC_SIZE, or work through it in parts.";
   } else if (found.cause == "address-space-limit") {
     finding.title = fmt::format("The process's address-space limit refused {}", request);
     finding.detail += fmt::format(" The process may map {} in all, and had mapped {}.",
@@ -116,7 +118,7 @@ Finding describe(const Case& found) {
   explain(found, finding);
   if (found.calls > 1)
     finding.detail += fmt::format(" {} calls failed in all.", count_text(found.calls));
-  if (found.cause != "single-allocation-limit") {
+  if (found.cause != "single-allocation-limit" || !account.requested.empty()) {
     mention_buffers(account, finding);
     finding.plots = {plot_device_memory(*found.process)};
   }

@@ -41,13 +41,15 @@ bool is_kept_for_the_program(const Leak& leak) {
   const auto& epochs = leak.process->history.epochs();
   const auto device_gain = static_cast<double>(epochs[growth.top_epoch - 1].device_bytes) -
                            static_cast<double>(epochs[growth.first_epoch].device_bytes);
-  Holdings handles;
+  double objects_gained = 0;
   for (const Holding& holding : leak.process->history.holdings()) {
-    if (!holding.is_memory()) handles.push_back(&holding);
+    if (holding.kind == ObjectKind::kNone || holding.peak == 0) continue;
+    const Curve curve(*leak.process, {&holding});
+    const double gained = curve[growth.top_epoch].high - curve[growth.first_epoch].last;
+    objects_gained += holding.peak_count * gained / static_cast<double>(holding.peak);
   }
-  const Curve curve(*leak.process, handles);
   return device_gain >= growth.gained / 4 || growth.pending_gained >= growth.iterations / 16 ||
-         curve[growth.top_epoch].high - curve[growth.first_epoch].last >= kManyMore;
+         objects_gained >= kManyMore;
 }
 
 bool matters(const Leak& leak) {

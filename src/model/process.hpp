@@ -83,6 +83,7 @@ struct DeferredMemory {
 struct MemoryAccount {
   Device device;
   uint64_t requested_bytes = 0;
+  uint64_t largest_request_bytes = 0;  // of one buffer among those
   uint64_t used_bytes = 0;       // in buffers that a command has used, which surely have memory
   uint64_t untouched_bytes = 0;  // in other buffers, apart from those requested
   uint64_t deferred_bytes = 0;   // the part of used_bytes that only pending commands hold

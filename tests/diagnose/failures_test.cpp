@@ -71,6 +71,13 @@ TEST(AllocationFailed, TheLimitForOneBufferComesFirst) {
   EXPECT_EQ(program.diagnose().at(0).cause, "single-allocation-limit");
 }
 
+TEST(AllocationFailed, SoDoesItWhenTheDriverRefusesTheBufferOnlyAtItsFirstUse) {
+  Program program;
+  program.bind(program.create(Line{11}, ObjectKind::kBuffer, 2 * kDeviceBytes));
+  fail_launch(program, "CL_MEM_OBJECT_ALLOCATION_FAILURE", ErrorKind::kOutOfMemory);
+  EXPECT_EQ(program.diagnose().at(0).cause, "single-allocation-limit");
+}
+
 TEST(ApiError, OutOfResourcesOnAnEmptyDeviceIsNotAboutMemory) {
   Program program;
   fail_launch(program, "CL_OUT_OF_RESOURCES", ErrorKind::kOutOfResources);

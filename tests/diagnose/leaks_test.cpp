@@ -136,6 +136,14 @@ TEST_F(LeakTest, TheDriversMemoryForLeakedEventsIsNotToldAgain) {
   EXPECT_NEAR(number(finding, "bytes_per_iteration"), kMegabyte, 0.05 * kMegabyte);
 }
 
+TEST_F(LeakTest, NorIsWhatItMapsForLeakedBuffersOfMuchLessSize) {
+  loop(kSteps, [&](int) {
+    program_.allocate(Line::kDriver, 2 * kMegabyte);
+    program_.create(kLine, ObjectKind::kSharedMemory, kMegabyte / 4);
+  });
+  only("device-leak", "driver");
+}
+
 TEST_F(LeakTest, BuffersLeakedInAnEarlyPhaseAreFound) {
   loop(100, [&](int) { program_.bind(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
   const Handle other = program_.create_kernel("other");

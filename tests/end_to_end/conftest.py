@@ -5,7 +5,7 @@ import pytest
 
 RUNTIMES = Path(os.environ.get("GPUWHY_TEST_RUNTIMES", "/nonexistent"))
 
-# Each is the variables that select it, and a file that must exist. scripts/install-runtimes makes them.
+# Each is the variables that select it, and a file that scripts/install-runtimes makes for it.
 OTHER_STACKS = {
     "intel": ({"OCL_ICD_VENDORS": f"{RUNTIMES}/intel/etc/OpenCL/vendors"}, "intel/etc"),
     "nvidia-loader": (

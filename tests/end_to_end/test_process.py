@@ -132,7 +132,7 @@ def test_the_program_inherits_what_it_would_alone():
         [
             sys.executable,
             "-c",
-            "import subprocess, sys; subprocess.run(sys.argv[1:], env={'HOME': '.', 'PATH': '/usr/bin'})",
+            "import subprocess as s, sys; s.run(sys.argv[1], env={'PATH': '/usr/bin'})",
         ],
         ["sh", "-c", 'cd /; "$0" &'],
     ],

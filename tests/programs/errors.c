@@ -66,7 +66,8 @@ static void address_space(Rig rig) {
 static void probing(Rig rig) {
   char text[4];
   clGetDeviceInfo(rig.device.device, 0x7fff, sizeof text, text, NULL);
-  clCreateKernel(rig.program, "optional_fast_path", NULL);
+  clReleaseKernel(clCreateKernel(rig.program, "optional_fast_path", NULL));
+  clWaitForEvents(0, NULL);
   for (size_t group = 1 << 16; launch_with_group(rig, group) != CL_SUCCESS;) group /= 2;
   cl_mem buffer = NULL;
   for (cl_ulong bytes = 16 * largest_buffer(rig); !buffer; bytes /= 256) {

@@ -45,6 +45,15 @@ class Call : public ApiCall {
     return status;
   }
 
+  // For a call that has nothing to act on, whose failure loses nothing.
+  cl_int conclude_vacuous(cl_int status) {
+    if (status == CL_SUCCESS) return conclude(status);
+    format::Failure failure = failure_from(status);
+    failure.vacuous = true;
+    fail(failure);
+    return status;
+  }
+
  private:
   const Driver& driver_;
 };

@@ -75,6 +75,7 @@ inline constexpr auto after_properties =
 }  // namespace request
 
 inline constexpr auto retain = [](Call& call, auto* real, auto* object) {
+  if (object == nullptr) return call.conclude_vacuous(real(object));
   return call.conclude(real(object), [&](Recorder& recorder) {
     recorder.append(format::Retain{handle_of(object)});
   });
@@ -83,6 +84,7 @@ inline constexpr auto retain = [](Call& call, auto* real, auto* object) {
 void note_release(Call& call, const void* object, ObjectKind kind = ObjectKind::kNone);
 
 inline constexpr auto release = [](Call& call, auto* real, auto* object) {
+  if (object == nullptr) return call.conclude_vacuous(real(object));
   note_release(call, object);
   return call.conclude(real(object));
 };

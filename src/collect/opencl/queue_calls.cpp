@@ -54,14 +54,30 @@ size_t remove_profiling(Hidden hidden, PropertyList& list, size_t bytes) {
   return bytes;
 }
 
-cl_int get_property_list(decltype(Driver::clGetCommandQueueInfo) real, const Queue& queue,
-                         size_t capacity, void* value, size_t* size) {
+// Drivers differ on whether they give back a list that is only its terminator, so this one is
+// asked.
+size_t size_of_empty_list(const Driver& driver, cl_command_queue like) {
+  const auto ask = driver.clGetCommandQueueInfo;
+  const cl_queue_properties empty = 0;
+  size_t bytes = sizeof empty;
+  if (cl_command_queue twin = driver.clCreateCommandQueueWithProperties(
+          query<cl_context>(ask, like, CL_QUEUE_CONTEXT),
+          query<cl_device_id>(ask, like, CL_QUEUE_DEVICE), &empty, nullptr)) {
+    ask(twin, CL_QUEUE_PROPERTIES_ARRAY, 0, nullptr, &bytes);
+    driver.clReleaseCommandQueue(twin);
+  }
+  return bytes;
+}
+
+cl_int get_property_list(const Driver& driver, const Queue& queue, size_t capacity, void* value,
+                         size_t* size) {
   PropertyList list{};
   size_t bytes = 0;
-  const cl_int status =
-      real(queue.handle(), CL_QUEUE_PROPERTIES_ARRAY, sizeof list, list.data(), &bytes);
+  const cl_int status = driver.clGetCommandQueueInfo(queue.handle(), CL_QUEUE_PROPERTIES_ARRAY,
+                                                     sizeof list, list.data(), &bytes);
   if (status != CL_SUCCESS) return status;
   bytes = remove_profiling(queue.hidden(), list, bytes);
+  if (bytes == sizeof list[0]) bytes = size_of_empty_list(driver, queue.handle());
   if (value != nullptr && capacity < bytes) return CL_INVALID_VALUE;
   if (value != nullptr) memcpy(value, list.data(), bytes);
   if (size != nullptr) *size = bytes;
@@ -140,7 +156,7 @@ cl_int get_queue_info(Call& call, decltype(Driver::clGetCommandQueueInfo) real,
   const bool hides = hidden_of(queue) != Hidden::kNothing;
   if (name == CL_QUEUE_REFERENCE_COUNT) poll_all_queues();  // finished events may hold references
   if (hides && name == CL_QUEUE_PROPERTIES_ARRAY) {
-    return call.conclude(get_property_list(real, *queue, capacity, value, size));
+    return call.conclude(get_property_list(call.driver(), *queue, capacity, value, size));
   }
   const cl_int status = call.conclude(real(handle, name, capacity, value, size));
   if (hides && name == CL_QUEUE_PROPERTIES && status == CL_SUCCESS && value != nullptr) {

@@ -18,6 +18,7 @@ void note_events_done(const Driver& driver, std::span<const cl_event> events) {
 }  // namespace
 
 cl_int finish_queue(Call& call, decltype(Driver::clFinish) real, cl_command_queue handle) {
+  if (handle == nullptr) return call.conclude_vacuous(real(handle));
   Queue* queue = find_queue(handle);
   const uint64_t last_number = queue != nullptr ? queue->last_number() : 0;
   const cl_int status = call.conclude(real(handle));
@@ -32,8 +33,9 @@ cl_int finish_queue(Call& call, decltype(Driver::clFinish) real, cl_command_queu
 
 cl_int wait_for_events(Call& call, decltype(Driver::clWaitForEvents) real, cl_uint count,
                        const cl_event* events) {
+  if (count == 0) return call.conclude_vacuous(real(count, events));
   const cl_int status = call.conclude(real(count, events));
-  if (status == CL_SUCCESS && count > 0) note_events_done(call.driver(), {events, count});
+  if (status == CL_SUCCESS) note_events_done(call.driver(), {events, count});
   return status;
 }
 

@@ -10,8 +10,7 @@ inline constexpr double kUsableShareOfDevice = 0.9;
 
 inline bool exceeds_single_limit(const model::Failure& failure) {
   const uint64_t limit_bytes = failure.account->device.max_allocation_bytes;
-  return failure.role == model::Role::kCreate && limit_bytes != 0 &&
-         failure.account->requested_bytes > limit_bytes;
+  return limit_bytes != 0 && failure.account->largest_request_bytes > limit_bytes;
 }
 
 inline bool fills_device(const model::MemoryAccount& account, uint64_t held_bytes) {

@@ -19,7 +19,7 @@ uint64_t Failures::successful_builds() const {
 }
 
 void Failures::add(const format::Failure& record, const ApiFunction& function, StackId stack) {
-  if (function.role == Role::kQuery) return;
+  if (function.role == Role::kQuery || record.vacuous) return;
   std::vector<BufferId> unused;
   const NameId kernel = objects_.resolve(record.operands, unused);
   const auto [entry, added] = groups_.try_emplace(

@@ -267,6 +267,7 @@ MemoryAccount Objects::account_for(const format::Failure& failure) const {
   MemoryAccount account{
       .device = device < process_.devices.size() ? process_.devices[device] : Device{},
       .requested_bytes = failure.requested_bytes,
+      .largest_request_bytes = failure.requested_bytes,
       .address_space_bytes = failure.address_space_bytes,
       .address_space_limit_bytes = failure.address_space_limit_bytes};
   std::vector<BufferId> operands;
@@ -281,6 +282,7 @@ MemoryAccount Objects::account_for(const format::Failure& failure) const {
         std::count(operands.begin(), operands.end(), static_cast<BufferId>(index)) > 0;
     if (is_operand && !buffer.used) {
       account.requested_bytes += buffer.bytes;
+      account.largest_request_bytes = std::max(account.largest_request_bytes, buffer.bytes);
       requested.add(holding.stack, 1, buffer.bytes);
     } else if (buffer.device == device &&
                (buffer.used || holding.kind != ObjectKind::kPinnedBuffer)) {
