@@ -34,6 +34,12 @@ uint64_t held_bytes_of(const MemoryAccount& account) {
          (fills_device(account, account.used_bytes) ? 0 : account.untouched_bytes);
 }
 
+bool is_recovered(const Failure& failure) {
+  const bool found_its_limit =
+      failure.outgrew_last_allocation && failure.calls == 1 && failure.commands_followed;
+  return failure.echoes == 0 && (failure.retried_calls == failure.calls || found_its_limit);
+}
+
 std::string cause_of(const Failure& failure) {
   const MemoryAccount& account = *failure.account;
   const bool full = fills_device(account, held_bytes_of(account));
@@ -143,8 +149,7 @@ std::vector<Finding> find_allocation_failures(const model::Run& run) {
     // Once memory is short, call after call fails. The first one speaks for the rest.
     std::string shortage_key;
     for (const Failure& failure : process.failures) {
-      const bool recovered = failure.retried_calls == failure.calls && failure.echoes == 0;
-      if (!is_lack_of_memory(failure) || recovered) continue;
+      if (!is_lack_of_memory(failure) || is_recovered(failure)) continue;
       const Case found{&process, &failure, cause_of(failure), failure.calls};
       const std::string key = run.stacks[failure.stack].site_key() + found.cause;
       if (found.cause == "single-allocation-limit") {

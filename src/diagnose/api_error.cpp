@@ -29,13 +29,15 @@ struct Case {
 // The launch was refused for its shape, and the kernel then ran in another.
 bool is_search_for_launch_shape(const Failure& failure) {
   constexpr uint64_t kFewSearches = 2;
+  constexpr uint64_t kTrialLaunches = 32;  // a failure after more than this is in the work itself
   const bool about_shape =
       failure.kind == ErrorKind::kLaunchShape || failure.kind == ErrorKind::kOutOfResources;
   const bool tuned_before_the_work =
-      failure.launches_after >= failure.launches_before && failure.launches_here > 0;
+      failure.launches_after >= 4 * failure.launches_before && failure.launches_here > 0;
   const bool retries_every_launch = failure.launches_here == failure.streaks;
   return about_shape && !failure.kernel.empty() && failure.launches_after > 0 &&
-         (failure.streaks <= kFewSearches || tuned_before_the_work || retries_every_launch);
+         ((failure.streaks <= kFewSearches && failure.launches_before <= kTrialLaunches) ||
+          tuned_before_the_work || retries_every_launch);
 }
 
 bool loses_something(const Failure& failure, const model::Process& process) {

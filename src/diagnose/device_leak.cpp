@@ -11,7 +11,7 @@ namespace {
 
 using model::ObjectKind;
 
-constexpr double kMinBuffers = 12;  // fewer are a program's arrays, however they were made
+constexpr double kMinBuffers = 8;  // fewer are a program's arrays, however they were made
 constexpr double kMinBytes = 4e6;
 // So many leak whatever their size, since each is a handle and takes at least a page. It is also
 // what tells a leak from loading where no commands run.
@@ -54,7 +54,9 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
         views.live_count >= leak.holding->live_count / 2 && views.live_count > 0;
     if (keeps_them) {
       finding.mentions.push_back(
-          {fmt::format("kept alive by {}", count_text(views.live_count, "unreleased sub-buffer")),
+          {fmt::format("kept alive by {}",
+                       count_text(views.live_count,
+                                  views.kind == ObjectKind::kView ? "sub-buffer" : "mapping")),
            views.stack});
     }
   }

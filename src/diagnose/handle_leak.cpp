@@ -32,7 +32,7 @@ std::string cause_of(const model::Holding& holding) {
   }
 }
 
-// Sub-buffers that each keep a buffer of their own alive are told as that buffer's device-leak.
+// Sub-buffers or mappings that each have a leaked buffer of their own are told with that leak.
 bool keeps_leaked_buffers(const Leak& leak) {
   if (!leak.holding->viewed) return false;
   const auto& buffers =

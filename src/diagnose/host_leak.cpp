@@ -1,10 +1,13 @@
 // host-leak: host memory that one line keeps adding to, for as long as its loop runs.
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/leaks.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/symbols/code_owner.hpp"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -18,20 +21,29 @@ constexpr double kMinBytes = 4e6;
 constexpr double kMinBytesWithoutDeviceWork = 16e6;
 // A runtime's caches of compiled kernels reach tens of megabytes.
 constexpr double kMinDriverBytes = 32e6;
-constexpr double kMinPinnedBuffers = 12;
-
-bool receives_device_data(const Holding& holding) {
-  // Sampled blocks are far apart, so one read-back between two of them is no rhythm yet.
-  const bool in_rhythm =
-      2 * holding.blocks_like_readback > holding.blocks_recorded &&
-      holding.acquired() <= 2 * static_cast<double>(holding.readbacks_like_block);
-  return 2 * holding.blocks_read_into > holding.blocks_recorded || in_rhythm;
-}
+constexpr double kMinPinnedBuffers = 8;
+constexpr double kSameRateShare = 0.1;
+// A ready-made tool with no device work, such as awk in a wrapper script, keeps what it reads.
+constexpr double kMinToolGrowthNs = 60e9;
 
 std::string cause_of(const Holding& holding) {
   if (holding.kind == ObjectKind::kPinnedBuffer) return "pinned";
   if (holding.kind != ObjectKind::kNone) return "";
-  return receives_device_data(holding) ? "readback" : "host-code";
+  return holding.receives_device_data() ? "readback" : "host-code";
+}
+
+// A container that each read-back is appended to has blocks of no telling size, and grows at their
+// rate.
+void refine_cause(Leak& leak) {
+  const Growth& growth = leak.growth;
+  if (leak.cause != "host-code" || leak.holding->in_driver || growth.quadratic ||
+      !growth.commands_per_iteration || leak.holding->is_sent_to_device())
+    return;
+  const auto& epochs = leak.process->history.epochs();
+  const auto read_bytes = static_cast<double>(epochs[growth.top_epoch].readback_bytes -
+                                              epochs[growth.first_epoch].readback_bytes);
+  if (std::abs(read_bytes / growth.iterations / growth.per_iteration - 1) <= kSameRateShare)
+    leak.cause = "readback";
 }
 
 // A runtime's memory follows the commands, buffers and handles that the program has it keep.
@@ -54,6 +66,9 @@ bool is_kept_for_the_program(const Leak& leak) {
 
 bool matters(const Leak& leak) {
   const Growth& growth = leak.growth;
+  const bool is_tool =
+      leak.process->functions.empty() && model::is_installed_program(leak.process->executable);
+  if (is_tool && growth.iterations * growth.iteration_ns < kMinToolGrowthNs) return false;
   if (leak.holding->in_driver) {  // With no commands running, a runtime is starting or compiling.
     return growth.follows_device_work && growth.gained >= kMinDriverBytes &&
            !is_kept_for_the_program(leak);
@@ -72,13 +87,14 @@ std::string fix_for(const Leak& leak) {
     return "Allocate one buffer before the loop and read into it each time, or free each copy when "
            "you have used it. If you need them all, write them to a file as you go.";
   }
-  if (leak.growth.quadratic) {
-    return "Each block is larger than the last, and the old ones stay. Free the old block after "
-           "copying it, or append in place. This has nothing to do with the GPU.";
-  }
-  return "Free each block when you are done with it, or limit what the loop keeps. This has "
-         "nothing "
-         "to do with the GPU.";
+  const std::string fix =
+      leak.growth.quadratic
+          ? "Each iteration keeps more than the last. If it copies a history to extend it, free "
+            "the old copy, or append in place."
+          : "Free each block when you are done with it, or limit what the loop keeps.";
+  return leak.process->work.empty()
+             ? fix
+             : fix + " No data from the device was seen to go into these blocks.";
 }
 
 Finding describe(const Leak& leak, const model::StackTable& stacks) {
@@ -103,8 +119,9 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
 }  // namespace
 
 std::vector<Finding> find_host_leaks(const model::Run& run) {
-  return find_leaks(run, {cause_of, kMinBytes, matters,
-                          [&](const Leak& leak) { return describe(leak, run.stacks); }});
+  return find_leaks(run,
+                    {cause_of, kMinBytes, matters,
+                     [&](const Leak& leak) { return describe(leak, run.stacks); }, refine_cause});
 }
 
 }  // namespace gpuwhy::diagnose

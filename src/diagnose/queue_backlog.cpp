@@ -53,7 +53,12 @@ model::StackId main_enqueue(const std::vector<model::Share>& shares,
   return most != shares.end() ? most->stack : model::StackId::kEmpty;
 }
 
-std::optional<Case> case_in(const model::Process& process, const model::StackTable& stacks) {
+// By function and not by line: which enqueue of a loop has the most pending is a matter of chance.
+std::string loop_key(const model::Stack& stack) {
+  return stack.site != nullptr ? stack.site->module + stack.site->function : "";
+}
+
+std::vector<Case> cases_in(const model::Process& process, const model::StackTable& stacks) {
   const model::Backlog& backlog = process.backlog;
   const model::DeferredMemory& deferred = process.deferred;
   const bool deliberate = backlog.repeats >= kDeliberateRepeats;
@@ -66,15 +71,18 @@ std::optional<Case> case_in(const model::Process& process, const model::StackTab
   const bool many_buffers =
       deferred.buffers >= kMinDeferredBuffers &&
       deferred_bytes >= (deliberate ? kDeliberateDeferredBytes : kMinDeferredBytes);
+  const Case commands{
+      &process, false,        main_enqueue(backlog.enqueues, stacks), backlog.peak_pending,
+      0,        command_bytes};
+  const Case buffers{
+      &process,         true,          main_enqueue(deferred.enqueues, stacks), deferred.pending,
+      deferred.buffers, deferred_bytes};
+  if (!many_buffers) return many_commands ? std::vector{commands} : std::vector<Case>{};
+  if (!many_commands) return {buffers};
+  if (2 * deferred.pending < backlog.peak_pending)
+    return {commands, buffers};  // at different times
   // The driver's bytes for a command include any small buffer that it holds.
-  if (many_buffers && (!many_commands || deferred_bytes >= command_bytes / 2)) {
-    return Case{
-        &process,         true,          main_enqueue(deferred.enqueues, stacks), deferred.pending,
-        deferred.buffers, deferred_bytes};
-  }
-  if (!many_commands) return std::nullopt;
-  return Case{&process, false,        main_enqueue(backlog.enqueues, stacks), backlog.peak_pending,
-              0,        command_bytes};
+  return {deferred_bytes >= command_bytes / 2 ? buffers : commands};
 }
 
 void describe_commands(const Case& found, double bytes_each, Finding& finding) {
@@ -125,15 +133,10 @@ Finding describe(const Case& found) {
 }  // namespace
 
 std::vector<Finding> find_queue_backlogs(const model::Run& run) {
-  // By function and not by line: which enqueue of a loop has the most pending is a matter of
-  // chance.
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
-    if (const auto found = case_in(process, run.stacks)) {
-      const model::Frame* site = run.stacks[found->stack].site;
-      merger.add(fmt::format("{} {}", found->deferred,
-                             site != nullptr ? site->module + site->function : ""),
-                 *found);
+    for (const Case& found : cases_in(process, run.stacks)) {
+      merger.add(fmt::format("{} {}", found.deferred, loop_key(run.stacks[found.stack])), found);
     }
   }
   return merger.findings(describe);

@@ -26,6 +26,7 @@ struct Epoch {
   uint64_t commands = 0;  // launches and transfers; not markers
   uint64_t launches = 0;
   uint64_t objects = 0;
+  uint64_t readback_bytes = 0;
   uint64_t rss_bytes = 0;  // the most within the epoch
   uint64_t device_bytes = 0;
   int64_t pending_change = 0;  // commands enqueued, less those finished, within the epoch
@@ -50,7 +51,7 @@ struct Holding {
   bool in_driver = false;  // host memory that a GPU runtime allocated
   std::string function;    // the API function that creates the objects
   uint32_t device = 0;
-  std::optional<HoldingId> viewed;  // for views: where their buffers come from
+  std::optional<HoldingId> viewed;  // for views and mappings: where their buffers come from
 
   // Amounts are bytes where `is_memory`, and otherwise handles.
   std::vector<Level> levels;
@@ -60,16 +61,25 @@ struct Holding {
   double acquired_amount = 0;
   double sampled_amount = 0;  // the part of that which is an estimate
 
-  // Of the host blocks that were recorded, how many a device wrote to, and how many had the size of
+  // Of the host blocks that were recorded, how many a device wrote to, how many it was sent, and
+  // how many had the size of
   // a read-back since the block before.
   uint64_t blocks_recorded = 0;
   uint64_t blocks_read_into = 0;
+  uint64_t blocks_sent = 0;
   uint64_t blocks_like_readback = 0;
   uint64_t readbacks_like_block = 0;  // how many read-backs of that size there had been by then
 
   [[nodiscard]] bool is_memory() const {
     return kind == ObjectKind::kNone || kind == ObjectKind::kBuffer ||
            kind == ObjectKind::kSharedMemory || kind == ObjectKind::kPinnedBuffer;
+  }
+  [[nodiscard]] bool is_sent_to_device() const { return 2 * blocks_sent > blocks_recorded; }
+  [[nodiscard]] bool receives_device_data() const {
+    // Sampled blocks are far apart, so one read-back between two of them is no rhythm yet.
+    const bool in_rhythm = 2 * blocks_like_readback > blocks_recorded &&
+                           acquired() <= 2 * static_cast<double>(readbacks_like_block);
+    return 2 * blocks_read_into > blocks_recorded || (in_rhythm && !is_sent_to_device());
   }
   [[nodiscard]] int64_t live() const { return levels.empty() ? 0 : levels.back().last; }
   [[nodiscard]] double acquired() const { return levels.empty() ? 0 : levels.back().acquired; }

@@ -115,7 +115,8 @@ struct Failure {
   uint64_t launches_after = 0;
   bool commands_followed = false;
   bool build_followed = false;
-  uint64_t retried_calls = 0;  // for memory: the next attempt at the same thing succeeded
+  bool outgrew_last_allocation = false;  // which was smaller, and came from the same stack
+  uint64_t retried_calls = 0;            // for memory: the next attempt at the same thing succeeded
 
   std::optional<MemoryAccount> account;  // for the first failure that was not retried
 };

@@ -50,6 +50,7 @@ void ProcessBuilder::add(const format::Process& record) {
 
 void ProcessBuilder::add(const format::Exit& record) {
   advance();
+  exit_ns_ = std::min(exit_ns_, time_ns_);
   process_.ending = record.signal != 0 ? Ending::kSignalled : Ending::kExited;
   process_.status = record.signal != 0 ? record.signal : record.status;
 }
@@ -148,6 +149,8 @@ void ProcessBuilder::add(format::Command record) {
   }
   if (record.kind == CommandKind::kDeviceToHost || record.kind == CommandKind::kMapForReading) {
     host_.note_readback(operands.target, record.bytes);
+  } else if (record.kind == CommandKind::kHostToDevice) {
+    host_.note_upload(operands.source);
   }
 }
 

@@ -67,7 +67,7 @@ class ProcessBuilder {
 
   [[nodiscard]] StackId stack_in(format::StackSlot slot) const;
   ApiFunction& last_function() { return process_.functions[lane_->function]; }
-  void advance() { process_.history.advance_to(time_ns_); }
+  void advance() { process_.history.advance_to(std::min(time_ns_, exit_ns_)); }
 
   StackTable& stacks_;
   uint64_t start_ns_;
@@ -82,6 +82,7 @@ class ProcessBuilder {
   Lane* lane_ = nullptr;
   uint32_t lane_index_ = 0;
   uint64_t time_ns_ = 0;
+  uint64_t exit_ns_ = UINT64_MAX;  // the time after it is the kernel's, not the program's
   std::vector<size_t> functions_;  // from FunctionId to an index in the process
   // The process as it stood at a gap in the recording. Only counts can be trusted beyond one.
   std::optional<Process> before_gap_;

@@ -85,9 +85,10 @@ void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& f
     if (stack.site == nullptr || stack.site->owner == model::CodeOwner::kUser) continue;
     const auto own =
         std::find_if(stack.frames.rbegin(), stack.frames.rend(), [](const model::Frame* frame) {
-          return !frame->module.empty() && !model::is_installed_module(frame->module);
+          return !frame->module.empty() && !model::is_installed_module(frame->module) &&
+                 !model::is_installed_program(frame->module);
         });
-    modules.insert(own != stack.frames.rend() ? (*own)->module : stack.site->module);
+    if (own != stack.frames.rend()) modules.insert((*own)->module);
   }
   for (const std::string& module : modules) {
     const bool is_missing = std::count(missing.begin(), missing.end(), module) > 0;

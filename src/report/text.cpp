@@ -73,6 +73,7 @@ class TextReport {
     }
     if (summary_.findings.empty() && !processes_.empty()) write_all_clear();
     write_host_memory();
+    write_largest_holders();
     write_work("Kernels", summary_.kernels, false);
     write_work("Transfers", summary_.transfers, true);
     write_api_calls();
@@ -148,6 +149,27 @@ class TextReport {
     page_.line(2,
                {{fmt::format("estimated, at {}  ", size_text(split.rss_bytes)), Style::kDim},
                 {sparkline(diagnose::plot_host_memory(process).values, page_.terminal().unicode)}});
+  }
+
+  // Whatever the rules made of them, these are the lines to look at if memory is short.
+  void write_largest_holders() {
+    constexpr int64_t kMinBytes = 4'000'000;
+    if (processes_.empty()) return;
+    std::vector<const model::Holding*> largest;
+    for (const model::Holding& holding : processes_[0]->history.holdings()) {
+      if (holding.is_memory() && !holding.in_driver && holding.peak >= kMinBytes)
+        largest.push_back(&holding);
+    }
+    std::stable_sort(largest.begin(), largest.end(),
+                     [](auto* a, auto* b) { return a->peak > b->peak; });
+    std::vector<Page::Row> rows = {{"Largest allocations", "Peak", "Blocks", "In"}};
+    for (const model::Holding* holding : largest) {
+      const bool on_host = holding->kind == model::ObjectKind::kNone ||
+                           holding->kind == model::ObjectKind::kPinnedBuffer;
+      rows.push_back({place_text(run_.stacks[holding->stack].site), size_text(holding->peak),
+                      count_text(holding->peak_count), on_host ? "host" : "device"});
+    }
+    write_table(rows);
   }
 
   void write_table(std::vector<Page::Row> rows) {

@@ -16,17 +16,6 @@ using model::Frame;
 constexpr size_t kIndent = 7;  // the width of "FAULT  "
 constexpr size_t kCallersShown = 3;
 
-std::string place_text(const Frame* frame, bool whole_path = false) {
-  if (frame == nullptr) return "an unknown place";
-  const auto path = [&](const std::string& file) {
-    return whole_path ? file : model::file_name_of(file);
-  };
-  const std::string where = frame->line > 0
-                                ? fmt::format("{}:{}", path(frame->file), frame->line)
-                                : fmt::format("{}+{:#x}", path(frame->module), frame->offset);
-  return frame->function.empty() ? where : fmt::format("{} in {}", where, frame->function);
-}
-
 void write_source(Page& page, const Frame& site, const model::SymbolStore& symbols) {
   std::string source = symbols.source_line(site.file, site.line);
   std::replace(source.begin(), source.end(), '\t', ' ');
@@ -72,6 +61,17 @@ void write_plots(Page& page, const std::vector<diagnose::Plot>& plots) {
 }
 
 }  // namespace
+
+std::string place_text(const Frame* frame, bool whole_path) {
+  if (frame == nullptr) return "an unknown place";
+  const auto path = [&](const std::string& file) {
+    return whole_path ? file : model::file_name_of(file);
+  };
+  const std::string where = frame->line > 0
+                                ? fmt::format("{}:{}", path(frame->file), frame->line)
+                                : fmt::format("{}+{:#x}", path(frame->module), frame->offset);
+  return frame->function.empty() ? where : fmt::format("{} in {}", where, frame->function);
+}
 
 void write_finding(Page& page, const diagnose::Finding& finding, const model::StackTable& stacks,
                    bool whole_stack) {

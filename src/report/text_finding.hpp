@@ -6,6 +6,9 @@
 
 namespace gpuwhy::report {
 
+// Such as "nbody.c:18 in main".
+std::string place_text(const model::Frame* frame, bool whole_path = false);
+
 void write_finding(Page& page, const diagnose::Finding& finding, const model::StackTable& stacks,
                    bool whole_stack);
 

@@ -58,6 +58,14 @@ TEST(AllocationFailed, APoolThatFreesItsCacheAndRetriesIsNoFault) {
   EXPECT_TRUE(program.diagnose().empty());
 }
 
+TEST(AllocationFailed, NorIsAskingForMoreUntilRefusedAndThenWorking) {
+  Program program;
+  program.release(program.create(Line{31}, ObjectKind::kBuffer, kLarge));
+  fail_creation(program, 2 * kLarge, ErrorKind::kBadSize);
+  program.step();
+  EXPECT_TRUE(program.diagnose().empty());
+}
+
 TEST(AllocationFailed, AnEmptyDeviceIsNotBlamedOnTheProgram) {
   Program program;
   fail_creation(program, kLarge);
@@ -93,6 +101,15 @@ TEST(ApiError, ALaunchThatFailsEveryStepIsAFaultThoughTheKernelRunsElsewhere) {
     program.step();
   }
   EXPECT_EQ(number(program.diagnose().at(0), "calls"), 20);
+}
+
+TEST(ApiError, OneLaunchLostInTheMiddleOfALoopIsAFault) {
+  Program program;
+  for (int step = 0; step < 100; ++step) {
+    step == 50 ? fail_launch(program, "CL_INVALID_WORK_GROUP_SIZE", ErrorKind::kLaunchShape)
+               : program.step();
+  }
+  EXPECT_EQ(program.diagnose().size(), 1U);
 }
 
 TEST(ApiError, SearchingForAWorkGroupSizeIsNoFault) {

@@ -161,6 +161,56 @@ TEST_F(LeakTest, BuffersThatALaterPhaseUsesAreNoLeak) {
   EXPECT_TRUE(is_quiet());
 }
 
+TEST_F(LeakTest, NorAreResultsThatAreReadBackAtTheEnd) {
+  std::vector<Handle> tiles;
+  loop(100, [&](int) {
+    program_.bind(tiles.emplace_back(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)));
+  });
+  for (const Handle tile : tiles) program_.read(tile, 64);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, ReadbacksLeakedInAnEarlyPhaseAreFound) {
+  loop(200, [&](int) { program_.read(allocate(), kMegabyte); });
+  const Handle other = program_.create_kernel("other");
+  repeat(400, [&](int) { program_.step(other); });
+  only("host-leak", "readback");
+}
+
+TEST_F(LeakTest, ALinearLeakUnderFewLargeTeethIsLinear) {
+  std::vector<Handle> garbage;
+  loop(1500, [&](int step) {
+    const Handle block = allocate();
+    if (step % 10 != 0) garbage.push_back(block);
+    if (step % 100 != 99) return;
+    for (const Handle old : std::exchange(garbage, {})) program_.free(old);
+  });
+  const auto finding = only("host-leak", "host-code");
+  EXPECT_EQ(text(finding, "growth"), "linear");
+  EXPECT_NEAR(number(finding, "bytes_per_iteration"), 1e5, 1e4);
+}
+
+TEST(LeakProperty, AVectorOfReadbacksIsFoundWhereverItsLastDoublingFalls) {
+  for (uint64_t steps = 300; steps < 2200; steps += 97) {
+    SCOPED_TRACE(steps);
+    Program program;
+    Handle storage{};
+    for (uint64_t size = 0, capacity = 0; size < steps; ++size) {
+      if (size == capacity) {
+        capacity = std::max<uint64_t>(1, 2 * capacity);
+        program.free(std::exchange(storage, program.allocate(kLine, capacity * kMegabyte)));
+      }
+      program.step();
+      program.read(Handle{8}, kMegabyte);
+    }
+    program.free(storage);
+    const auto findings = program.diagnose();
+    ASSERT_EQ(findings.size(), 1U);
+    EXPECT_EQ(findings[0].cause, "readback");
+    EXPECT_NEAR(number(findings[0], "bytes_per_iteration"), kMegabyte, 0.1 * kMegabyte);
+  }
+}
+
 TEST_F(LeakTest, LoadingIsNoLeak) {
   repeat(kSteps, [&](int) {
     allocate();

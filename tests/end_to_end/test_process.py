@@ -142,6 +142,17 @@ def test_children_are_followed(launcher):
     assert trace(*launcher, PROGRAMS / "loads_opencl").launches == {"idle": 25}
 
 
+@pytest.mark.parametrize("sanitizer", ["address", "thread", "undefined"])
+def test_a_sanitized_program_runs(sanitizer):
+    Path("app.c").write_text(
+        "#include <stdlib.h>\nint main(void) { free(malloc(99999)); return 5; }"
+    )
+    built = execute("cc", f"-fsanitize={sanitizer}", "app.c", "-o", "app")
+    if built.returncode != 0 or execute("./app").returncode != 5:
+        pytest.skip("that sanitizer does not work here")
+    assert trace("./app", status=5).main["complete"]
+
+
 def test_a_daemon_is_not_waited_for():
     traced = trace("sh", "-c", "sleep 600 >/dev/null 2>&1 & echo $!")
     os.kill(int(traced.process.stdout), signal.SIGKILL)

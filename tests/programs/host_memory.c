@@ -105,12 +105,14 @@ static void loading(Rig rig) {
 }
 
 static void loading_with_a_kernel(Rig rig) {
+  static void* parts[kSteps];
   cl_kernel prepare = create_ready_kernel(rig, "prepare");
   for (int part = 0; part < kSteps; ++part) {
     CHECK(try_launch(rig.device.queue, prepare, NULL));
-    read_into(rig, malloc(kBlock), kBlock);
+    read_into(rig, parts[part] = malloc(kBlock), kBlock);
   }
   for (int step = 0; step < kSteps; ++step) launch_and_wait(rig);
+  for (int part = 0; part < kSteps; ++part) free(parts[part]);
 }
 
 static void cache(Rig rig) {

@@ -38,7 +38,8 @@ int64_t next_gap_bytes() {
 uint64_t take_sample() {
   int64_t& until = detail::t_bytes_until_sample;
   if (t_random == 0) {  // A thread starts part of the way through a gap, as if it had always run.
-    t_random = now_ns() ^ reinterpret_cast<uint64_t>(&t_random);
+    // No libc call: a sanitizer allocates while it starts, before its own hooks can be called.
+    t_random = arch::cycles() ^ reinterpret_cast<uint64_t>(&t_random);
     next_gap_bytes();
     until += static_cast<int64_t>((t_random >> 17U) % kSampleBytes);
   }

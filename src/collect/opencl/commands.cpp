@@ -88,8 +88,10 @@ void Enqueue::conclude(cl_int status, const void* mapped) {
                             handle_of(program_event_ != nullptr ? *program_event_ : nullptr)});
     if (work_.kind == CommandKind::kMapForReading || work_.kind == CommandKind::kMapForWriting) {
       const void* pointer = mapped != nullptr ? mapped : work_.source;
-      recorder.append(format::Create{
-          .kind = ObjectKind::kMapping, .handle = handle_of(pointer), .stack = stack});
+      recorder.append(format::Create{.kind = ObjectKind::kMapping,
+                                     .handle = handle_of(pointer),
+                                     .stack = stack,
+                                     .parent = handle_of(work_.source)});
     } else if (work_.kind == CommandKind::kUnmap) {
       recorder.append(format::Release{handle_of(work_.target), ObjectKind::kMapping});
     }

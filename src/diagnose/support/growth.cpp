@@ -26,7 +26,9 @@ constexpr double kMaxTailShare = 0.1;  // how long the loop may outlast the grow
 constexpr double kMinShareOfCommands = 0.2;
 constexpr double kMinShareOfTime = 0.3;
 // A loop with this much work after it is one phase among others.
-constexpr double kLaterPhaseShare = 0.25;
+constexpr double kLaterPhaseShare = 0.5;
+// So is one followed by this long a run of kernels. Compiling one takes less.
+constexpr double kLaterPhaseNs = 2e9;
 // The last iteration of a quadratic leak takes twice what the average one does.
 constexpr double kQuadraticSlopeRatio = 1.4;
 
@@ -42,6 +44,7 @@ class Judge {
       count_ += holding->peak_count;
       estimated_ |= holding->sampled_amount > holding->acquired_amount / 100;
       is_host_memory_ = holding->kind == model::ObjectKind::kNone;
+      holds_device_data_ |= holding->receives_device_data();
       is_event_or_mapping_ = holding->kind == model::ObjectKind::kEvent ||
                              holding->kind == model::ObjectKind::kMapping;
     }
@@ -55,7 +58,7 @@ class Judge {
 
   [[nodiscard]] std::optional<Growth> verdict() const {
     const bool lasts = driven_ ? lasts_as_long_as_its_loop() : lasts_as_long_as_the_process();
-    if (!lasts || is_one_more_tooth()) return std::nullopt;
+    if (!lasts || is_one_more_tooth() || is_used_afterwards()) return std::nullopt;
     const auto gained = steady_gain();
     return gained ? measure(*gained) : std::nullopt;
   }
@@ -81,9 +84,18 @@ class Judge {
   }
   [[nodiscard]] bool doubles() const { return is_container() && rises() < 2 * kMinRises; }
 
+  // Under sawtooth, the last tooth's rise is not yet known to stay. With none, this is the top.
+  [[nodiscard]] size_t last_trough() const {
+    constexpr double kMinDrop = 0.02;
+    for (size_t epoch = top_; !is_container() && 2 * --epoch > first_ + top_;) {
+      if (curve_[epoch].low < curve_[epoch - 1].last - kMinDrop * rise()) return epoch;
+    }
+    return top_;
+  }
+
   [[nodiscard]] std::vector<Point> floor_by(const auto& x_of) const {
     std::vector<Point> points;
-    for (size_t epoch = first_; epoch <= top_; ++epoch) {
+    for (size_t epoch = first_; epoch <= last_trough(); ++epoch) {
       points.push_back({static_cast<double>(x_of(epoch)), curve_.floor(epoch)});
     }
     // The top epoch may run on long after its last rise. Its rise took no longer than the pace
@@ -109,10 +121,15 @@ class Judge {
     return curve_.highest_until(first_) - curve_.floor(first_) >= kToothShare * rise();
   }
 
-  // Objects that were never released, and that later commands do not come back to.
+  // Later commands come back to these objects, so the program keeps them on purpose.
+  [[nodiscard]] bool is_used_afterwards() const {
+    return curve_.back().revisits - curve_[top_ - 1].revisits >= count_ / 4;
+  }
+
+  // Whether host memory is used later cannot be seen. The doubt goes to the program, unless the
+  // blocks are copies of what the device had.
   [[nodiscard]] bool is_abandoned() const {
-    const double revisits = curve_.back().revisits - curve_[top_].revisits;
-    return !is_host_memory_ && !released_ && revisits < count_ / 4;
+    return !released_ && (!is_host_memory_ || holds_device_data_);
   }
 
   [[nodiscard]] bool lasts_as_long_as_its_loop() const {
@@ -130,27 +147,35 @@ class Judge {
     const auto later_launches = static_cast<double>(epochs_.back().launches - loop_end.launches);
     const auto later_ns =
         static_cast<double>(at_or_after(epochs_.back().commands).time_ns - loop_end.time_ns);
-    const bool has_later_phase =
-        later_launches > kLaterPhaseShare * during(&Epoch::launches) ||
-        (later_launches >= kMinCommands && later_ns > during(&Epoch::time_ns));
+    const bool has_later_phase = later_launches > kLaterPhaseShare * during(&Epoch::launches) ||
+                                 (later_launches >= kMinCommands &&
+                                  later_ns > std::max(during(&Epoch::time_ns), kLaterPhaseNs));
     const bool is_minor_phase =
         span < kMinShareOfCommands * static_cast<double>(epochs_.back().commands) &&
         during(&Epoch::time_ns) < kMinShareOfTime * static_cast<double>(epochs_.back().time_ns);
-    // Whether host memory is used later cannot be seen, so there the doubt goes to the program.
+
+    if (is_minor_phase && is_host_memory_) return false;  // such as gathering the results
     return (!has_later_phase && !is_minor_phase) || is_abandoned();
   }
 
   [[nodiscard]] bool lasts_as_long_as_the_process() const {
-    // Memory that is freed at the end is a program's working data, unless it grew for a long time.
-    constexpr double kLongNs = 2e9;
-    constexpr double kExitNs = 10e6;
+    constexpr double kCleanUpNs = 100e6;
     const double span_ns = during(&Epoch::time_ns);
-    if (doubles() || (released_ && span_ns < kLongNs)) return false;
+    if (doubles()) return false;
     if (after(&Epoch::launches) > 0) return is_event_or_mapping_ && is_abandoned();
-    if (!is_host_memory_) return after(&Epoch::time_ns) <= std::max(span_ns, 10 * kExitNs);
-    return fills_much_of_the_time() &&
-           after(&Epoch::time_ns) <=
-               std::max(2 * kMaxTailShare * span_ns, std::min(span_ns, kExitNs));
+    if (after(&Epoch::time_ns) > std::max(span_ns, kCleanUpNs)) return false;
+    if (!is_host_memory_) return !released_;
+
+    // Time spent holding it all is time in which the program works on what it has loaded.
+    size_t held_until = top_;
+    while (held_until + 1 < epochs_.size() &&
+           curve_[held_until + 1].low >= 0.99 * curve_[top_].last)
+      ++held_until;
+    const auto held_ns = static_cast<double>(epochs_[held_until].time_ns - epochs_[top_].time_ns);
+    // A killed process is seen to end only once the kernel has taken its memory apart.
+    const double share =
+        process_.ending == model::Ending::kExited ? kMaxTailShare : 3 * kMaxTailShare;
+    return fills_much_of_the_time() && held_ns <= share * span_ns;
   }
 
   // The growth at the pace that it kept after its first quarter, which may hold a warm-up.
@@ -179,7 +204,7 @@ class Judge {
   }
 
   [[nodiscard]] std::optional<Growth> measure(double gained) const {
-    Growth growth{.amount = curve_.floor(top_),
+    Growth growth{.amount = curve_.floor(last_trough()),
                   .gained = gained,
                   .count = count_,
                   .estimated = estimated_,
@@ -205,10 +230,15 @@ class Judge {
       growth.acceleration =
           (line->last_slope - line->first_slope) / (steady.back().x - steady.front().x);
     }
+    if (doubles()) {  // It was full when it last grew, and what it took then is partly spare.
+      growth.per_iteration = curve_.floor(top_ - 1) / span;
+      growth.estimated = true;
+    }
     growth.iterations = span;
-    const size_t middle = (first_ + top_) / 2;
+    const size_t last = last_trough();
+    const size_t middle = (first_ + last) / 2;
     const double late_iterations = growth.points.back().x - growth.points[middle - first_].x;
-    growth.iteration_ns = static_cast<double>(epochs_[top_].time_ns - epochs_[middle].time_ns) /
+    growth.iteration_ns = static_cast<double>(epochs_[last].time_ns - epochs_[middle].time_ns) /
                           std::max(late_iterations, 1.0);
     for (size_t epoch = first_ + 1; epoch < top_; ++epoch) {
       growth.pending_gained += static_cast<double>(epochs_[epoch].pending_change);
@@ -224,6 +254,7 @@ class Judge {
   double count_ = 0;
   bool estimated_ = false;
   bool is_host_memory_ = false;
+  bool holds_device_data_ = false;
   bool is_event_or_mapping_ = false;
   bool driven_ = false;
   bool released_ = false;

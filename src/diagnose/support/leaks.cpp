@@ -29,7 +29,9 @@ std::optional<Leak> leak_in(const model::Process& process, const Holdings& holdi
   if (!growth) return std::nullopt;
   const Holding* largest = *std::max_element(holdings.begin(), holdings.end(),
                                              [](auto* a, auto* b) { return a->peak < b->peak; });
-  return Leak{&process, largest, search.cause_of(*largest), std::move(*growth)};
+  Leak leak{&process, largest, search.cause_of(*largest), std::move(*growth)};
+  if (search.refine_cause) search.refine_cause(leak);
+  return leak;
 }
 
 // One caller's blocks can replace another's in a cache, so that its stack grows and the site does
@@ -69,7 +71,10 @@ std::vector<Leak> leaks_at_site(const model::Process& process, const Holdings& s
 
 // What is kept for each pending command, and released when the queue drains, is the backlog's.
 bool waits_for_the_queue(const Growth& growth) {
-  return growth.released && growth.pending_gained >= std::min(growth.count, growth.iterations) / 2;
+  constexpr double kFewCommands = 8;
+  return growth.released &&
+         growth.pending_gained >=
+             std::max(kFewCommands, std::min(growth.count, growth.iterations) / 2);
 }
 
 uint64_t whole(double number) {

@@ -29,6 +29,7 @@ struct LeakSearch {
   double least_amount;  // sites that never hold this much are not examined
   std::function<bool(const Leak&)> matters;
   std::function<Finding(const Leak&)> describe;
+  std::function<void(Leak&)> refine_cause;  // optional: once the growth is known
 };
 
 std::vector<Finding> find_leaks(const model::Run& run, const LeakSearch& search);

@@ -52,6 +52,11 @@ bool is_installed_module(const std::string& path) {
          is_system_library(name) || is_runtime_library(name);
 }
 
+bool is_installed_program(const std::string& path) {
+  return starts_with_any(
+      path, {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/libexec/"});
+}
+
 CodeOwner owner_of(const SourcePlace& place, const std::string& module_path) {
   const std::string name = file_name_of(module_path);
   if (is_runtime_library(name)) return CodeOwner::kRuntime;

@@ -11,6 +11,9 @@ namespace gpuwhy::model {
 // even with debug information.
 bool is_installed_module(const std::string& path);
 
+// A program that came with the system, not one that the user built.
+bool is_installed_program(const std::string& path);
+
 CodeOwner owner_of(const SourcePlace& place, const std::string& module_path);
 
 }  // namespace gpuwhy::model

@@ -57,6 +57,8 @@ void Failures::note_shortage(size_t group, const format::Failure& record) {
   const uint64_t earlier_calls = short_of_memory_ ? short_of_memory_->calls : 0;
   short_of_memory_ = {group, earlier_calls + 1, record.requested_bytes, record.operands};
   Failure& failure = process_.failures[group];
+  failure.outgrew_last_allocation =
+      last_allocation_.stack == failure.stack && last_allocation_.bytes < record.requested_bytes;
   if (failure.calls == failure.retried_calls + 1) failure.account = objects_.account_for(record);
 }
 
@@ -67,6 +69,7 @@ void Failures::settle(bool retried) {
 
 // A pool frees its cache and asks for the same again; a probe asks the same line for less.
 void Failures::note_allocation(StackId stack, uint64_t bytes) {
+  last_allocation_ = {stack, 1, bytes};
   if (!short_of_memory_) return;
   const Failure& failure = process_.failures[short_of_memory_->group];
   if (failure.role == Role::kCreate) {

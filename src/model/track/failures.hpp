@@ -50,6 +50,7 @@ class Failures {
   std::vector<size_t> roots_;  // for each group, the one that it is an echo of, or itself
   std::map<ObjectKind, size_t> last_to_fail_making_;
   std::optional<Shortage> short_of_memory_;
+  Share last_allocation_;
 };
 
 }  // namespace gpuwhy::model

@@ -55,8 +55,7 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
   const bool in_driver = stack.in_runtime || (in_api_call && !stack.in_user_code);
   const uint64_t weight_bytes = record.sampled_bytes != 0 ? record.sampled_bytes : record.bytes;
   const Block block{record.bytes, static_cast<int64_t>(weight_bytes),
-                    process_.history.holding_for(id, ObjectKind::kNone, in_driver), record.flags,
-                    false};
+                    process_.history.holding_for(id, ObjectKind::kNone, in_driver), record.flags};
 
   const uint64_t address = address_of(record.address);
   if (is_mapping) {
@@ -128,7 +127,14 @@ HostMemory::Block* HostMemory::block_at(uint64_t address) {
   return nullptr;
 }
 
+void HostMemory::note_upload(format::Handle address) {
+  Block* block = block_at(address_of(address));
+  if (block != nullptr && !std::exchange(block->sent, true))
+    ++process_.history[block->holding].blocks_sent;
+}
+
 void HostMemory::note_readback(format::Handle address, uint64_t bytes) {
+  process_.history.now().readback_bytes += bytes;
   Block* block = block_at(address_of(address));
   if (block != nullptr && !std::exchange(block->read_into, true)) {
     ++process_.history[block->holding].blocks_read_into;

@@ -22,6 +22,7 @@ class HostMemory {
   void unmap(uint32_t lane, const format::HostUnmap& record);
   // A device wrote `bytes` to host memory at `address`, if that is known.
   void note_readback(format::Handle address, uint64_t bytes);
+  void note_upload(format::Handle address);
   void sample(const format::MemorySample& sample, uint64_t collector_bytes);
 
   [[nodiscard]] int64_t program_bytes() const { return program_.total(); }
@@ -34,7 +35,8 @@ class HostMemory {
     int64_t weight_bytes;  // what it stands for
     HoldingId holding;
     uint8_t flags;
-    bool read_into;
+    bool read_into = false;
+    bool sent = false;
 
     [[nodiscard]] double weight_count() const {
       return bytes > 0 ? static_cast<double>(weight_bytes) / static_cast<double>(bytes) : 1;

@@ -97,7 +97,10 @@ void Objects::create(const format::Create& record, StackId stack, const std::str
   if (record.kind == ObjectKind::kNone || record.bytes > kMaxBlockBytes) return;
   if (record.kind == ObjectKind::kEvent) return create_event(record.handle, {}, stack, function);
   if (record.kind == ObjectKind::kMapping) {
-    return mappings_[record.handle].push_back(acquire(record.kind, stack, function, 1));
+    const HoldingId holding = acquire(record.kind, stack, function, 1);
+    if (const auto buffer = buffer_at(record.parent))
+      process_.history[holding].viewed = (*this)[*buffer].holding;
+    return mappings_[record.handle].push_back(holding);
   }
   if (const auto stale = objects_.extract(record.handle)) destroy(record.handle, stale.mapped());
 
