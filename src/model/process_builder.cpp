@@ -99,7 +99,7 @@ void ProcessBuilder::add(const format::HostAlloc& record) {
 
 void ProcessBuilder::add(const format::HostFree& record) {
   advance();
-  host_.free(record);
+  host_.free(lane_index_, record);
 }
 
 void ProcessBuilder::add(const format::HostUnmap& record) {

@@ -112,6 +112,16 @@ TEST_F(LeakTest, ALeakIsFoundUnderSawtoothAndAWarmUp) {
               0.1 * kMegabyte);
 }
 
+TEST_F(LeakTest, ASlowReallocIsNoDip) {
+  Handle block = allocate();
+  loop(kSteps, [&](int step) {
+    program_.record(format::HostFree{block, true});
+    program_.pass_time(50'000'000);
+    block = allocate(kMegabyte * static_cast<uint64_t>(step + 2));
+  });
+  EXPECT_NEAR(number(only("host-leak", "host-code"), "bytes_per_iteration"), kMegabyte, 1e4);
+}
+
 TEST_F(LeakTest, ALeakEveryFiftiethStepIsAveraged) {
   loop(1000, [&](int step) {
     if (step % 50 == 0) allocate(5 * kMegabyte);

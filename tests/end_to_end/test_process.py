@@ -79,6 +79,7 @@ def read_terminal(terminal, until=None):
 def in_terminal(*command, env=None):
     pid, terminal = pty.fork()
     if pid == 0:
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # a background job inherits it ignored
         os.execve(GPUWHY, [GPUWHY, *command], os.environ | {"TERM": "xterm"} | (env or {}))
     return pid, terminal
 

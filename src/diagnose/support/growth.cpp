@@ -234,6 +234,11 @@ class Judge {
       growth.per_iteration = curve_.floor(top_ - 1) / span;
       growth.estimated = true;
     }
+    // At the top, a container may still have had its old storage beside the new.
+    if (is_container() && top_ + 1 < epochs_.size() &&
+        curve_[top_ + 1].last > curve_.floor(top_ - 1)) {
+      growth.amount = std::min(growth.amount, curve_[top_ + 1].last);
+    }
     growth.iterations = span;
     const size_t last = last_trough();
     const size_t middle = (first_ + last) / 2;

@@ -62,7 +62,9 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
     cut_mappings(address, record.bytes, false);
     mappings_.insert_or_assign(address, block);
   } else {
-    free({record.address, false});  // in case its free was not recorded
+    settle_resize(lane);
+    if (const auto stale = take(address))
+      forget(*stale, false);  // in case its free was not recorded
     record.bytes >= format::kLargeBlockBytes ? static_cast<void>(large_.emplace(address, block))
                                              : static_cast<void>(small_.emplace(address, block));
   }
@@ -74,11 +76,24 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
   if (!in_driver) compare_with_readbacks(block.holding, record.bytes);
 }
 
-void HostMemory::free(const format::HostFree& record) {
-  if (const auto small = small_.extract(address_of(record.address))) {
-    forget(small.mapped(), record.resizing);
-  } else if (const auto large = large_.extract(address_of(record.address))) {
-    forget(large.mapped(), record.resizing);
+std::optional<HostMemory::Block> HostMemory::take(uint64_t address) {
+  if (const auto small = small_.extract(address)) return small.mapped();
+  if (const auto large = large_.extract(address)) return large.mapped();
+  return std::nullopt;
+}
+
+void HostMemory::settle_resize(uint32_t lane) {
+  if (resizing_.empty()) return;
+  if (const auto old = resizing_.extract(lane)) forget(old.mapped(), true);
+}
+
+void HostMemory::free(uint32_t lane, const format::HostFree& record) {
+  settle_resize(lane);
+  const auto block = take(address_of(record.address));
+  if (block && record.resizing && block->bytes >= format::kLargeBlockBytes) {
+    resizing_.emplace(lane, *block);
+  } else if (block) {
+    forget(*block, record.resizing);
   }
 }
 

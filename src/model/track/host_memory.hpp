@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <unordered_map>
 
 #include "format/records.hpp"
@@ -18,7 +19,7 @@ class HostMemory {
   explicit HostMemory(Process& process) : process_(process) {}
 
   void allocate(uint32_t lane, const format::HostAlloc& record, StackId id, const Stack& stack);
-  void free(const format::HostFree& record);
+  void free(uint32_t lane, const format::HostFree& record);
   void unmap(uint32_t lane, const format::HostUnmap& record);
   // A device wrote `bytes` to host memory at `address`, if that is known.
   void note_readback(format::Handle address, uint64_t bytes);
@@ -54,6 +55,8 @@ class HostMemory {
 
   void add_to_totals(const Block& block, int64_t bytes);
   void forget(const Block& block, bool resizing);
+  std::optional<Block> take(uint64_t address);
+  void settle_resize(uint32_t lane);
   bool cut_mappings(uint64_t start, uint64_t bytes, bool resizing);
   void compare_with_readbacks(HoldingId id, uint64_t bytes);
   Block* block_at(uint64_t address);
@@ -64,6 +67,8 @@ class HostMemory {
   std::unordered_map<uint64_t, Block> small_;
   std::map<uint64_t, Block> large_;  // ordered, to find the block around an address
   std::map<uint64_t, Block> mappings_;
+  // By lane: a large block inside realloc. It counts until its successor does, so no dip shows.
+  std::unordered_map<uint32_t, Block> resizing_;
   std::unordered_map<uint32_t, bool> remapping_a_file_;  // by lane
 
   Totals program_;
