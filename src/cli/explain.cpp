@@ -11,8 +11,9 @@ namespace gpuwhy::cli {
 
 int explain(const std::string& id) {
   if (id.empty()) {
-    for (const auto& rule : diagnose::kRules)
+    for (const auto& rule : diagnose::kRules) {
       print(fmt::format("{:<20}{}\n", rule.id, rule.looks_for));
+    }
     return 0;
   }
   const auto page = report::manual_page(id, report::Terminal::of(STDOUT_FILENO));

@@ -99,8 +99,9 @@ int dispatch(Arguments arguments, int& failure_status) {
     fputs(app.help().c_str(), stderr);
     return kUsageStatus;
   }
-  if (arguments.front() == "help")
+  if (arguments.front() == "help") {
     arguments = {arguments.size() > 1 ? arguments[1] : "--help", "--help"};
+  }
   const std::string first = arguments.front();
   const auto named_first = [&](const CLI::App* command) { return command->get_name() == first; };
   if (std::as_const(app).get_subcommands(named_first).empty() &&
@@ -121,8 +122,9 @@ int dispatch(Arguments arguments, int& failure_status) {
 
   if (*report_command) return show_report(report_options);
   if (!*run_command) return explain(id);
-  if (run_options.command.empty())
+  if (run_options.command.empty()) {
     throw Error("no command to run; for example: gpuwhy run -- ./app");
+  }
   return run(run_options);
 }
 

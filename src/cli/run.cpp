@@ -43,8 +43,9 @@ launch::Outcome record(const RunOptions& options, model::ResultFolder& folder) {
 void print_summary(const report::Summary& summary, const model::ResultFolder& folder) {
   const auto terminal = report::Terminal::of(STDERR_FILENO);
   std::string next = "Show it again: gpuwhy report " + folder.path().string();
-  if (!summary.findings.empty())
+  if (!summary.findings.empty()) {
     next = "More on the first finding: gpuwhy explain " + summary.findings[0].id;
+  }
   report::Page footer(terminal);
   footer.paragraph(0, {}, {fmt::format("Saved in {}. {}", folder.path().string(), next)});
   const std::string text =

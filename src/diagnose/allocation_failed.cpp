@@ -44,8 +44,9 @@ std::string cause_of(const Failure& failure) {
   const MemoryAccount& account = *failure.account;
   const bool full = fills_device(account, held_bytes_of(account));
   if (exceeds_single_limit(failure)) return "single-allocation-limit";
-  if (exceeds_address_space(account) && (!full || account.device.uses_host_memory))
+  if (exceeds_address_space(account) && (!full || account.device.uses_host_memory)) {
     return "address-space-limit";
+  }
   return full ? "exhausted" : "unknown";
 }
 
@@ -122,8 +123,9 @@ Finding describe(const Case& found) {
         "error comes here and not where the buffer was created.";
   }
   explain(found, finding);
-  if (found.calls > 1)
+  if (found.calls > 1) {
     finding.detail += fmt::format(" {} calls failed in all.", count_text(found.calls));
+  }
   if (found.cause != "single-allocation-limit" || !account.requested.empty()) {
     mention_buffers(account, finding);
     finding.plots = {plot_device_memory(*found.process)};

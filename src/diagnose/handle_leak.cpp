@@ -75,8 +75,9 @@ void add_driver_cost(const Leak& leak, Finding& finding) {
   const double gained_bytes = curve[cost.top_epoch].high - curve[cost.first_epoch + middle].last;
   const double iterations = cost.points.back().x - cost.points[middle].x;
   if (gained_bytes < kMinMeasurableBytes || iterations <= 0 ||
-      cost.pending_gained > cost.iterations / 16)
+      cost.pending_gained > cost.iterations / 16) {
     return;
+  }
   cost.per_iteration = gained_bytes / iterations;
   cost.acceleration = 0;
   finding.detail +=

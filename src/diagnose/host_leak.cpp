@@ -37,13 +37,15 @@ std::string cause_of(const Holding& holding) {
 void refine_cause(Leak& leak) {
   const Growth& growth = leak.growth;
   if (leak.cause != "host-code" || leak.holding->in_driver || growth.quadratic ||
-      !growth.commands_per_iteration || leak.holding->is_sent_to_device())
+      !growth.commands_per_iteration || leak.holding->is_sent_to_device()) {
     return;
+  }
   const auto& epochs = leak.process->history.epochs();
   const auto read_bytes = static_cast<double>(epochs[growth.top_epoch].readback_bytes -
                                               epochs[growth.first_epoch].readback_bytes);
-  if (std::abs(read_bytes / growth.iterations / growth.per_iteration - 1) <= kSameRateShare)
+  if (std::abs(read_bytes / growth.iterations / growth.per_iteration - 1) <= kSameRateShare) {
     leak.cause = "readback";
+  }
 }
 
 // A runtime's memory follows the commands, buffers and handles that the program has it keep.
@@ -73,8 +75,9 @@ bool matters(const Leak& leak) {
     return growth.follows_device_work && growth.gained >= kMinDriverBytes &&
            !is_kept_for_the_program(leak);
   }
-  if (leak.cause == "pinned")
+  if (leak.cause == "pinned") {
     return growth.count >= kMinPinnedBuffers && growth.gained >= kMinBytes;
+  }
   return growth.gained >= (growth.follows_device_work ? kMinBytes : kMinBytesWithoutDeviceWork);
 }
 

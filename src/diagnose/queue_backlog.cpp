@@ -44,8 +44,9 @@ struct Case {
 model::StackId main_enqueue(const std::vector<model::Share>& shares,
                             const model::StackTable& stacks) {
   std::map<std::string, uint64_t> by_site;
-  for (const auto& share : shares)
+  for (const auto& share : shares) {
     by_site[stacks[share.stack].site_key()] += share.bytes + share.count;
+  }
   const auto most =
       std::max_element(shares.begin(), shares.end(), [&](const auto& a, const auto& b) {
         return by_site[stacks[a.stack].site_key()] < by_site[stacks[b.stack].site_key()];
@@ -79,8 +80,9 @@ std::vector<Case> cases_in(const model::Process& process, const model::StackTabl
       deferred.buffers, deferred_bytes};
   if (!many_buffers) return many_commands ? std::vector{commands} : std::vector<Case>{};
   if (!many_commands) return {buffers};
-  if (2 * deferred.pending < backlog.peak_pending)
+  if (2 * deferred.pending < backlog.peak_pending) {
     return {commands, buffers};  // at different times
+  }
   // The driver's bytes for a command include any small buffer that it holds.
   return {deferred_bytes >= command_bytes / 2 ? buffers : commands};
 }

@@ -75,8 +75,9 @@ std::vector<std::string> traced_environment(const CollectorPath& collector,
                                             const fs::path& recordings, const Settings& settings) {
   Entries entries;
   for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
-  for (const std::string_view name : format::kLibraryListVariables)
+  for (const std::string_view name : format::kLibraryListVariables) {
     prepend(entries, name, collector.get());
+  }
   // A program built with AddressSanitizer otherwise refuses to run behind a preloaded library.
   prepend(entries, "ASAN_OPTIONS", "verify_asan_link_order=0");
   set(entries, format::kFolderVariable, fs::absolute(recordings).string());

@@ -26,8 +26,9 @@ MachineMemory::MachineMemory(fs::path root) : root_(std::move(root)) {
   for (std::string line; std::getline(groups, line);) {
     const bool version_2 = line.starts_with("0::");
     const size_t slash = line.find(":/");
-    if (slash == std::string::npos || (!version_2 && line.find(":memory:") == std::string::npos))
+    if (slash == std::string::npos || (!version_2 && line.find(":memory:") == std::string::npos)) {
       continue;
+    }
     const fs::path mount = root_ / (version_2 ? "sys/fs/cgroup" : "sys/fs/cgroup/memory");
     for (fs::path group = line.substr(slash + 2);; group = group.parent_path()) {
       const uint64_t bytes =

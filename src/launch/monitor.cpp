@@ -19,8 +19,9 @@ void Monitor::join_new_recordings() {
     seen_.insert(name);
     if (!format::is_from_this_boot(joined->header())) continue;
     auto& latest = by_pid_[joined->header().pid];
-    if (!latest || latest->header().start_ns < joined->header().start_ns)
+    if (!latest || latest->header().start_ns < joined->header().start_ns) {
       latest = std::move(joined);
+    }
   }
 }
 
@@ -49,8 +50,9 @@ uint64_t Monitor::cpu_ns() const {
   uint64_t total_ns = 0;
   for (const auto& entry : by_pid_) {
     clockid_t clock{};
-    if (clock_getcpuclockid(static_cast<pid_t>(entry.first), &clock) == 0)
+    if (clock_getcpuclockid(static_cast<pid_t>(entry.first), &clock) == 0) {
       total_ns += format::clock_ns(clock);
+    }
   }
   return total_ns;
 }

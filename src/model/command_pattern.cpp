@@ -59,8 +59,9 @@ std::vector<CommandPattern::Entry> CommandPattern::entries_between(uint64_t firs
     const uint64_t start = i * stride_;
     const uint64_t from = std::clamp(first, start, start + stretch.size()) - start;
     const uint64_t to = std::clamp(last, start, start + stretch.size()) - start;
-    if (to > from && to - from >= best.size())
+    if (to > from && to - from >= best.size()) {
       best.assign(stretch.data() + from, stretch.data() + to);
+    }
   }
   return best;
 }

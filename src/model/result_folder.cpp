@@ -85,8 +85,9 @@ bool prepare_named_folder(const fs::path& path) {
   if (make_private_folder(path)) return true;
   if (!fs::is_directory(path, error)) throw_unwritable(path, "it is not a folder");
   if (fs::exists(path / kManifestName, error)) throw_taken(path);
-  if (!fs::is_empty(path, error))
+  if (!fs::is_empty(path, error)) {
     throw_unwritable(path, error ? error.message() : "it is not empty");
+  }
   return false;
 }
 
@@ -154,8 +155,9 @@ ResultFolder ResultFolder::open_newest_in(const fs::path& parent) {
                           entry.path().lexically_normal());
     if (!error && (!newest || found > *newest)) newest = found;
   }
-  if (!newest)
+  if (!newest) {
     throw Error("there is no result in this folder; name one, or make one with gpuwhy run");
+  }
   return open(newest->second);
 }
 
@@ -184,10 +186,12 @@ void ResultFolder::discard() const {
 std::vector<fs::path> ResultFolder::recordings() const {
   std::set<fs::path> files;
   std::error_code error;
-  for (const auto& entry : fs::directory_iterator(processes_path(), error))
+  for (const auto& entry : fs::directory_iterator(processes_path(), error)) {
     files.insert(entry.path());
-  if (error)
+  }
+  if (error) {
     throw Error(fmt::format("cannot read {}: {}", processes_path().string(), error.message()));
+  }
   std::vector<fs::path> recordings;
   std::copy_if(files.begin(), files.end(), std::back_inserter(recordings), [&](fs::path file) {
     return file.extension() == format::kPackedExtension ||

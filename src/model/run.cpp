@@ -99,8 +99,9 @@ bool is_only_a_step(const Process& process) {
 
 Run load_run(const std::vector<ResultFolder>& folders, const ProgressCallback& on_progress) {
   uint64_t start_unix_ns = UINT64_MAX;
-  for (const auto& folder : folders)
+  for (const auto& folder : folders) {
     start_unix_ns = std::min(start_unix_ns, folder.manifest().start_unix_ns);
+  }
   Run run{.stacks = StackTable(SymbolStore(start_unix_ns))};
   for (const ResultFolder& folder : folders) {
     run.results.push_back({folder.path(), folder.manifest()});
@@ -114,8 +115,9 @@ Run load_run(const std::vector<ResultFolder>& folders, const ProgressCallback& o
     if (!is_only_a_step(process)) run.processes.push_back(std::move(process));
   }
   for (const Recording& recording : recordings) {
-    if (recording.should_pack())
+    if (recording.should_pack()) {
       format::pack(recording.path, progress.counter(Progress::kPackingCost));
+    }
   }
   // One result must not be given another's source lines.
   if (folders.size() == 1 && run.stacks.symbols().has_unsaved() && !run.symbols_damaged) {

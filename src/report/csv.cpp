@@ -77,8 +77,9 @@ std::string to_csv(const Summary& summary) {
                     .fix = finding.fix});
   }
   for (const WorkRow& row : summary.kernels) csv += line_of(work_row("kernels", row, ""));
-  for (const WorkRow& row : summary.transfers)
+  for (const WorkRow& row : summary.transfers) {
     csv += line_of(work_row("transfers", row, to_string(row.bytes)));
+  }
   for (const auto& row : summary.api_calls) {
     csv += line_of({.table = "api_calls",
                     .name = row.name,

@@ -35,8 +35,9 @@ Json frame_json(const model::Frame* frame) {
 Json finding_json(const diagnose::Finding& finding, const model::StackTable& stacks) {
   const model::Stack& stack = stacks[finding.stack];
   Json site = frame_json(stack.site);
-  if (stack.site != nullptr)
+  if (stack.site != nullptr) {
     site["source"] = or_null(stacks.symbols().source_line(stack.site->file, stack.site->line));
+  }
   Json evidence = Json::object();
   for (const auto& [name, value] : finding.evidence) {
     evidence[name] = std::visit([](const auto& held) { return Json(held); }, value);

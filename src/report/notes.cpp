@@ -72,8 +72,9 @@ void note_recordings(const model::Run& run, Notes& notes) {
 void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& findings,
                   Notes& notes) {
   const auto missing = run.stacks.symbols().missing_modules();
-  if (run.symbols_damaged)
+  if (run.symbols_damaged) {
     notes.emplace_back("The result's saved symbols are damaged, so they were looked up afresh.");
+  }
   if (run.symbols_unsaved) {
     notes.emplace_back(
         "Symbols could not be saved with the result, so it needs the program's files to name "

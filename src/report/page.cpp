@@ -53,8 +53,9 @@ void Page::paragraph(size_t indent, const Span& lead, const Span& text, const st
   for (const std::string& part : lines) {
     std::vector<Span> spans = {&part == lines.data() ? lead : Span{spaces(hang)},
                                {part, text.style}};
-    if (tag_fits && !tag.empty())
+    if (tag_fits && !tag.empty()) {
       spans.push_back({spaces(room - width_of(part) - tag.size()) + tag, Style::kDim});
+    }
     line(indent, spans);
   }
   if (!tag_fits && !tag.empty()) line(indent + hang, {{tag, Style::kDim}});
@@ -75,8 +76,9 @@ void Page::table(std::vector<Row> rows) {
   };
   const size_t least_name_width =
       std::min(widths[0], std::min(kMinNameColumns, terminal_.columns / 3));
-  while (widths.size() > 1 && least_name_width + figures_width() > terminal_.columns)
+  while (widths.size() > 1 && least_name_width + figures_width() > terminal_.columns) {
     widths.pop_back();
+  }
   widths[0] =
       std::min(std::max(widths[0], kMinNameColumns + 8), terminal_.columns - figures_width());
 

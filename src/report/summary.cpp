@@ -69,8 +69,9 @@ Summary summarize(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     for (const model::Work& work : process.work) {
       if (work.kind == CommandKind::kKernel) add_to(row_for(kernels, work.name, work.api), work);
-      if (const char* direction = direction_of(work.kind))
+      if (const char* direction = direction_of(work.kind)) {
         add_to(row_for(transfers, direction, ""), work);
+      }
     }
     for (const model::ApiFunction& function : process.functions) {
       model::ApiFunction& row = row_for(api_calls, function.name, function.api);

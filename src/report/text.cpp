@@ -42,8 +42,9 @@ std::string command_text(const std::vector<std::string>& command) {
 
 std::string outcome_text(const model::Manifest& manifest) {
   const std::string command = command_text(manifest.command);
-  if (!manifest.elapsed_ns)
+  if (!manifest.elapsed_ns) {
     return command + " was not seen to end: it is still running, or gpuwhy was killed with it.";
+  }
   const std::string ran = fmt::format("{} ran {} and ", command, time_text(*manifest.elapsed_ns));
   if (!manifest.signal) return fmt::format("{}exited {}.", ran, manifest.exit_status.value_or(0));
   const char* name = sigabbrev_np(*manifest.signal);
@@ -65,8 +66,9 @@ class TextReport {
 
   std::string write() {
     write_headline();
-    for (const std::string& note : summary_.notes)
+    for (const std::string& note : summary_.notes) {
       page_.paragraph(0, {"Note:   ", Style::kHint}, {note});
+    }
     for (const auto& finding : summary_.findings) {
       page_.blank_line();
       write_finding(page_, finding, run_.stacks, everything_);
@@ -96,25 +98,29 @@ class TextReport {
       sentences.push_back(
           fmt::format("Peak host memory {}.", size_text(processes_[0]->peak_rss_bytes)));
     }
-    if (device_bytes > 0)
+    if (device_bytes > 0) {
       sentences.push_back(fmt::format("Peak device memory {}.", size_text(device_bytes)));
+    }
     page_.paragraph(0, {"gpuwhy: ", Style::kBold}, {fmt::format("{}", fmt::join(sentences, " "))});
-    if (!devices.empty())
+    if (!devices.empty()) {
       page_.paragraph(0, {"Device: ", Style::kBold}, {fmt::format("{}", fmt::join(devices, ", "))});
+    }
   }
 
   void write_all_clear() {
     const bool heap_off = processes_[0]->heap == format::HeapMode::kOff;
     std::vector<std::string_view> checks;
     for (const diagnose::Rule& rule : diagnose::kRules) {
-      if (rule.id == "host-leak" ? !heap_off : !summary_.api_calls.empty())
+      if (rule.id == "host-leak" ? !heap_off : !summary_.api_calls.empty()) {
         checks.push_back(rule.looks_for);
+      }
     }
     std::string text = checks.empty() ? "There was nothing to check"
                                       : fmt::format("Checked for {}", fmt::join(checks, ", "));
     uint64_t pending = 0;
-    for (const Process* process : processes_)
+    for (const Process* process : processes_) {
       pending = std::max(pending, process->backlog.peak_pending);
+    }
     if (pending > 0) {
       text += fmt::format(", over {} and {}. At most {} waited at once",
                           count_text(sum_of(summary_.kernels, &WorkRow::calls), "kernel run"),
@@ -157,8 +163,9 @@ class TextReport {
     if (processes_.empty()) return;
     std::vector<const model::Holding*> largest;
     for (const model::Holding& holding : processes_[0]->history.holdings()) {
-      if (holding.is_memory() && !holding.in_driver && holding.peak >= kMinBytes)
+      if (holding.is_memory() && !holding.in_driver && holding.peak >= kMinBytes) {
         largest.push_back(&holding);
+      }
     }
     std::stable_sort(largest.begin(), largest.end(),
                      [](auto* a, auto* b) { return a->peak > b->peak; });
@@ -179,9 +186,10 @@ class TextReport {
     rows.resize(rows.size() - hidden);
     page_.blank_line();
     page_.table(rows);
-    if (hidden > 0)
+    if (hidden > 0) {
       page_.line(
           2, {{fmt::format("and {} more: gpuwhy report --all", count_text(hidden)), Style::kDim}});
+    }
   }
 
   void write_work(const char* heading, const std::vector<WorkRow>& work, bool with_bytes) {
@@ -233,9 +241,10 @@ class TextReport {
                        "Counts are exact.",
                        Style::kDim});
     }
-    if (has_untimed_)
+    if (has_untimed_) {
       page_.paragraph(0, {"- ", Style::kDim},
                       {"Not timed: timing was off, or none was seen to finish.", Style::kDim});
+    }
   }
 
   const Summary& summary_;

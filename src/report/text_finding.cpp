@@ -20,8 +20,9 @@ void write_source(Page& page, const Frame& site, const model::SymbolStore& symbo
   std::string source = symbols.source_line(site.file, site.line);
   std::replace(source.begin(), source.end(), '\t', ' ');
   source.erase(0, source.find_first_not_of(' '));
-  if (!source.empty())
+  if (!source.empty()) {
     page.line(kIndent + 2, {{fmt::format("{} | ", site.line), Style::kDim}, {source}});
+  }
 }
 
 void write_callers(Page& page, const model::Stack& stack) {

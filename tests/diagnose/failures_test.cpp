@@ -114,8 +114,9 @@ TEST(ApiError, OneLaunchLostInTheMiddleOfALoopIsAFault) {
 
 TEST(ApiError, SearchingForAWorkGroupSizeIsNoFault) {
   Program program;
-  for (int size = 0; size < 4; ++size)
+  for (int size = 0; size < 4; ++size) {
     fail_launch(program, "CL_INVALID_WORK_GROUP_SIZE", ErrorKind::kLaunchShape);
+  }
   program.step();
   EXPECT_TRUE(program.diagnose().empty());
 }

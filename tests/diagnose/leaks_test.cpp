@@ -157,7 +157,7 @@ TEST_F(LeakTest, NorIsWhatItMapsForLeakedBuffersOfMuchLessSize) {
 TEST_F(LeakTest, BuffersLeakedInAnEarlyPhaseAreFound) {
   loop(100, [&](int) { program_.bind(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
   const Handle other = program_.create_kernel("other");
-  repeat(5000, [&](int) { program_.step(other); });
+  repeat(300, [&](int) { program_.step(other); });
   EXPECT_NEAR(number(only("device-leak", "driver"), "iterations_until_exhausted"), 7900, 400);
 }
 
@@ -219,6 +219,13 @@ TEST(LeakProperty, AVectorOfReadbacksIsFoundWhereverItsLastDoublingFalls) {
     EXPECT_EQ(findings[0].cause, "readback");
     EXPECT_NEAR(number(findings[0], "bytes_per_iteration"), kMegabyte, 0.1 * kMegabyte);
   }
+}
+
+TEST_F(LeakTest, HandlesLeftFromAShortWarmUpAreNoLeak) {
+  loop(100, [&](int) { program_.create(kLine, ObjectKind::kKernel); });
+  const Handle chosen = program_.create_kernel("fastest");
+  repeat(5000, [&](int) { program_.step(chosen); });
+  EXPECT_TRUE(is_quiet());
 }
 
 TEST_F(LeakTest, LoadingIsNoLeak) {

@@ -115,6 +115,7 @@ def test_leaks_of_several_processes_are_one_finding_with_their_sum():
         ("kernels", "handle-leak", "kernel", "kernel", {"live": 300}),
         ("queues", "handle-leak", "queue", "queue", {"live": 100}),
         ("programs_without_commands", "handle-leak", "program", "program", {"live": 300}),
+        ("contexts", "handle-leak", "context", "context", {"live": 100}),
         ("mappings", "handle-leak", "mapping", "map", {"live": 300}),
         ("backlog", "queue-backlog", "pending-commands", "launch", {}),
         (

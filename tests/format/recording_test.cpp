@@ -171,8 +171,9 @@ TEST_F(RecordingTest, TheModelSurvivesRandomRecords) {
     for (size_t at = 0; at + 16 <= noise.size(); at += 16) {
       noise[at] = static_cast<uint8_t>(1 + random() % EventDone::kTag);
       noise[at + 1] = 14;
-      for (size_t i = 2; i < 16; ++i)
+      for (size_t i = 2; i < 16; ++i) {
         noise[at + i] = static_cast<uint8_t>(random() % (random() % 4 == 0 ? 256 : 12));
+      }
     }
     overwrite(kBlockBytes + offsetof(ChunkHeader, used_bytes), uint32_t{noise.size()});
     overwrite(kBlockBytes + sizeof(ChunkHeader), noise);

@@ -85,6 +85,13 @@ static void queues(Rig rig) {
   }
 }
 
+static void contexts(Rig rig) {
+  for (int step = 0; step < 100; ++step) {
+    clCreateContext(NULL, 1, &rig.device.device, NULL, NULL, NULL);  // @context
+    launch_and_wait(rig);
+  }
+}
+
 static void programs_without_commands(Rig rig) {
   const char* source = "kernel void unused() {}";
   for (int step = 0; step < kSteps; ++step) {
@@ -221,6 +228,7 @@ int main(int argc, char** argv) {
                                 SCENARIO(events),
                                 SCENARIO(kernels),
                                 SCENARIO(queues),
+                                SCENARIO(contexts),
                                 SCENARIO(programs_without_commands),
                                 SCENARIO(mappings),
                                 SCENARIO(backlog),

@@ -34,8 +34,9 @@ class Trail {
 
   // In order, so that each word is read only if the frames below it show that it is on the stack.
   [[nodiscard]] bool still_holds(const arch::Registers& now) const {
-    if (now.sp != start_.sp || now.pc != start_.pc || (uses_start_fp_ && now.fp != start_.fp))
+    if (now.sp != start_.sp || now.pc != start_.pc || (uses_start_fp_ && now.fp != start_.fp)) {
       return false;
+    }
     for (const Word& word : std::span(words_).first(size_)) {
       if (*word.address != word.value) return false;
     }

@@ -87,8 +87,9 @@ void note_allocation(void* block, size_t bytes) {
   if (block == nullptr || !g_enabled || (!exact && sampled_bytes == 0)) return;
   Recorder recorder;
   if (!recorder) return;
-  if (!detail::g_record_all && !detail::g_recorded.insert(reinterpret_cast<uint64_t>(block)))
+  if (!detail::g_record_all && !detail::g_recorded.insert(reinterpret_cast<uint64_t>(block))) {
     return;
+  }
   const auto flags =
       static_cast<uint8_t>(api_flag() | (has_own_pages(block, bytes) ? HostAlloc::kOwnPages : 0));
   const format::StackSlot stack = recorder.stack();

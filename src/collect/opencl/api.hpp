@@ -20,8 +20,9 @@ template <class T>
 T query(auto* get_info, auto object, cl_uint name) {
   T value{};
   // NOLINTNEXTLINE(bugprone-sizeof-expression): T may be a handle
-  if (object == nullptr || get_info(object, name, sizeof(T), &value, nullptr) != CL_SUCCESS)
+  if (object == nullptr || get_info(object, name, sizeof(T), &value, nullptr) != CL_SUCCESS) {
     return {};
+  }
   return value;
 }
 

@@ -217,8 +217,9 @@ cl_kernel clone_kernel(Call& call, decltype(Driver::clCloneKernel) real, cl_kern
 cl_int set_argument(Call& call, decltype(Driver::clSetKernelArg) real, cl_kernel kernel,
                     cl_uint index, size_t bytes, const void* value) {
   const cl_int status = real(kernel, index, bytes, value);
-  if (status != CL_SUCCESS || bytes != sizeof(uint64_t))
+  if (status != CL_SUCCESS || bytes != sizeof(uint64_t)) {
     return conclude_binding(call, status, nullptr);
+  }
   uint64_t word = 0;
   if (value != nullptr) memcpy(&word, value, sizeof word);
   const format::Bind binding{handle_of(kernel), index,

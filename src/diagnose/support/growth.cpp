@@ -15,8 +15,10 @@ constexpr size_t kMinDoublings = 4;   // all that the epochs show of a vector th
 constexpr double kMinCommands = 8;
 constexpr double kFewBlocks = 4;  // a container that reallocates holds one or two
 // The last quarter must gain this much of what the second did. A cache with random keys fails that
-// once it is about three quarters full.
-constexpr double kMinLateGain = 0.5;
+// once it is about two thirds full. Sampled blocks and the clock are noisier, so they get more
+// room.
+constexpr double kMinLateGain = 0.6;
+constexpr double kMinNoisyLateGain = 0.45;
 // Where the site also frees, a smaller rise of the floor is sampling noise or a drifting working
 // set.
 constexpr double kMinGainOfChurningSite = 0.2;
@@ -48,11 +50,14 @@ class Judge {
       is_event_or_mapping_ = holding->kind == model::ObjectKind::kEvent ||
                              holding->kind == model::ObjectKind::kMapping;
     }
-    // In a process that launches kernels, growth counts only if it goes on beside the launches.
+    // In a process that launches kernels, growth before the launches is loading. Nobody loads
+    // events.
     driven_ = during(&Epoch::launches) >= kMinCommands ||
-              (during(&Epoch::commands) >= kMinCommands && after(&Epoch::launches) == 0);
-    if (driven_)
+              (during(&Epoch::commands) >= kMinCommands &&
+               (is_event_or_mapping_ || after(&Epoch::launches) == 0));
+    if (driven_) {
       loop_ = process.pattern.loop_between(epochs_[first_].commands, epochs_[top_].commands);
+    }
     released_ = curve_.back().last < (curve_.floor(first_) + curve_.floor(top_)) / 2;
   }
 
@@ -112,8 +117,9 @@ class Judge {
   // Time in API calls is mostly a runtime loading and compiling, which says nothing of the program.
   [[nodiscard]] bool fills_much_of_the_time() const {
     double own_ns = static_cast<double>(epochs_.back().time_ns);
-    for (const auto& function : process_.functions)
+    for (const auto& function : process_.functions) {
       own_ns -= static_cast<double>(function.total_ns);
+    }
     return during(&Epoch::time_ns) >= kMinShareOfTime * own_ns;
   }
 
@@ -154,27 +160,28 @@ class Judge {
         span < kMinShareOfCommands * static_cast<double>(epochs_.back().commands) &&
         during(&Epoch::time_ns) < kMinShareOfTime * static_cast<double>(epochs_.back().time_ns);
 
-    if (is_minor_phase && is_host_memory_) return false;  // such as gathering the results
-    return (!has_later_phase && !is_minor_phase) || is_abandoned();
+    // A minor phase is a warm-up, or the gathering of results.
+    return !is_minor_phase && (!has_later_phase || is_abandoned());
   }
 
   [[nodiscard]] bool lasts_as_long_as_the_process() const {
     constexpr double kCleanUpNs = 100e6;
     const double span_ns = during(&Epoch::time_ns);
-    if (doubles()) return false;
-    if (after(&Epoch::launches) > 0) return is_event_or_mapping_ && is_abandoned();
+    if (doubles() || after(&Epoch::launches) > 0) return false;
     if (after(&Epoch::time_ns) > std::max(span_ns, kCleanUpNs)) return false;
     if (!is_host_memory_) return !released_;
 
     // Time spent holding it all is time in which the program works on what it has loaded.
     size_t held_until = top_;
     while (held_until + 1 < epochs_.size() &&
-           curve_[held_until + 1].low >= 0.99 * curve_[top_].last)
+           curve_[held_until + 1].low >= 0.99 * curve_[top_].last) {
       ++held_until;
+    }
     const auto held_ns = static_cast<double>(epochs_[held_until].time_ns - epochs_[top_].time_ns);
-    // A killed process is seen to end only once the kernel has taken its memory apart.
-    const double share =
-        process_.ending == model::Ending::kExited ? kMaxTailShare : 3 * kMaxTailShare;
+    // A runtime's clean-up, or the kernel's after a kill, comes before the end is seen.
+    const bool ends_promptly =
+        process_.ending == model::Ending::kExited && process_.functions.empty();
+    const double share = ends_promptly ? kMaxTailShare : 3 * kMaxTailShare;
     return fills_much_of_the_time() && held_ns <= share * span_ns;
   }
 
@@ -197,9 +204,10 @@ class Judge {
     const double fourth = at(1) - at(0.75);
     const double gained = std::min((second + third + fourth) * 4 / 3, rise());
     const bool churns = curve_[top_].acquired > 1.5 * count_;
-    const bool steady = rises() >= kMinRises && std::min(second, third) >= gained / 40 &&
-                        fourth >= kMinLateGain * second && gained > 0 &&
-                        (!churns || gained >= kMinGainOfChurningSite * curve_.floor(top_));
+    const bool steady =
+        rises() >= kMinRises && std::min(second, third) >= gained / 40 &&
+        fourth >= (driven_ && !estimated_ ? kMinLateGain : kMinNoisyLateGain) * second &&
+        gained > 0 && (!churns || gained >= kMinGainOfChurningSite * curve_.floor(top_));
     return steady ? std::optional(gained) : std::nullopt;
   }
 

@@ -173,8 +173,9 @@ Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
                        ? fmt::format("It grows quadratically: {} by the end, and {} more each time",
                                      rate, size_text(growth.acceleration))
                        : fmt::format("It grows linearly, by {}", rate);
-  if (growth.quadratic)
+  if (growth.quadratic) {
     finding.evidence.emplace_back("bytes_per_iteration_squared", whole(growth.acceleration));
+  }
   finding.detail += growth.commands_per_iteration
                         ? fmt::format(" (an iteration is {}).",
                                       count_text(*growth.commands_per_iteration, "device command"))

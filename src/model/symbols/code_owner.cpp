@@ -60,8 +60,9 @@ bool is_installed_program(const std::string& path) {
 CodeOwner owner_of(const SourcePlace& place, const std::string& module_path) {
   const std::string name = file_name_of(module_path);
   if (is_runtime_library(name)) return CodeOwner::kRuntime;
-  if (is_system_library(name) || place.function.starts_with("operator new"))
+  if (is_system_library(name) || place.function.starts_with("operator new")) {
     return CodeOwner::kSystem;
+  }
   // An installed module's lines are never read.
   return place.line > 0 && !is_library_source(place.file) ? CodeOwner::kUser : CodeOwner::kOther;
 }

@@ -75,8 +75,9 @@ std::vector<SourcePlace> places_in_unit(Dwarf_Die unit, uint64_t address) {
   dwarf_cu_info(unit.cu, nullptr, nullptr, nullptr, &split, nullptr, nullptr, nullptr);
   const Dwarf_Die root = split.addr != nullptr ? split : unit;
   std::vector<Dwarf_Die> functions;
-  if (!find_functions(root, address, functions, false))
+  if (!find_functions(root, address, functions, false)) {
     find_functions(root, address, functions, true);
+  }
 
   Dwarf_Files* files = nullptr;
   dwarf_getsrcfiles(&unit, &files, nullptr);
@@ -155,8 +156,9 @@ void ElfModule::index_units(Dwfl_Module* module) {
     Dwarf_Addr start = 0;
     Dwarf_Addr end = 0;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(&unit, at, &base, &start, &end)) > 0;) {
-      if (start > 1 && end > start)
+      if (start > 1 && end > start) {
         units_.push_back({start, end, unit});  // 0 and 1: discarded code
+      }
     }
   }
   std::sort(units_.begin(), units_.end(),
@@ -177,8 +179,9 @@ std::vector<SourcePlace> ElfModule::places_at(uint64_t address) const {
   }
   if (places.empty()) places.emplace_back();
   const auto* symbol = find(symbols_, address);
-  if (symbol != nullptr && places.back().function.empty())
+  if (symbol != nullptr && places.back().function.empty()) {
     places.back().function = demangled(*symbol);
+  }
   return places;
 }
 

@@ -56,8 +56,9 @@ void SymbolStore::load(const nlohmann::json& saved) {
     Module& module = module_for({bytes.begin(), bytes.end()}, entry.at("build_id"));
     for (const auto& address : entry.at("addresses")) {
       std::vector<SourcePlace> places;
-      for (const auto& place : address.at(1))
+      for (const auto& place : address.at(1)) {
         places.push_back({place.at(0), place.at(1), place.at(2)});
+      }
       if (!places.empty()) module.places[address.at(0)] = std::move(places);
     }
   }
@@ -95,8 +96,9 @@ const std::string& SymbolStore::path_of(ModuleId module) const {
 const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t address) {
   static const std::vector<SourcePlace> unknown(1);
   Module& module = *modules_[static_cast<size_t>(id)];
-  if (const auto known = module.places.find(address); known != module.places.end())
+  if (const auto known = module.places.find(address); known != module.places.end()) {
     return known->second;
+  }
   if (!module.elf && !module.missing) {
     module.elf = ElfModule::open(module.path, module.build_id, !is_installed_module(module.path));
     module.missing = !module.elf;

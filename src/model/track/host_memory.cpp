@@ -63,8 +63,9 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
     mappings_.insert_or_assign(address, block);
   } else {
     settle_resize(lane);
-    if (const auto stale = take(address))
+    if (const auto stale = take(address)) {
       forget(*stale, false);  // in case its free was not recorded
+    }
     record.bytes >= format::kLargeBlockBytes ? static_cast<void>(large_.emplace(address, block))
                                              : static_cast<void>(small_.emplace(address, block));
   }
@@ -100,8 +101,9 @@ void HostMemory::free(uint32_t lane, const format::HostFree& record) {
 bool HostMemory::cut_mappings(uint64_t start, uint64_t bytes, bool resizing) {
   const uint64_t end = start + bytes;
   auto next = mappings_.upper_bound(start);
-  if (next != mappings_.begin() && std::prev(next)->first + std::prev(next)->second.bytes > start)
+  if (next != mappings_.begin() && std::prev(next)->first + std::prev(next)->second.bytes > start) {
     --next;
+  }
   bool found = false;
   while (next != mappings_.end() && next->first < end) {
     found = true;
@@ -144,8 +146,9 @@ HostMemory::Block* HostMemory::block_at(uint64_t address) {
 
 void HostMemory::note_upload(format::Handle address) {
   Block* block = block_at(address_of(address));
-  if (block != nullptr && !std::exchange(block->sent, true))
+  if (block != nullptr && !std::exchange(block->sent, true)) {
     ++process_.history[block->holding].blocks_sent;
+  }
 }
 
 void HostMemory::note_readback(format::Handle address, uint64_t bytes) {
@@ -208,8 +211,9 @@ void HostMemory::sample(const format::MemorySample& sample, uint64_t collector_b
   if (near_top(split) && (!near_top(process_.split) || in_use(split) >= in_use(process_.split))) {
     process_.split = split;
   }
-  if (near_top(split) && sample.available_kib != 0)
+  if (near_top(split) && sample.available_kib != 0) {
     process_.available_bytes = sample.available_kib * 1024;
+  }
 }
 
 }  // namespace gpuwhy::model

@@ -98,8 +98,9 @@ void Objects::create(const format::Create& record, StackId stack, const std::str
   if (record.kind == ObjectKind::kEvent) return create_event(record.handle, {}, stack, function);
   if (record.kind == ObjectKind::kMapping) {
     const HoldingId holding = acquire(record.kind, stack, function, 1);
-    if (const auto buffer = buffer_at(record.parent))
+    if (const auto buffer = buffer_at(record.parent)) {
       process_.history[holding].viewed = (*this)[*buffer].holding;
+    }
     return mappings_[record.handle].push_back(holding);
   }
   if (const auto stale = objects_.extract(record.handle)) destroy(record.handle, stale.mapped());
@@ -112,8 +113,9 @@ void Objects::create(const format::Create& record, StackId stack, const std::str
   const Object* parent = find(record.parent);
   if (is_memory) {
     object.buffer = add_buffer(object, record.bytes);
-    if (record.kind == ObjectKind::kSharedMemory)
+    if (record.kind == ObjectKind::kSharedMemory) {
       shared_memory_[address_of(record.handle)] = *object.buffer;
+    }
   } else if (record.kind == ObjectKind::kView && parent != nullptr && parent->buffer) {
     object.buffer = parent->buffer;
     ++(*this)[*object.buffer].owners;
@@ -159,8 +161,9 @@ void Objects::release(const format::Release& record) {
 }
 
 void Objects::destroy(Handle handle, const Object& object) {
-  if (!process_.history[object.holding].is_memory())
+  if (!process_.history[object.holding].is_memory()) {
     process_.history.give_back(object.holding, 1, 1);
+  }
   if (object.kind == ObjectKind::kSharedMemory) shared_memory_.erase(address_of(handle));
   if (object.buffer) disown(*object.buffer);
 }
@@ -228,8 +231,9 @@ NameId Objects::resolve(const format::Operands& operands, std::vector<BufferId>&
 }
 
 void Objects::note_use(HoldingId holding, double serial) {
-  if (process_.history[holding].acquired() - serial >= kRevisitAge)
+  if (process_.history[holding].acquired() - serial >= kRevisitAge) {
     process_.history.revisit(holding);
+  }
 }
 
 NameId Objects::hold(const format::Operands& operands, StackId stack,

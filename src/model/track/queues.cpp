@@ -61,8 +61,9 @@ NameId Queues::enqueue(const Command& command, const Caller& caller, uint64_t ti
   for (const BufferId buffer : scratch_) queue.buffers.push_back(buffer);
   queue.commands.push_back(
       {command.number, index, queue.buffers_dropped + static_cast<uint32_t>(queue.buffers.size())});
-  if ((command.flags & Command::kTimed) != 0)
+  if ((command.flags & Command::kTimed) != 0) {
     queue.awaiting_times[command.number] = {source.work, time_ns};
+  }
   note_pending(queue);
   if ((command.flags & Command::kBlocking) != 0) retire_one(queue, command.number, now);
   return name;
