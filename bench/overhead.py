@@ -74,10 +74,10 @@ class Bench:
         self.missed |= missed
 
     def time_storm(self, launches: int, rounds: int) -> None:
-        def flagged(count: int) -> Usage:
-            return measure(self.storm, count, "--profiling")
+        def floor(count: int) -> Usage:
+            return measure(self.storm, count, "--floor")
 
-        ways = [self.plain, flagged, self.traced]
+        ways = [self.plain, floor, self.traced]
         runs = []
         for turn in range(rounds):  # Taking turns to go first cancels any drift.
             order = [(turn + step) % len(ways) for step in range(len(ways))]
@@ -92,7 +92,7 @@ class Bench:
             "the program's CPU time", [t.loop_cpu_s / p.loop_cpu_s for p, _, t in runs], "x", 1.3
         )
         self.show(
-            "floor: the profiling flag alone",
+            "floor: profiling flag and two clock reads",
             [f.loop_cpu_s / p.loop_cpu_s for p, f, _ in runs],
             "x",
         )
@@ -118,7 +118,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpuwhy", type=Path, default=ROOT / "build/bin/gpuwhy")
     parser.add_argument("--storm", type=Path, default=ROOT / "build/bench/storm")
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=21)
     parser.add_argument("--launches", type=int, default=500_000, help="in each round")
     parser.add_argument("--long", type=int, default=8_000_000, help="launches in the long run")
     args = parser.parse_args()

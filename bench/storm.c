@@ -1,5 +1,7 @@
 // Launches an empty kernel argv[1] times, in a window of 1,000. Prints the processor seconds that
 // the launches took and the process's peak RSS in bytes.
+// With --floor it also does the least that any tool must which times calls and commands: it
+// switches on the queue's profiling, and reads the clock around each launch.
 #include <time.h>
 
 #include "example.h"
@@ -23,8 +25,8 @@ static long peak_rss_bytes(void) {
 int main(int argc, char** argv) {
   const long launches = argc > 1 ? atol(argv[1]) : 0;
   Device device = open_device();
-  if (has_argument(argc, argv,
-                   "--profiling")) {  // what any tool that times commands must switch on
+  const int at_floor = has_argument(argc, argv, "--floor");
+  if (at_floor) {
     device.queue =
         clCreateCommandQueue(device.context, device.device, CL_QUEUE_PROFILING_ENABLE, NULL);
   }
@@ -37,7 +39,10 @@ int main(int argc, char** argv) {
   for (long launch = 1; launch < launches; ++launch) {
     cl_event mark = NULL;
     cl_event* event = launch % 1000 == 0 ? &mark : NULL;
+    struct timespec time;
+    if (at_floor) clock_gettime(CLOCK_MONOTONIC, &time);
     CHECK(clEnqueueNDRangeKernel(device.queue, kernel, 1, NULL, &kOneItem, NULL, 0, NULL, event));
+    if (at_floor) clock_gettime(CLOCK_MONOTONIC, &time);
     if (!mark) continue;
     CHECK(clWaitForEvents(1, &previous));
     CHECK(clReleaseEvent(previous));

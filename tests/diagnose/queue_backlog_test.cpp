@@ -24,7 +24,7 @@ TEST(QueueBacklog, NamesTheLineWithMostPendingAndIsNoHostLeak) {
   EXPECT_EQ(findings[0].cause, "pending-commands");
   EXPECT_EQ(program.line_of(findings[0].stack), 8U);
   EXPECT_EQ(number(findings[0], "peak_pending"), 50'000);
-  EXPECT_EQ(number(findings[0], "bytes_per_command"), 900);
+  EXPECT_EQ(number(findings[0], "bytes_per_command"), 912);  // with malloc's header
 }
 
 TEST(QueueBacklog, CommandsThatHoldNoMemoryAreNoFault) {

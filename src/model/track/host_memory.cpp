@@ -14,6 +14,11 @@ constexpr uint64_t kReadbackSlackBytes = 256;
 constexpr uint64_t kReadbackSlackDivisor = 32;
 constexpr size_t kMaxReadbackSizes = 4096;
 
+// What malloc takes for a small block, with glibc's header and rounding.
+int64_t footprint_of(uint64_t bytes) {
+  return static_cast<int64_t>(std::max<uint64_t>(32, (bytes + 8 + 15) / 16 * 16));
+}
+
 uint64_t take_from(uint64_t& rest, int64_t wanted) {
   const uint64_t taken = std::min(rest, static_cast<uint64_t>(std::max<int64_t>(wanted, 0)));
   rest -= taken;
@@ -31,6 +36,10 @@ void take_both(uint64_t& rest, int64_t a_wanted, int64_t b_wanted, uint64_t& a, 
 }  // namespace
 
 void HostMemory::add_to_totals(const Block& block, int64_t bytes) {
+  if ((block.flags & HostAlloc::kMmap) == 0 && block.bytes > 0 &&
+      block.bytes < format::kLargeBlockBytes) {
+    bytes = bytes * footprint_of(block.bytes) / static_cast<int64_t>(block.bytes);
+  }
   const bool in_driver = process_.history[block.holding].in_driver;
   Totals& totals = in_driver ? driver_ : program_;
   ((block.flags & HostAlloc::kMmap) != 0 ? totals.mapped_bytes : totals.heap_bytes) += bytes;
@@ -66,8 +75,7 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
     if (const auto stale = take(address)) {
       forget(*stale, false);  // in case its free was not recorded
     }
-    record.bytes >= format::kLargeBlockBytes ? static_cast<void>(large_.emplace(address, block))
-                                             : static_cast<void>(small_.emplace(address, block));
+    (record.bytes >= format::kLargeBlockBytes ? large_[address] : small_[address]) = block;
   }
   add_to_totals(block, block.weight_bytes);
   process_.history.acquire(block.holding, block.weight_bytes, block.weight_count());
