@@ -12,7 +12,8 @@
 
 namespace gpuwhy::collect {
 
-namespace [[gnu::visibility("hidden")]] detail {
+#pragma GCC visibility push(hidden)  // so that the fast path reaches these directly
+namespace detail {
 
 struct ClockAnchor {
   uint64_t cycles;
@@ -23,7 +24,8 @@ struct ClockAnchor {
 extern constinit std::atomic<const ClockAnchor*> g_clock_anchor;
 uint64_t read_and_anchor_clock();
 
-}  // namespace gnu::visibility("hidden")]]detail
+}  // namespace detail
+#pragma GCC visibility pop
 
 inline uint64_t now_ns() {
   const detail::ClockAnchor& anchor = *detail::g_clock_anchor.load(std::memory_order_acquire);

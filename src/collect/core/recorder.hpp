@@ -44,12 +44,14 @@ struct ThreadState {
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState t_thread;
 
-namespace [[gnu::visibility("hidden")]] detail {
+#pragma GCC visibility push(hidden)  // so that the fast path reaches these directly
+namespace detail {
 extern constinit format::RecordingFile g_file;
 // Points into a page that the kernel zeroes in a forked child. That stops a child made by a bare
 // clone or _Fork, which runs no fork handler, from writing to chunks that it does not have.
 extern constinit std::atomic<bool>* g_open;
-}  // namespace gnu::visibility("hidden")]]detail
+}  // namespace detail
+#pragma GCC visibility pop
 
 class Recorder {
  public:

@@ -16,12 +16,14 @@ namespace gpuwhy::collect::heap {
 void start();
 void reset_after_fork();
 
-namespace [[gnu::visibility("hidden")]] detail {
+#pragma GCC visibility push(hidden)  // so that the fast path reaches these directly
+namespace detail {
 extern constinit std::atomic<size_t> g_exact_from_bytes;
 extern constinit std::atomic<bool> g_record_all;
 extern constinit AddressSet g_recorded;
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local int64_t t_bytes_until_sample;
-}  // namespace gnu::visibility("hidden")]]detail
+}  // namespace detail
+#pragma GCC visibility pop
 
 // Call it once before each allocation, and if it is true pass the outcome to `note_allocation`.
 inline bool is_due(size_t bytes) {
