@@ -24,6 +24,7 @@ constexpr double kMinDriverBytes = 32e6;
 constexpr double kMinPinnedBuffers = 8;
 constexpr double kSameRateShare = 0.1;
 // A ready-made tool with no device work, such as awk in a wrapper script, keeps what it reads.
+// Python is no such tool: it runs the user's program.
 constexpr double kMinToolGrowthNs = 60e9;
 
 std::string cause_of(const Holding& holding) {
@@ -68,8 +69,9 @@ bool is_kept_for_the_program(const Leak& leak) {
 
 bool matters(const Leak& leak) {
   const Growth& growth = leak.growth;
-  const bool is_tool =
-      leak.process->functions.empty() && model::is_installed_program(leak.process->executable);
+  const bool is_tool = leak.process->functions.empty() &&
+                       model::is_installed_program(leak.process->executable) &&
+                       !model::file_name_of(leak.process->executable).starts_with("python");
   if (is_tool && growth.iterations * growth.iteration_ns < kMinToolGrowthNs) return false;
   if (leak.holding->in_driver) {  // With no commands running, a runtime is starting or compiling.
     return growth.follows_device_work && growth.gained >= kMinDriverBytes &&

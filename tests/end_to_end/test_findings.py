@@ -90,6 +90,12 @@ def test_a_leak_with_no_device_work_is_found_under_inlined_library_code():
     assert passes_through(finding, "caller")
 
 
+def test_a_tool_that_keeps_what_it_reads_is_no_fault():
+    traced = trace("awk", "BEGIN { for (i = 0; i < 1000000; ++i) seen[i] = i }")
+    assert traced.main["peak_rss_bytes"] > 20e6
+    assert traced.findings == []
+
+
 def test_a_vector_that_keeps_doubling_is_a_leak():
     finding = trace(PROGRAMS / "containers", "vector").finding
     check(

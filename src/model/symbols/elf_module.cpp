@@ -11,9 +11,13 @@
 namespace gpuwhy::model {
 namespace {
 
+bool is_mangled(const char* name) {
+  return name != nullptr && std::string_view(name).starts_with("_Z");
+}
+
 std::string demangled(const char* name) {
   if (name == nullptr) return {};
-  if (!std::string_view(name).starts_with("_Z")) return name;
+  if (!is_mangled(name)) return name;
   const std::unique_ptr<char, decltype(&free)> text(
       abi::__cxa_demangle(name, nullptr, nullptr, nullptr), free);
   return text ? text.get() : name;
@@ -33,7 +37,8 @@ uint32_t number_attribute(Dwarf_Die* die, unsigned name) {
 
 std::string function_name(Dwarf_Die* die) {
   const char* linkage_name = text_attribute(die, DW_AT_linkage_name);
-  return demangled(linkage_name != nullptr ? linkage_name : text_attribute(die, DW_AT_name));
+  // Only C++'s says more than the plain name. Fortran's is like __module_MOD_name.
+  return demangled(is_mangled(linkage_name) ? linkage_name : text_attribute(die, DW_AT_name));
 }
 
 std::string source_path(Dwarf_Die* unit, const char* file) {
