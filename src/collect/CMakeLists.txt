@@ -12,6 +12,8 @@ add_library(gpuwhy_collect_core STATIC
   core/lane.cpp
   core/loaded_module.cpp
   core/page_protection.cpp
+  core/python/frames.cpp
+  core/python/line_table.cpp
   core/recorder.cpp
   core/unwinder.cpp
   heap/address_set.cpp)

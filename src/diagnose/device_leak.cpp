@@ -47,6 +47,9 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
       "and on "
       "its sub-buffers. Better, create it once before the loop and reuse it.",
       release_function(leak.holding->kind), leak.holding->function);
+  if (is_script_object(stacks[finding.stack], *leak.holding)) {
+    finding.fix = advice_on_references(*leak.holding);
+  }
   const auto& holdings = process.history.holdings();
   for (const model::Holding& views : holdings) {
     const bool keeps_them =

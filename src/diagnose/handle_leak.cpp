@@ -107,7 +107,9 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
                                 std::round(growth.per_iteration * 1000) / 1000);
   finding.evidence.emplace_back("owner", owner_of(stacks[finding.stack], *leak.holding));
   add_driver_cost(leak, finding);
-  finding.fix = fix_for(leak);
+  finding.fix = is_script_object(stacks[finding.stack], *leak.holding)
+                    ? advice_on_references(*leak.holding)
+                    : fix_for(leak);
   return finding;
 }
 

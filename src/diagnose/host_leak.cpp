@@ -109,14 +109,18 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
       "on the machine");
   const model::Stack& stack = stacks[finding.stack];
   const bool pinned = leak.cause == "pinned";
-  const std::string library_advice = pinned ? "" : advice_on_library_leak(stack, *leak.process);
+  const bool referenced = is_script_object(stack, *leak.holding);
+  const std::string library_advice =
+      pinned || referenced ? "" : advice_on_library_leak(stack, *leak.process);
   finding.title = fmt::format("{} leak {} of host memory{}",
                               pinned                     ? "Pinned buffers"
                               : leak.cause == "readback" ? "Copies of device data"
                                                          : "Allocations",
                               size_text(leak.growth.amount),
                               library_advice.empty() ? "" : " in " + stack.owner());
-  finding.fix = library_advice.empty() ? fix_for(leak) : library_advice;
+  finding.fix = referenced               ? advice_on_references(*leak.holding)
+                : library_advice.empty() ? fix_for(leak)
+                                         : library_advice;
   finding.evidence.emplace_back("owner", owner_of(stack, *leak.holding));
   return finding;
 }

@@ -48,6 +48,13 @@ struct MemorySample {
   }
 };
 
+struct Notice {
+  static constexpr uint8_t kTag = 24;
+  NoticeKind kind{};
+  std::string_view text;
+  static void fields(auto& r, auto& io) { io(r.kind, r.text); }
+};
+
 // ---- Definitions. Each lane makes its own, before their first use. ----
 
 struct Module {
@@ -63,8 +70,21 @@ struct Module {
 struct Stack {
   static constexpr uint8_t kTag = 6;
   StackSlot slot{};
-  std::span<const uint64_t> return_addresses;  // innermost first
-  static void fields(auto& r, auto& io) { io(r.slot, r.return_addresses); }
+  // Return addresses, innermost first, and then the ids of script frames, innermost first.
+  std::span<const uint64_t> frames;
+  uint32_t script_frames = 0;
+  static void fields(auto& r, auto& io) { io(r.slot, r.frames, r.script_frames); }
+};
+
+// A place in a Python script.
+struct ScriptFrame {
+  static constexpr uint8_t kTag = 23;
+  uint64_t id = 0;
+  std::string_view file;
+  std::string_view function;
+  uint32_t line = 0;
+  bool is_entry = false;  // native code called it, so it ends one activation of the interpreter
+  static void fields(auto& r, auto& io) { io(r.id, r.file, r.function, r.line, r.is_entry); }
 };
 
 struct Function {
@@ -274,6 +294,6 @@ struct RecordList {};
 using AllRecords =
     RecordList<Process, Thread, Exit, MemorySample, Module, Stack, Function, HostAlloc, HostFree,
                HostUnmap, Call, Failure, Runtime, Device, Create, Retain, Release, Bind, Command,
-               Completion, QueueDone, EventDone>;
+               Completion, QueueDone, EventDone, ScriptFrame, Notice>;
 
 }  // namespace gpuwhy::format

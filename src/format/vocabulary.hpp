@@ -71,6 +71,12 @@ enum class ErrorKind : uint8_t {
   kMissingObject,  // often the echo of an earlier failure
 };
 
+// Something that limits what was recorded.
+enum class NoticeKind : uint8_t {
+  kNone,
+  kUnknownPython,  // the text is its version
+};
+
 enum class HeapMode : uint8_t { kSampled, kAll, kOff };
 enum class TimingMode : uint8_t { kAuto, kAll, kOff };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -139,6 +140,7 @@ struct Process {
   bool cut = false;
   uint32_t stop_errno = 0;
   uint64_t dropped_records = 0;
+  std::map<format::NoticeKind, std::string> notices;
 
   uint64_t peak_rss_bytes = 0;
   uint64_t peak_device_bytes = 0;

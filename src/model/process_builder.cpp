@@ -72,7 +72,8 @@ void ProcessBuilder::add(const format::Stack& record) {
   const auto slot = static_cast<size_t>(record.slot);
   if (slot >= format::kStackSlots) return;
   std::vector<CodeAddress> addresses;
-  for (const uint64_t return_address : record.return_addresses) {
+  const size_t script_frames = std::min<size_t>(record.script_frames, record.frames.size());
+  for (const uint64_t return_address : record.frames.first(record.frames.size() - script_frames)) {
     const uint64_t call = return_address - 1;
     const auto after = lane_->modules.upper_bound(call);
     const Module* module = after != lane_->modules.begin() ? &std::prev(after)->second : nullptr;
@@ -80,8 +81,23 @@ void ProcessBuilder::add(const format::Stack& record) {
                             ? CodeAddress{module->id, call - module->bias}
                             : CodeAddress{ModuleId::kUnknown, call});
   }
+  std::vector<ScriptAddress> script;
+  for (const uint64_t id : record.frames.last(script_frames)) {
+    const auto frame = script_frames_.find(id);
+    if (frame != script_frames_.end()) script.push_back(frame->second);
+  }
   if (slot >= lane_->stacks.size()) lane_->stacks.resize(slot + 1);
-  lane_->stacks[slot] = stacks_.intern(addresses);
+  lane_->stacks[slot] = stacks_.intern(addresses, script);
+}
+
+void ProcessBuilder::add(const format::ScriptFrame& record) {
+  const SourcePlace place{std::string(record.function),
+                          std::filesystem::path(record.file).lexically_normal(), record.line};
+  script_frames_[record.id] = {stacks_.symbols().intern_script_place(place), record.is_entry};
+}
+
+void ProcessBuilder::add(const format::Notice& record) {
+  process_.notices.try_emplace(record.kind, record.text);
 }
 
 void ProcessBuilder::add(const format::Function& record) {

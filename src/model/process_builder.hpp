@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <unordered_map>
 #include <vector>
 
 #include "format/reader.hpp"
@@ -47,6 +48,8 @@ class ProcessBuilder {
   void add(const format::MemorySample& record);
   void add(const format::Module& record);
   void add(const format::Stack& record);
+  void add(const format::ScriptFrame& record);
+  void add(const format::Notice& record);
   void add(const format::Function& record);
   void add(const format::HostAlloc& record);
   void add(const format::HostFree& record);
@@ -84,6 +87,7 @@ class ProcessBuilder {
   uint64_t time_ns_ = 0;
   uint64_t exit_ns_ = UINT64_MAX;  // the time after it is the kernel's, not the program's
   std::vector<size_t> functions_;  // from FunctionId to an index in the process
+  std::unordered_map<uint64_t, ScriptAddress> script_frames_;
   // The process as it stood at a gap in the recording. Only counts can be trusted beyond one.
   std::optional<Process> before_gap_;
 };

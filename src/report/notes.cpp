@@ -69,6 +69,31 @@ void note_recordings(const model::Run& run, Notes& notes) {
   }
 }
 
+std::string notice_text(format::NoticeKind kind, const std::string& who, const std::string& text) {
+  switch (kind) {
+    case format::NoticeKind::kUnknownPython:
+      return fmt::format(
+          "Stacks of {} have native frames only: it runs Python {}, and gpuwhy reads the frames of "
+          "CPython 3.9 to 3.14.",
+          who, text);
+    default: return fmt::format("The recording of {} holds a notice from a newer gpuwhy.", who);
+  }
+}
+
+void note_notices(const model::Run& run, Notes& notes) {
+  std::set<format::NoticeKind> kinds;
+  for (const Process& process : run.processes) {
+    for (const auto& notice : process.notices) kinds.insert(notice.first);
+  }
+  for (const format::NoticeKind kind : kinds) {
+    note_processes(
+        run, notes, [&](const Process& p) { return p.notices.contains(kind); },
+        [&](const auto& who, const Process& p) {
+          return notice_text(kind, who, p.notices.at(kind));
+        });
+  }
+}
+
 void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& findings,
                   Notes& notes) {
   const auto missing = run.stacks.symbols().missing_modules();
@@ -86,7 +111,8 @@ void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& f
     if (stack.site == nullptr || stack.site->owner == model::CodeOwner::kUser) continue;
     const auto own =
         std::find_if(stack.frames.rbegin(), stack.frames.rend(), [](const model::Frame* frame) {
-          return !frame->module.empty() && !model::is_installed_module(frame->module) &&
+          return !frame->module.empty() && !frame->is_script &&
+                 !model::is_installed_module(frame->module) &&
                  !model::is_installed_program(frame->module);
         });
     if (own != stack.frames.rend()) modules.insert((*own)->module);
@@ -110,6 +136,7 @@ std::vector<std::string> notes_on(const model::Run& run,
                                   const std::vector<diagnose::Finding>& findings) {
   Notes notes;
   note_recordings(run, notes);
+  note_notices(run, notes);
   const auto any = [&](const auto& test) {
     return std::any_of(run.processes.begin(), run.processes.end(), test);
   };

@@ -11,6 +11,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUWHY_BUILD_DIR", ROOT / "build"))
 GPUWHY = Path(os.environ.get("GPUWHY", BUILD / "bin/gpuwhy"))
 PROGRAMS = BUILD / "tests/programs"
+SOURCES = ROOT / "tests/programs"
 EXAMPLES = BUILD / "examples"
 TIMEOUT_S = 120
 
@@ -92,9 +93,10 @@ def tagged(tag):
     """The file name and line of the test program that carries the comment @tag."""
     places = [
         (source.name, number)
-        for source in (ROOT / "tests/programs").iterdir()
+        for source in SOURCES.iterdir()
+        if source.is_file()
         for number, line in enumerate(source.read_text().splitlines(), 1)
-        if re.search(rf"// @{tag}$", line)
+        if re.search(rf"(//|#) @{tag}$", line)
     ]
     assert len(places) == 1, places
     return places[0]
@@ -103,9 +105,9 @@ def tagged(tag):
 def is_at(frame, tag):
     """A formatter may have wrapped the tagged statement, so its first lines count too."""
     name, last = tagged(tag)
-    lines = (ROOT / "tests/programs" / name).read_text().splitlines()
+    lines = (SOURCES / name).read_text().splitlines()
     first = last
-    while not re.search(r"([;{}]|^)\s*(//.*)?$", lines[first - 2]):
+    while not name.endswith(".py") and not re.search(r"([;{}]|^)\s*(//.*)?$", lines[first - 2]):
         first -= 1
     return Path(frame["file"] or "").name == name and first <= frame["line"] <= last
 

@@ -25,7 +25,7 @@ struct Transcript {
     add(origin, {address_of(r.handle)}, r.name);
   }
   void operator()(const Origin& origin, const Stack& r) {
-    add(origin, {r.return_addresses.begin(), r.return_addresses.end()}, "");
+    add(origin, {r.frames.begin(), r.frames.end()}, "");
   }
   void operator()(const Origin& /*origin*/, const Gap& /*gap*/) { ++gaps; }
   void operator()(const Origin& /*origin*/, const auto& /*record*/) {}

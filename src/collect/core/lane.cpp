@@ -4,6 +4,7 @@
 #include <bit>
 #include <cerrno>
 #include <new>
+#include <numeric>
 
 #include "collect/core/recorder.hpp"
 
@@ -13,13 +14,15 @@ namespace {
 constinit std::atomic<Lane*> g_lanes{nullptr};
 constinit std::atomic<uint32_t> g_code_generation{0};
 
-uint64_t hash_of(std::span<const uint64_t> addresses) {
-  uint64_t hash = 1;
-  for (const uint64_t address : addresses) {
-    hash = (std::rotl(hash, 29) ^ address) * 0x9e3779b97f4a7c15U;
-  }
-  return hash;
+uint64_t mixed(uint64_t hash, uint64_t value) {
+  return (std::rotl(hash, 29) ^ value) * 0x9e3779b97f4a7c15U;
 }
+
+uint64_t hash_of(std::span<const uint64_t> addresses) {
+  return std::accumulate(addresses.begin(), addresses.end(), uint64_t{1}, mixed);
+}
+
+size_t slot_index_of(uint64_t hash) { return 1 + (hash >> 32U) % (format::kStackSlots - 1); }
 
 }  // namespace
 
@@ -44,6 +47,7 @@ void Lane::discard_all() {
 
 void Lane::note_code_unloaded() {
   forget_frame_rules();
+  python::forget_unloaded_interpreter();
   ++g_code_generation;
 }
 
@@ -55,39 +59,71 @@ void Lane::note_code_unloaded() {
     for (RecentStack& recent : recent_) recent.trail.forget();
   }
   const arch::Registers here = arch::current_registers();
+  const uint64_t script_hash = walk_script();
   for (const RecentStack& recent : recent_) {
-    if (recent.trail.still_holds(here)) return recent.slot;
+    if (recent.script_hash == script_hash && recent.trail.still_holds(here)) return recent.slot;
   }
-  return walk_stack(here);
+  return walk_stack(here, script_hash);
 }
 
-format::StackSlot Lane::walk_stack(const arch::Registers& here) {
+uint64_t Lane::walk_script() {
+  script_depth_ = python::walk(script_frames_);
+  uint64_t hash = 0;
+  for (const python::Frame& frame : std::span(script_frames_).first(script_depth_)) {
+    hash = mixed(hash, python::identity_of(frame));
+  }
+  return hash;
+}
+
+format::StackSlot Lane::walk_stack(const arch::Registers& here, uint64_t script_hash) {
   RecentStack& newest = recent_[next_recent_++ % recent_.size()];
   const auto is_own = [&](uint64_t address) {
     return address >= collector_.start && address < collector_.end;
   };
-  const size_t depth = unwind(here, frames_, newest.trail);
+  const size_t depth = unwind(here, std::span(frames_).first(kMaxFrames), newest.trail);
   const std::span addresses(frames_.begin(),
                             std::remove_if(frames_.begin(), frames_.begin() + depth, is_own));
+  const uint64_t native_hash = hash_of(addresses);
+  const auto take_slot = [&] {
+    const uint64_t hash = mixed(native_hash, script_hash);
+    newest.slot = static_cast<format::StackSlot>(slot_index_of(hash));
+    newest.script_hash = script_hash;
+    return hash;
+  };
+  if (const uint64_t hash = take_slot(); stack_hashes_[slot_index_of(hash)] == hash) {
+    return newest.slot;
+  }
 
-  const uint64_t hash = hash_of(addresses);
-  const size_t index = 1 + (hash >> 32U) % (format::kStackSlots - 1);
-  newest.slot = static_cast<format::StackSlot>(index);
-  if (stack_hashes_[index] == hash) return newest.slot;
-  const bool defined = define_stack(newest.slot, addresses);
-  if (defined) stack_hashes_[index] = hash;
+  const int saved_errno = errno;
+  bool defined = define_modules(addresses);
+  script_hash = walk_script();  // again, since one of those modules may be the interpreter
+  const uint64_t hash = take_slot();
+  const auto frames = std::span(frames_).first(addresses.size() + script_depth_);
+  defined =
+      defined && define_script_frames(frames.last(script_depth_)) &&
+      writer_.write(0, format::Stack{newest.slot, frames, static_cast<uint32_t>(script_depth_)});
+  errno = saved_errno;
+  if (defined) stack_hashes_[slot_index_of(hash)] = hash;
   for (RecentStack& recent : recent_) {  // The slot no longer means what it did.
     if (recent.slot == newest.slot && (&recent != &newest || !defined)) recent.trail.forget();
   }
   return defined ? newest.slot : format::StackSlot::kNone;
 }
 
-bool Lane::define_stack(format::StackSlot slot, std::span<const uint64_t> addresses) {
-  const int saved_errno = errno;
-  const bool defined = std::all_of(addresses.begin(), addresses.end(),
-                                   [&](uint64_t address) { return define_module_at(address - 1); });
-  errno = saved_errno;
-  return defined && writer_.write(0, format::Stack{slot, addresses});
+bool Lane::define_modules(std::span<const uint64_t> addresses) {
+  return std::all_of(addresses.begin(), addresses.end(),
+                     [&](uint64_t address) { return define_module_at(address - 1); });
+}
+
+bool Lane::define_script_frames(std::span<uint64_t> ids) {
+  for (size_t i = 0; i < ids.size(); ++i) {
+    ids[i] = python::identity_of(script_frames_[i]);
+    uint64_t& defined = defined_script_frames_[(ids[i] >> 32U) % defined_script_frames_.size()];
+    if (defined == ids[i]) continue;
+    if (!writer_.write(0, python::describe(script_frames_[i], path_))) return false;
+    defined = ids[i];
+  }
+  return true;
 }
 
 bool Lane::define_module_at(uint64_t address) {
@@ -98,6 +134,7 @@ bool Lane::define_module_at(uint64_t address) {
   if (!module) return true;  // code made at run time
   if (!writer_.write(0, *module)) return false;
   modules_[modules_defined_++ % modules_.size()] = {module->start, module->start + module->bytes};
+  if (const auto notice = python::consider_module(module->start)) writer_.write(0, *notice);
   return true;
 }
 

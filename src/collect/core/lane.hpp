@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "collect/core/loaded_module.hpp"
+#include "collect/core/python/frames.hpp"
 #include "collect/core/unwinder.hpp"
 #include "format/records.hpp"
 #include "format/writer.hpp"
@@ -42,6 +43,7 @@ class Lane {
  private:
   // Deep enough to reach the program's own code from inside a runtime's kernel compiler.
   static constexpr size_t kMaxFrames = 128;
+  static constexpr size_t kMaxScriptFrames = format::kMaxListItems - kMaxFrames;
 
   struct Range {
     uint64_t start;
@@ -50,13 +52,16 @@ class Lane {
 
   struct RecentStack {
     format::StackSlot slot{};
+    uint64_t script_hash = 0;
     Trail trail;
   };
 
   explicit Lane(const format::RecordingFile& file) : writer_(file) {}
-  format::StackSlot walk_stack(const arch::Registers& here);
-  bool define_stack(format::StackSlot slot, std::span<const uint64_t> addresses);
+  uint64_t walk_script();
+  format::StackSlot walk_stack(const arch::Registers& here, uint64_t script_hash);
+  bool define_modules(std::span<const uint64_t> addresses);
   bool define_module_at(uint64_t address);
+  bool define_script_frames(std::span<uint64_t> ids);
 
   format::LaneWriter writer_;
   std::atomic<bool> held_{true};
@@ -69,7 +74,10 @@ class Lane {
   std::bitset<format::kMaxFunctions> functions_;
   size_t modules_defined_ = 0;
   std::array<Range, 64> modules_{};  // the most recently defined
-  std::array<uint64_t, kMaxFrames> frames_{};
+  std::array<uint64_t, format::kMaxListItems> frames_{};
+  size_t script_depth_ = 0;
+  std::array<python::Frame, kMaxScriptFrames> script_frames_{};
+  std::array<uint64_t, 2048> defined_script_frames_{};
   std::array<uint64_t, format::kStackSlots> stack_hashes_{};
   PathBuffer path_{};  // here, since the thread's own stack may be tiny
 };

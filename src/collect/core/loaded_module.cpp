@@ -62,7 +62,52 @@ std::string_view absolute_path(std::string_view name, PathBuffer& buffer) {
   return {buffer.data(), folder_size + 1 + name.size()};
 }
 
+// glibc relocates a dynamic section in place, unless it is read-only.
+template <class T>
+const T* dynamic_table(const link_map& map, ElfW(Sxword) tag) {
+  for (const ElfW(Dyn)* entry = map.l_ld; entry != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    if (entry->d_tag != tag) continue;
+    const uint64_t address = entry->d_un.d_ptr;
+    return reinterpret_cast<const T*>(address < map.l_addr ? address + map.l_addr : address);
+  }
+  return nullptr;
+}
+
+// The indexes of the symbols that may have that name.
+std::pair<uint32_t, uint32_t> candidates_for(const link_map& map, std::string_view name) {
+  const auto* table = dynamic_table<uint32_t>(map, DT_GNU_HASH);
+  if (table == nullptr || table[0] == 0) {
+    const auto* old_table = dynamic_table<uint32_t>(map, DT_HASH);
+    return {0, old_table != nullptr ? old_table[1] : 0};
+  }
+  uint32_t hash = 5381;
+  for (const char letter : name) hash = hash * 33 + static_cast<uint8_t>(letter);
+  const uint32_t* buckets = table + 4 + table[2] * (sizeof(ElfW(Addr)) / sizeof *table);
+  const uint32_t* chains = buckets + table[0];
+  const uint32_t first = buckets[hash % table[0]];
+  if (first == 0 || first < table[1]) return {};
+  uint32_t last = first;
+  while ((chains[last - table[1]] & 1U) == 0) ++last;
+  return {first, last + 1};
+}
+
 }  // namespace
+
+void* symbol_in_module(uint64_t address, const char* name) {
+  dl_find_object found{};
+  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return nullptr;
+  const link_map& map = *found.dlfo_link_map;
+  const auto* symbols = dynamic_table<ElfW(Sym)>(map, DT_SYMTAB);
+  const auto* names = dynamic_table<char>(map, DT_STRTAB);
+  if (symbols == nullptr || names == nullptr) return nullptr;
+  const auto [first, end] = candidates_for(map, name);
+  for (const ElfW(Sym) & symbol : std::span(symbols + first, symbols + end)) {
+    if (symbol.st_shndx != SHN_UNDEF && strcmp(names + symbol.st_name, name) == 0) {
+      return reinterpret_cast<void*>(map.l_addr + symbol.st_value);
+    }
+  }
+  return nullptr;
+}
 
 std::string_view executable_path(PathBuffer& buffer) {
   const ssize_t size = readlink("/proc/self/exe", buffer.data(), buffer.size());

@@ -15,6 +15,10 @@ using PathBuffer = std::array<char, PATH_MAX>;
 // Takes no lock and does not allocate.
 std::optional<format::Module> module_at(uint64_t address, PathBuffer& buffer);
 
+// What the module at an address exports under that name, or null. Unlike dlsym, it takes no lock,
+// does not allocate, and reaches a library that was loaded with RTLD_LOCAL.
+void* symbol_in_module(uint64_t address, const char* name);
+
 std::string_view executable_path(PathBuffer& buffer);
 
 // The name under which the collector was loaded, and its extent in memory.

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "model/symbols/code_owner.hpp"
+
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -89,6 +91,28 @@ std::string_view advice_on_error(std::string_view error) {
   return known != kErrorAdvice.end()
              ? known->advice
              : "Check the arguments of this call, and that nothing it is given has been released.";
+}
+
+bool is_script_object(const model::Stack& stack, const model::Holding& holding) {
+  if (stack.site == nullptr || !stack.site->is_script || holding.in_driver) return false;
+  const auto* owner = *std::find_if(stack.frames.begin(), stack.frames.end(), [](auto* frame) {
+    return frame->owner != CodeOwner::kSystem && frame->owner != CodeOwner::kRuntime;
+  });
+  return owner->is_script || model::makes_python_objects(owner->module) ||
+         (holding.kind != ObjectKind::kNone && model::is_installed_module(owner->module));
+}
+
+std::string advice_on_references(const model::Holding& holding) {
+  std::string advice =
+      "The script still refers to everything that this line has made, so Python cannot free it. "
+      "Find the list, dict or attribute that collects it, and ";
+  if (!holding.is_memory()) return advice + "keep only the latest, or make one and reuse it.";
+  if (holding.kind == ObjectKind::kNone || holding.kind == ObjectKind::kPinnedBuffer) {
+    return advice +
+           "keep only what you need: a number, or the last few in a deque with a maxlen. If you "
+           "need them all, write them to a file as you go.";
+  }
+  return advice + "keep a number (.item()), a copy on the host, or only the last few.";
 }
 
 std::string advice_on_library_leak(const model::Stack& stack, const model::Process& process) {

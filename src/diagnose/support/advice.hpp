@@ -14,6 +14,11 @@ std::string_view release_function(model::ObjectKind kind);
 // What the error means and what to do, as sentences.
 std::string_view advice_on_error(std::string_view error);
 
+// Python frees it when the last reference goes: an array, a tensor, a wrapped handle.
+bool is_script_object(const model::Stack& stack, const model::Holding& holding);
+// What to do about those, if a loop keeps them.
+std::string advice_on_references(const model::Holding& holding);
+
 // If the memory or handle was acquired inside a library that the user did not write: the advice for
 // that, since they cannot simply add the missing release. Otherwise empty.
 std::string advice_on_library_leak(const model::Stack& stack, const model::Process& process);

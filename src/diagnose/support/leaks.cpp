@@ -102,6 +102,7 @@ std::vector<Finding> find_leaks(const model::Run& run, const LeakSearch& search)
     for (const Holding& holding : process.history.holdings()) {
       if (search.cause_of(holding).empty()) continue;
       const model::Stack& stack = run.stacks[holding.stack];
+      if (stack.in_import) continue;  // a module is loaded once
       const bool on_host = holding.kind == model::ObjectKind::kNone;
       const std::string owner = holding.in_driver ? "a runtime" : on_host ? stack.owner() : "";
       sites[fmt::format("{} {} {}", stack.site_key(), static_cast<int>(holding.kind), owner)]

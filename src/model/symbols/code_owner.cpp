@@ -44,12 +44,22 @@ bool is_library_source(std::string_view file) {
 
 }  // namespace
 
+bool is_python_interpreter(const std::string& path) {
+  const std::string name = file_name_of(path);
+  return starts_with_any(name, {"libpython3", "python3"}) || name == "python";
+}
+
+bool makes_python_objects(const std::string& path) {
+  return is_python_interpreter(path) ||
+         contains_any(path, {"/lib-dynload/", "/numpy/", "/scipy/", "/pandas/", "/pyarrow/",
+                             "/pyopencl/", "/cupy/", "/jaxlib/", "/libc10", "/libtorch"});
+}
+
 bool is_installed_module(const std::string& path) {
   const std::string name = file_name_of(path);
   return starts_with_any(path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) ||
          contains_any(path, {"/site-packages/", "/dist-packages/", "/lib-dynload/"}) ||
-         starts_with_any(name, {"libpython3", "python3"}) || name == "python" ||
-         is_system_library(name) || is_runtime_library(name);
+         is_python_interpreter(path) || is_system_library(name) || is_runtime_library(name);
 }
 
 bool is_installed_program(const std::string& path) {
@@ -65,6 +75,18 @@ CodeOwner owner_of(const SourcePlace& place, const std::string& module_path) {
   }
   // An installed module's lines are never read.
   return place.line > 0 && !is_library_source(place.file) ? CodeOwner::kUser : CodeOwner::kOther;
+}
+
+CodeOwner owner_of_script(const SourcePlace& place) {
+  // Code with no file was typed in, or else made by a library.
+  const bool typed_in =
+      starts_with_any(place.file, {"<stdin>", "<ipython-input", "<python-input"}) ||
+      (place.file == "<string>" && place.function == "<module>");
+  const bool installed =
+      !place.file.starts_with('/') ||
+      contains_any(place.file, {"/site-packages/", "/dist-packages/", "/lib/python3",
+                                "/lib64/python3", "/torchinductor_"});
+  return typed_in || !installed ? CodeOwner::kUser : CodeOwner::kOther;
 }
 
 }  // namespace gpuwhy::model

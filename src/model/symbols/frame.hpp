@@ -27,6 +27,7 @@ struct Frame : SourcePlace {
   std::string module;  // its path
   uint64_t offset = 0;
   CodeOwner owner = CodeOwner::kOther;
+  bool is_script = false;  // then its module is its source file
 };
 
 inline std::string file_name_of(const std::string& path) {

@@ -47,6 +47,15 @@ void classify(Stack& stack) {
   stack.in_runtime = decisive != nullptr && decisive->owner == CodeOwner::kRuntime;
   stack.in_user_code = decisive != nullptr && !stack.in_runtime;
   stack.source_hash = hash_source(stack);
+  stack.in_import = std::any_of(
+      stack.frames.begin(), std::find(stack.frames.begin(), stack.frames.end(), stack.site),
+      [](const Frame* frame) { return frame->file.starts_with("<frozen importlib"); });
+}
+
+// One activation of the interpreter: it runs the script's frames down to an entry frame.
+bool runs_bytecode(const Frame& frame) {
+  return frame.function.starts_with("_PyEval_EvalFrameDefault") ||
+         frame.function.starts_with("_TAIL_CALL_");
 }
 
 }  // namespace
@@ -66,6 +75,10 @@ const std::vector<Frame>& StackTable::frames_at(const CodeAddress& address) {
   if (added) {
     const std::string& module = symbols_.path_of(address.module);
     for (const SourcePlace& place : symbols_.places_at(address.module, address.offset)) {
+      if (symbols_.is_script(address.module)) {
+        entry->second.push_back({place, module, 0, owner_of_script(place), true});
+        continue;
+      }
       const auto owner = runtimes_.contains(module) ? CodeOwner::kRuntime : owner_of(place, module);
       entry->second.push_back({place, module, address.offset, owner});
     }
@@ -83,6 +96,32 @@ StackId StackTable::intern(const std::vector<CodeAddress>& addresses) {
     classify(stack);
   }
   return entry->second;
+}
+
+StackId StackTable::intern(const std::vector<CodeAddress>& native,
+                           const std::vector<ScriptAddress>& script) {
+  if (script.empty()) return intern(native);
+  std::vector<CodeAddress> merged;
+  auto next = script.begin();
+  size_t interpreter_end = native.size();  // where the frames go that no activation is found for
+  for (const CodeAddress& address : native) {
+    const Frame& frame = frames_at(address).back();
+    if (runs_bytecode(frame)) {
+      for (bool entered = false; next != script.end() && !entered; ++next) {
+        merged.push_back(next->address);
+        entered = next->is_entry;
+      }
+    } else if (!is_python_interpreter(frame.module)) {
+      merged.push_back(address);
+      continue;
+    } else if (next == script.begin()) {
+      merged.push_back(address);  // what the innermost line was doing
+    }
+    interpreter_end = merged.size();
+  }
+  auto place = merged.begin() + static_cast<ptrdiff_t>(std::min(interpreter_end, merged.size()));
+  for (; next != script.end(); ++next) place = merged.insert(place, next->address) + 1;
+  return intern(merged);
 }
 
 }  // namespace gpuwhy::model

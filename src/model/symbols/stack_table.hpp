@@ -12,13 +12,9 @@
 
 namespace gpuwhy::model {
 
-struct CodeAddress {
-  ModuleId module;
-  uint64_t offset;  // of the call instruction's last byte, in the module's ELF addresses
-
-  bool operator<(const CodeAddress& other) const {
-    return module != other.module ? module < other.module : offset < other.offset;
-  }
+struct ScriptAddress {
+  CodeAddress address;
+  bool is_entry;  // native code called it
 };
 
 struct Stack {
@@ -30,6 +26,8 @@ struct Stack {
   // Whether, going outwards, a GPU runtime or the user's code comes first. Both can be false.
   bool in_runtime = false;
   bool in_user_code = false;
+  // The site is an import statement, or calls something that is importing a module.
+  bool in_import = false;
   // Equal for stacks through the same lines of the user's source, as in an unrolled loop.
   uint64_t source_hash = 0;
 
@@ -44,6 +42,8 @@ class StackTable {
   explicit StackTable(SymbolStore symbols = SymbolStore());
 
   StackId intern(const std::vector<CodeAddress>& addresses);
+  // Puts a script's frames in the place of the interpreter's own. Both lists are innermost first.
+  StackId intern(const std::vector<CodeAddress>& native, const std::vector<ScriptAddress>& script);
   const Stack& operator[](StackId id) const { return stacks_[static_cast<size_t>(id)]; }
   // Affects the code that is first seen afterwards.
   void add_runtime(std::string_view path) { runtimes_.emplace(path); }

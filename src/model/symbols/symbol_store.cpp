@@ -12,6 +12,7 @@ namespace gpuwhy::model {
 namespace {
 
 constexpr uint32_t kContextLines = 3;  // each side, enough for a call that spans several
+constexpr const char* kScriptBuildId = "script";
 constexpr size_t kMaxLineBytes = 400;
 constexpr off_t kMaxSourceBytes = off_t{16} << 20U;
 
@@ -91,6 +92,23 @@ ModuleId SymbolStore::intern(std::string_view path, std::string_view build_id) {
 
 const std::string& SymbolStore::path_of(ModuleId module) const {
   return modules_[static_cast<size_t>(module)]->path;
+}
+
+bool SymbolStore::is_script(ModuleId module) const {
+  return modules_[static_cast<size_t>(module)]->build_id == kScriptBuildId;
+}
+
+CodeAddress SymbolStore::intern_script_place(const SourcePlace& place) {
+  uint32_t name_hash = 0;  // not std::hash, since it is saved
+  for (const char letter : place.function)
+    name_hash = name_hash * 31 + static_cast<uint8_t>(letter);
+  CodeAddress address{.offset = uint64_t{place.line} << 32U | name_hash};
+  Module& module = module_for(place.file, kScriptBuildId, &address.module);
+  if (module.places.try_emplace(address.offset, std::vector{place}).second) {
+    has_unsaved_ = true;
+    if (owner_of_script(place) == CodeOwner::kUser) keep_excerpt(place);
+  }
+  return address;
 }
 
 const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t address) {

@@ -15,6 +15,15 @@ namespace gpuwhy::model {
 
 class ElfModule;
 
+struct CodeAddress {
+  ModuleId module;
+  uint64_t offset;  // of the call instruction's last byte, in the module's ELF addresses
+
+  bool operator<(const CodeAddress& other) const {
+    return module != other.module ? module < other.module : offset < other.offset;
+  }
+};
+
 class SymbolStore {
  public:
   // Source files changed after `run_start_unix_ns` are not quoted, since their lines may have
@@ -31,6 +40,9 @@ class SymbolStore {
 
   ModuleId intern(std::string_view path, std::string_view build_id);
   [[nodiscard]] const std::string& path_of(ModuleId module) const;
+  [[nodiscard]] bool is_script(ModuleId module) const;
+  // A script's frames come with their places. This makes up the address at which to find one.
+  CodeAddress intern_script_place(const SourcePlace& place);
   // Innermost first, and never empty.
   const std::vector<SourcePlace>& places_at(ModuleId module, uint64_t address);
 

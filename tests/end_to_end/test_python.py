@@ -1,0 +1,88 @@
+"""Python frames, on each version of CPython."""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from conftest import RUNTIMES
+from harness import SOURCES, execute, gpuwhy, is_at, passes_through, report, tagged, trace
+
+VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
+SCRIPT = SOURCES / "keeps_objects.py"
+
+
+def python_of(version):
+    path = RUNTIMES / f"python{version}/bin/python"
+    if not path.exists():
+        pytest.skip(f"Python {version} is not installed: see scripts/install-runtimes")
+    return path
+
+
+@pytest.fixture(params=["system", *VERSIONS])
+def python(request):
+    return sys.executable if request.param == "system" else python_of(request.param)
+
+
+def test_frames_come_in_order_with_their_lines(python):
+    finding = trace(python, SCRIPT, "method").finding
+    assert is_at(finding["site"], "py-method")
+    assert finding["site"]["function"] in ("step", "Simulation.step")
+    assert "malloc(65536)" in finding["site"]["source"]
+    lines = [frame["line"] for frame in finding["stack"] if frame["file"] == str(SCRIPT)]
+    assert lines == [tagged(f"py-{tag}")[1] for tag in ("method", "through-native", "run", "main")]
+
+
+def test_the_site_skips_the_standard_library():
+    finding = trace(sys.executable, SCRIPT, "library").finding
+    assert "still refers" in finding["fix"]
+    assert is_at(finding["site"], "py-library")
+    assert any((frame["file"] or "").endswith("json/decoder.py") for frame in finding["stack"])
+
+
+def test_a_thread_that_has_let_go_of_the_gil_has_its_own_frames(python):
+    finding = trace(python, SCRIPT, "thread").finding
+    assert is_at(finding["site"], "py-no-gil")
+    assert not passes_through(finding, "py-main")
+
+
+def test_an_unknown_version_gives_native_frames_and_says_so():
+    result = trace(python_of("3.8"), SCRIPT, "method")
+    assert "native frames only: it runs Python 3.8." in result.notes
+    assert not any(frame["file"] == str(SCRIPT) for frame in result.finding["stack"])
+
+
+@pytest.mark.parametrize("name", ["é.py", "数据 \x1b[31m.py", "🚀.py"])
+def test_a_script_of_any_name_is_quoted_after_it_is_gone(name):
+    shutil.copy(SCRIPT, name)
+    trace(sys.executable, name, "method")
+    os.remove(name)
+    site = report("result").finding["site"]
+    assert site["file"] == str(Path.cwd() / name)
+    assert "malloc(65536)" in site["source"]
+    assert "\x1b" not in gpuwhy("report", "result").stdout
+
+
+def test_importing_many_modules_is_no_leak():
+    for index in range(400):
+        Path(f"module{index}.py").write_text("table = bytearray(100_000)\n")
+    Path("site-packages").mkdir()
+    for module in Path().glob("module*.py"):
+        module.rename("site-packages" / module)
+    Path("main.py").write_text("for i in range(400): __import__(f'module{i}')\n")
+    assert trace(sys.executable, "main.py", env={"PYTHONPATH": "site-packages"}).findings == []
+
+
+@pytest.mark.parametrize(
+    ("kept", "expected"),
+    [("arrays", ("host-leak", "py-array")), ("buffers", ("device-leak", "py-buffer"))],
+)
+def test_what_a_pyopencl_script_keeps(kept, expected):
+    if execute(sys.executable, "-c", "import pyopencl").returncode != 0:
+        pytest.skip("pyopencl is not installed")
+    result = trace(sys.executable, SOURCES / "reads_back.py", kept)
+    assert result.finding["id"] == expected[0]
+    assert is_at(result.finding["site"], expected[1])
+    assert "still refers" in result.finding["fix"]
+    assert trace(sys.executable, SOURCES / "reads_back.py", "nothing", output="fine").findings == []
