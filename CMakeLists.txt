@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(gpuwhy VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GPUWHY_BUILD_TESTS "Build the tests and benchmarks" ON)
+option(GPUWHY_CUDA "Build the CUDA collector, if the headers of a CUDA toolkit are found" ON)
 option(GPUWHY_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -24,6 +25,8 @@ find_package(OpenCL REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
+
+include(cmake/cuda.cmake)
 
 add_library(gpuwhy_options INTERFACE)
 target_include_directories(gpuwhy_options INTERFACE src)

@@ -83,7 +83,9 @@ Arguments split_off_command(Arguments& arguments, const CLI::App& run_command) {
 int dispatch(Arguments arguments, int& failure_status) {
   CLI::App app("Explains why a GPU program's memory grows or its allocations fail.", "gpuwhy");
   app.set_version_flag("--version", "gpuwhy " GPUWHY_VERSION);
-  app.footer("To start: gpuwhy ./app [ARG...], which is short for gpuwhy run -- ./app [ARG...]");
+  app.footer(
+      "To start: gpuwhy ./app [ARG...], which is short for gpuwhy run -- ./app "
+      "[ARG...]\n\n" GPUWHY_COLLECTORS);
   app.get_formatter()->column_width(28);
   app.require_subcommand(0, 1);
   RunOptions run_options;

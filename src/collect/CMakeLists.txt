@@ -21,6 +21,7 @@ target_link_libraries(gpuwhy_collect_core PRIVATE gpuwhy_collect_options)
 
 add_library(gpuwhy_collector MODULE
   core/exec_hooks.cpp
+  cuda/injection.cpp
   heap/heap.cpp
   heap/malloc_hooks.cpp
   heap/mmap_hooks.cpp
@@ -34,6 +35,26 @@ add_library(gpuwhy_collector MODULE
   opencl/queue_table.cpp
   opencl/waits.cpp
   process_hooks.cpp)
+if(GPUWHY_CUDA_INCLUDES)
+  target_sources(gpuwhy_collector PRIVATE
+    cuda/calls.cpp
+    cuda/card.cpp
+    cuda/errors.cpp
+    cuda/graphs.cpp
+    cuda/guest.cpp
+    cuda/handles.cpp
+    cuda/kernels.cpp
+    cuda/launches.cpp
+    cuda/libraries.cpp
+    cuda/memory.cpp
+    cuda/subscription.cpp
+    cuda/timing.cpp
+    cuda/torch.cpp
+    cuda/transfers.cpp)
+  target_include_directories(gpuwhy_collector SYSTEM PRIVATE ${GPUWHY_CUDA_INCLUDES})
+else()
+  target_sources(gpuwhy_collector PRIVATE cuda/left_out.cpp)
+endif()
 target_include_directories(gpuwhy_collector SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
 target_link_libraries(gpuwhy_collector PRIVATE gpuwhy_collect_core gpuwhy_collect_options)
 # It brings no library but libc into the process: a second libstdc++ breaks conda's runtimes.

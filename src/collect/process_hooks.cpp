@@ -9,6 +9,7 @@
 #include "collect/core/exec_hooks.hpp"
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/recorder.hpp"
+#include "collect/cuda/cuda.hpp"
 #include "collect/heap/heap.hpp"
 #include "collect/opencl/loader.hpp"
 #include "collect/opencl/queue_table.hpp"
@@ -29,6 +30,7 @@ void record_exit(int status, void* /*argument*/) {
 void in_forked_child() {
   heap::reset_after_fork();
   opencl::forget_queues_after_fork();
+  cuda::stop_after_fork();
   restart_recording_after_fork();
 }
 
@@ -37,6 +39,7 @@ void in_forked_child() {
   start_recording();
   start_following_children();
   heap::start();
+  cuda::note_other_injection();
   pthread_atfork(nullptr, nullptr, in_forked_child);
   on_exit(record_exit, nullptr);
 }
@@ -46,8 +49,9 @@ void in_forked_child() {
 // dlsym looks at its caller to resolve RTLD_NEXT and RTLD_DEFAULT, so it is left by a jump.
 extern "C" [[gnu::used]] Dlsym gpuwhy_route_dlsym(void* library, const char* name) {
   const bool particular = library != RTLD_DEFAULT && library != RTLD_NEXT;
-  return particular && name != nullptr && opencl::is_driver_entry(name) ? opencl::find_driver_entry
-                                                                        : real_dlsym();
+  if (!particular || name == nullptr) return real_dlsym();
+  if (opencl::is_driver_entry(name)) return opencl::find_driver_entry;
+  return cuda::is_shared_entry(name) ? cuda::find_shared_entry : real_dlsym();
 }
 GPUWHY_DEFINE_TRAMPOLINE(dlsym, gpuwhy_route_dlsym);
 

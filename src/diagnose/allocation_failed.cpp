@@ -1,6 +1,7 @@
 // allocation-failed: a call failed for want of memory, and the program did not recover.
 #include <fmt/format.h>
 
+#include "diagnose/autopsy/autopsy.hpp"
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/failures.hpp"
 #include "diagnose/support/merge.hpp"
@@ -34,14 +35,24 @@ uint64_t held_bytes_of(const MemoryAccount& account) {
          (fills_device(account, account.used_bytes) ? 0 : account.untouched_bytes);
 }
 
+// The device has no part in that.
+bool is_for_pinning(const Failure& failure) {
+  return failure.product == model::ObjectKind::kPinnedBuffer &&
+         failure.kind == model::ErrorKind::kOutOfHostMemory;
+}
+
 bool is_recovered(const Failure& failure) {
-  const bool found_its_limit =
-      failure.outgrew_last_allocation && failure.calls == 1 && failure.commands_followed;
+  const bool found_its_limit = failure.outgrew_last_allocation && failure.calls == 1 &&
+                               failure.commands_followed &&
+                               !(failure.account->card && failure.account->card->container);
   return failure.echoes == 0 && (failure.retried_calls == failure.calls || found_its_limit);
 }
 
-std::string cause_of(const Failure& failure) {
+std::string cause_of(const model::Run& run, const model::Process& process, const Failure& failure) {
   const MemoryAccount& account = *failure.account;
+  if (account.card) return cause_of(balance_of(run, process, failure));
+  if (is_for_pinning(failure))
+    return exceeds_address_space(account) ? "address-space-limit" : "unknown";
   const bool full = fills_device(account, held_bytes_of(account));
   if (exceeds_single_limit(failure)) return "single-allocation-limit";
   if (exceeds_address_space(account) && (!full || account.device.uses_host_memory)) {
@@ -85,6 +96,12 @@ void explain(const Case& found, Finding& finding) {
               "(clFinish) before asking for more."
             : "Release buffers that are no longer needed before this call, starting with the "
               "largest above, or work through the data in parts that fit.";
+  } else if (is_for_pinning(*found.failure)) {
+    finding.title = fmt::format("The driver could not pin {} of host memory", request);
+    finding.fix =
+        "Pin less at once: stage the data through one buffer of a few hundred megabytes. Check "
+        "ulimit -l and the memory limit of your batch job, and free pinned blocks that are "
+        "finished with.";
   } else {
     finding.title = fmt::format("{} ran out of memory", found.failure->function);
     finding.detail += fmt::format(
@@ -93,7 +110,8 @@ void explain(const Case& found, Finding& finding) {
     finding.fix =
         found.failure->kind == model::ErrorKind::kOutOfHostMemory
             ? "The driver lacked host memory. Check the limits of the process and of its batch job."
-            : "OpenCL does not show what else holds the device's memory. Look for other processes "
+            : "The driver does not show what else holds the device's memory. Look for other "
+              "processes "
               "on it (nvidia-smi, rocm-smi).";
   }
 }
@@ -111,11 +129,11 @@ void mention_buffers(const MemoryAccount& account, Finding& finding) {
   }
 }
 
-Finding describe(const Case& found) {
+// All that can be said where the driver does not tell what is free.
+void reckon_from_buffers(const Case& found, Finding& finding) {
   const Failure& failure = *found.failure;
   const MemoryAccount& account = *failure.account;
   const uint64_t held_bytes = held_bytes_of(account);
-  Finding finding{.cause = found.cause, .stack = failure.stack};
   finding.detail = fmt::format("{} returned {}.", failure.function, failure.error);
   if (!account.requested.empty()) {
     finding.detail +=
@@ -123,9 +141,6 @@ Finding describe(const Case& found) {
         "error comes here and not where the buffer was created.";
   }
   explain(found, finding);
-  if (found.calls > 1) {
-    finding.detail += fmt::format(" {} calls failed in all.", count_text(found.calls));
-  }
   if (found.cause != "single-allocation-limit" || !account.requested.empty()) {
     mention_buffers(account, finding);
     finding.plots = {plot_device_memory(*found.process)};
@@ -138,8 +153,21 @@ Finding describe(const Case& found) {
                       {"held_bytes", held_bytes},
                       {"device_bytes", account.device.memory_bytes},
                       {"max_allocation_bytes", account.device.max_allocation_bytes},
-                      {"error", failure.error},
-                      {"calls", found.calls}};
+                      {"error", failure.error}};
+}
+
+Finding describe(const model::Run& run, const Case& found) {
+  Finding finding{.cause = found.cause, .stack = found.failure->stack};
+  if (found.failure->account->card) {
+    write_autopsy(balance_of(run, *found.process, *found.failure), run.stacks, finding);
+    finding.plots = {plot_device_memory(*found.process)};
+  } else {
+    reckon_from_buffers(found, finding);
+  }
+  if (found.calls > 1) {
+    finding.detail += fmt::format(" {} calls failed in all.", count_text(found.calls));
+  }
+  finding.evidence.emplace_back("calls", found.calls);
   return finding;
 }
 
@@ -152,7 +180,8 @@ std::vector<Finding> find_allocation_failures(const model::Run& run) {
     std::string shortage_key;
     for (const Failure& failure : process.failures) {
       if (!is_lack_of_memory(failure) || is_recovered(failure)) continue;
-      const Case found{&process, &failure, cause_of(failure), failure.calls};
+      const Case found{&process, &failure, cause_of(run, process, failure),
+                       failure.calls - failure.retried_calls};
       const std::string key = run.stacks[failure.stack].site_key() + found.cause;
       if (found.cause == "single-allocation-limit") {
         merger.add(key, found);
@@ -163,7 +192,7 @@ std::vector<Finding> find_allocation_failures(const model::Run& run) {
       }
     }
   }
-  return merger.findings(describe);
+  return merger.findings([&](const Case& found) { return describe(run, found); });
 }
 
 }  // namespace gpuwhy::diagnose

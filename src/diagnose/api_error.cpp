@@ -42,7 +42,7 @@ bool is_search_for_launch_shape(const Failure& failure) {
 
 bool loses_something(const Failure& failure, const model::Process& process) {
   if (failure.is_echo || is_lack_of_memory(failure)) return false;
-  if (failure.echoes > 0) return true;
+  if (failure.echoes > 0 || failure.kind == ErrorKind::kDeviceFault) return true;
   switch (failure.role) {
     case Role::kCreate: {
       const bool ended_well = process.ending == model::Ending::kExited && process.status == 0;
@@ -55,6 +55,10 @@ bool loses_something(const Failure& failure, const model::Process& process) {
 }
 
 std::string consequence_of(const Failure& failure) {
+  if (failure.kind == ErrorKind::kDeviceFault) {
+    return "A kernel that was launched before this call crashed, and the context can do no more "
+           "work.";
+  }
   switch (failure.role) {
     case Role::kEnqueue:
       return failure.kernel.empty() ? "The command was not carried out."
@@ -62,7 +66,9 @@ std::string consequence_of(const Failure& failure) {
     case Role::kConfigure:
       return "The argument was not set, so the kernel runs with an old value or not at all.";
     case Role::kWait: return "The commands before it may not have run.";
-    case Role::kRelease: return "The object's reference count did not change.";
+    case Role::kRelease:
+      return failure.function.starts_with("cu") ? "Nothing was freed."
+                                                : "The object's reference count did not change.";
     case Role::kBuild: return "The program's kernels cannot run.";
     default: return "Nothing was created.";
   }
@@ -79,7 +85,7 @@ Finding describe(const Case& found) {
     finding.detail +=
         fmt::format(" {} failed because of it.", count_text(failure.echoes, "later call"));
   }
-  finding.fix = advice_on_error(failure.error);
+  finding.fix = advice_on_error(failure);
   if (failure.commands_followed || failure.calls > 1 || failure.echoes > 0) {
     finding.fix += " Check this call's status, since the program went on regardless.";
   }

@@ -4,12 +4,14 @@
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/leaks.hpp"
+#include "diagnose/support/pools.hpp"
 #include "diagnose/support/units.hpp"
 
 namespace gpuwhy::diagnose {
 namespace {
 
 using model::ObjectKind;
+using model::Pool;
 
 constexpr double kMinBuffers = 8;  // fewer are a program's arrays, however they were made
 constexpr double kMinBytes = 4e6;
@@ -18,13 +20,56 @@ constexpr double kMinBytes = 4e6;
 constexpr double kManyBuffers = 64;
 
 std::string cause_of(const model::Holding& holding) {
-  return holding.kind == ObjectKind::kBuffer || holding.kind == ObjectKind::kSharedMemory ? "driver"
-                                                                                          : "";
+  if (holding.kind != ObjectKind::kBuffer && holding.kind != ObjectKind::kSharedMemory) return "";
+  return holding.pool == Pool::kNone || holding.pool == Pool::kStreamOrdered ? "driver" : "pool";
+}
+
+// Where the tensors in a pool can be seen, they speak for it.
+bool is_told_by_its_tensors(const Leak& leak) {
+  const auto& pools = leak.process->pools;
+  return leak.holding->is_reserve && std::any_of(pools.begin(), pools.end(), [&](const auto& use) {
+           return use.pool == leak.holding->pool && use.used_bytes;
+         });
+}
+
+std::string title_of(const Leak& leak) {
+  const model::Holding& holding = *leak.holding;
+  const std::string amount = size_text(leak.growth.amount);
+  if (holding.is_reserve) {
+    return fmt::format("{}'s pool keeps growing for this line, to {} of device memory",
+                       library_of(holding.pool), amount);
+  }
+  const auto noun = holding.pool == Pool::kPyTorch ? "tensor" : noun_for(holding, "buffer");
+  return fmt::format("{} leak {} of device memory", count_text(leak.growth.count, noun), amount);
+}
+
+std::string fix_for(const model::Holding& holding, const model::Stack& stack,
+                    const model::Process& process) {
+  if (is_script_object(stack, holding)) return advice_on_references(holding);
+  if (holding.pool != Pool::kNone && holding.pool != Pool::kStreamOrdered) {
+    return "The program keeps the arrays that are made here. Keep only those that it still needs.";
+  }
+  if (holding.kind == ObjectKind::kBuffer) {
+    return fmt::format(
+        "Call {} on each buffer from this {} when you are done with it, once more for each retain, "
+        "and on its sub-buffers. Better, create it once before the loop and reuse it.",
+        release_function(holding), holding.function);
+  }
+  model::Stack from_caller = stack;
+  from_caller.caller = api_caller_of(stack);
+  const std::string library_advice = advice_on_library_leak(from_caller, process);
+  return !library_advice.empty() ? library_advice
+                                 : fmt::format(
+                                       "Call {} on each block from this {} when you are done with "
+                                       "it. Better, allocate it once before the loop and reuse it.",
+                                       release_function(holding), holding.function);
 }
 
 bool matters(const Leak& leak) {
   const Growth& growth = leak.growth;
-  if (growth.count >= kManyBuffers && !growth.released) return true;
+  if (is_told_by_its_tensors(leak)) return false;
+  // A list of losses is a log: a tensor is no handle, and may take half a kilobyte.
+  if (growth.count >= kManyBuffers && !growth.released && leak.cause == "driver") return true;
   return growth.follows_device_work && growth.count >= kMinBuffers && growth.gained >= kMinBytes;
 }
 
@@ -38,18 +83,15 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
     room_bytes = static_cast<double>(device.memory_bytes - process.peak_device_bytes);
   }
   Finding finding = describe_memory_leak(leak, room_bytes, "on the device");
-  finding.title =
-      fmt::format("{} leak {} of device memory", count_text(leak.growth.count, "buffer"),
-                  size_text(leak.growth.amount));
+  finding.title = title_of(leak);
   if (device.uses_host_memory) finding.detail += " This device's memory is host memory.";
-  finding.fix = fmt::format(
-      "Call {} on each buffer from this {} when you are done with it, once more for each retain, "
-      "and on "
-      "its sub-buffers. Better, create it once before the loop and reuse it.",
-      release_function(leak.holding->kind), leak.holding->function);
-  if (is_script_object(stacks[finding.stack], *leak.holding)) {
-    finding.fix = advice_on_references(*leak.holding);
+  if (leak.holding->is_reserve) {
+    finding.detail += fmt::format(
+        " What is inside the pool cannot be seen, so what is kept may come from another line of "
+        "the loop. {}",
+        setting_of(leak.holding->pool));
   }
+  finding.fix = fix_for(*leak.holding, stacks[finding.stack], process);
   const auto& holdings = process.history.holdings();
   for (const model::Holding& views : holdings) {
     const bool keeps_them =

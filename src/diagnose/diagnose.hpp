@@ -16,11 +16,15 @@ std::vector<Finding> find_queue_backlogs(const model::Run& run);
 std::vector<Finding> find_host_leaks(const model::Run& run);
 std::vector<Finding> find_device_leaks(const model::Run& run);
 std::vector<Finding> find_handle_leaks(const model::Run& run);
+std::vector<Finding> find_container_slack(const model::Run& run);
+std::vector<Finding> find_unused_allocations(const model::Run& run);
+std::vector<Finding> find_allocation_churn(const model::Run& run);
 
 struct Rule {
   std::string_view id;
   std::string_view looks_for;
   std::vector<Finding> (*find)(const model::Run&);
+  Severity severity = Severity::kFault;
 };
 
 // In the order in which their findings are shown: what stops a program comes first.
@@ -31,6 +35,9 @@ inline constexpr std::array kRules = {
     Rule{"host-leak", "host memory leaks", find_host_leaks},
     Rule{"device-leak", "device memory leaks", find_device_leaks},
     Rule{"handle-leak", "leaked handles", find_handle_leaks},
+    Rule{"container-slack", "spare capacity", find_container_slack, Severity::kHint},
+    Rule{"unused-allocation", "unused memory", find_unused_allocations, Severity::kHint},
+    Rule{"allocation-churn", "repeated allocation", find_allocation_churn, Severity::kHint},
 };
 
 std::vector<Finding> diagnose(const model::Run& run);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 #include <variant>
@@ -26,6 +27,27 @@ struct Mention {
   model::StackId stack{};
 };
 
+// One part of a card's memory.
+struct Account {
+  std::string kind;
+  std::string label;  // may be empty if there is a stack
+  uint64_t bytes = 0;
+  std::optional<model::StackId> stack;  // the fields up to `estimated` go with this
+  uint64_t blocks = 0;
+  uint64_t age_ns = 0;
+  std::optional<uint64_t> last_use_ns;
+  bool never_used = false;
+  bool estimated = false;
+};
+
+// A change that would have avoided the fault.
+struct Remedy {
+  std::string kind;
+  std::string text;  // with no full stop
+  model::StackId stack{};
+  uint64_t peak_bytes = 0;
+};
+
 struct Finding {
   std::string id;
   Severity severity = Severity::kFault;
@@ -36,6 +58,8 @@ struct Finding {
   std::string detail;  // what happened and how much, in whole sentences
   std::string fix;
   std::vector<Mention> mentions;
+  std::vector<Account> accounts;
+  std::vector<Remedy> remedies;
   std::vector<Plot> plots;
   std::vector<std::pair<std::string, Value>> evidence;
 

@@ -26,6 +26,8 @@ std::string cause_of(const model::Holding& holding) {
     case ObjectKind::kQueue: return "queue";
     case ObjectKind::kContext: return "context";
     case ObjectKind::kMapping: return "mapping";
+    case ObjectKind::kGraph: return "graph";
+    case ObjectKind::kModule: return "module";
     case ObjectKind::kSampler: return "sampler";
     case ObjectKind::kView: return "sub-buffer";
     default: return "";
@@ -49,13 +51,13 @@ bool matters(const Leak& leak) {
 
 std::string fix_for(const Leak& leak) {
   const ObjectKind kind = leak.holding->kind;
-  const std::string release = fmt::format("Call {} on each one", release_function(kind));
+  const std::string release = fmt::format("Call {} on each one", release_function(*leak.holding));
   if (kind == ObjectKind::kMapping) return release + " when you have used its pointer.";
   if (kind != ObjectKind::kEvent) {
     return fmt::format(
         "{1} when you are done with it. Better, create the {0} once, before the loop, and reuse "
         "it.",
-        leak.cause, release);
+        noun_for(*leak.holding, leak.cause), release);
   }
   const bool from_command = leak.holding->function.find("Enqueue") != std::string::npos;
   return release + "; waiting for an event does not release it." +
@@ -90,16 +92,17 @@ void add_driver_cost(const Leak& leak, Finding& finding) {
 
 Finding describe(const Leak& leak, const model::StackTable& stacks) {
   const Growth& growth = leak.growth;
-  Finding finding = describe_growth(leak, "live " + leak.cause + "s");
+  const std::string_view noun = noun_for(*leak.holding, leak.cause);
+  Finding finding = describe_growth(leak, fmt::format("live {}s", noun));
   finding.plots.push_back(plot_host_memory(*leak.process));
-  finding.title = fmt::format("{} are {}", count_text(growth.amount, leak.cause),
+  finding.title = fmt::format("{} are {}", count_text(growth.amount, noun),
                               growth.released ? "kept until the loop ends" : "never released");
   finding.detail = fmt::format("They come from {}", leak.holding->function);
   if (growth.commands_per_iteration) {
     finding.detail += fmt::format(", {:.3g} an iteration{}", growth.per_iteration,
                                   growth.quadratic ? " by the end, and ever more" : "");
   }
-  finding.detail += leak.holding->kind == ObjectKind::kEvent
+  finding.detail += leak.holding->function.starts_with("clEnqueue")
                         ? ". The driver keeps each one, and its whole command, in host memory."
                         : ". The driver keeps each one, and all that it refers to, in memory.";
   finding.evidence.emplace_back("live", static_cast<uint64_t>(growth.amount));

@@ -29,7 +29,10 @@ constexpr double kMinToolGrowthNs = 60e9;
 
 std::string cause_of(const Holding& holding) {
   if (holding.kind == ObjectKind::kPinnedBuffer) return "pinned";
-  if (holding.kind != ObjectKind::kNone) return "";
+  // Blocks that are left pinned are told at the call that pins them.
+  const bool left_pinned =
+      2 * static_cast<double>(holding.blocks_pinned) > std::max(holding.live_count, 1.0);
+  if (holding.kind != ObjectKind::kNone || left_pinned) return "";
   return holding.receives_device_data() ? "readback" : "host-code";
 }
 
@@ -57,14 +60,16 @@ bool is_kept_for_the_program(const Leak& leak) {
   const auto device_gain = static_cast<double>(epochs[growth.top_epoch - 1].device_bytes) -
                            static_cast<double>(epochs[growth.first_epoch].device_bytes);
   double objects_gained = 0;
+  double pinned_gain = 0;
   for (const Holding& holding : leak.process->history.holdings()) {
     if (holding.kind == ObjectKind::kNone || holding.peak == 0) continue;
     const Curve curve(*leak.process, {&holding});
     const double gained = curve[growth.top_epoch].high - curve[growth.first_epoch].last;
+    if (holding.kind == ObjectKind::kPinnedBuffer) pinned_gain += gained;
     objects_gained += holding.peak_count * gained / static_cast<double>(holding.peak);
   }
-  return device_gain >= growth.gained / 4 || growth.pending_gained >= growth.iterations / 16 ||
-         objects_gained >= kManyMore;
+  return std::max(device_gain, pinned_gain) >= growth.gained / 4 ||
+         growth.pending_gained >= growth.iterations / 16 || objects_gained >= kManyMore;
 }
 
 bool matters(const Leak& leak) {
@@ -85,8 +90,11 @@ bool matters(const Leak& leak) {
 
 std::string fix_for(const Leak& leak) {
   if (leak.cause == "pinned") {
-    return "Create the staging buffer once and reuse it, or unmap each one and call "
-           "clReleaseMemObject. Pinned memory cannot be swapped out.";
+    return fmt::format(
+        "Create the staging buffer once and reuse it, or {}call {} on each one. Pinned memory "
+        "cannot be swapped out.",
+        leak.holding->function.starts_with("cl") ? "unmap it and " : "",
+        release_function(*leak.holding));
   }
   if (leak.cause == "readback") {
     return "Allocate one buffer before the loop and read into it each time, or free each copy when "

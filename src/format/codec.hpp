@@ -55,6 +55,7 @@ class Sizer {
  public:
   void operator()(const auto&... values) { (add(values), ...); }
   void rising(uint64_t value, size_t /*counter*/) { add(value); }
+  void trailing(Number auto value) { add(value); }
   [[nodiscard]] size_t bytes() const { return bytes_; }
 
  private:
@@ -78,6 +79,10 @@ class Encoder {
   void rising(uint64_t value, size_t counter) {
     put(zigzag(value - state_.counters[counter]));
     state_.counters[counter] = value;
+  }
+  // A record's last field, which takes no room when it is zero.
+  void trailing(Number auto value) {
+    if (value != decltype(value){}) put(value);
   }
   [[nodiscard]] uint8_t* end() const { return out_; }
 
@@ -129,6 +134,7 @@ class Decoder {
   void rising(uint64_t& value, size_t counter) {
     value = state_.counters[counter] += unzigzag(varint());
   }
+  void trailing(Number auto& value) { get(value); }
 
   uint64_t varint() {
     if (in_ != end_ && *in_ < 0x80) return *in_++;

@@ -15,5 +15,7 @@ inline constexpr std::string_view kCollectorFileName = "libgpuwhy_collector.so";
 // Lists of libraries, separated by colons, that the collector must be in.
 inline constexpr std::array<std::string_view, 2> kLibraryListVariables = {"LD_PRELOAD",
                                                                           "OPENCL_LAYERS"};
+// The one library that the CUDA driver loads as it starts. Another profiler's is left in place.
+inline constexpr const char* kCudaInjectionVariable = "CUDA_INJECTION64_PATH";
 
 }  // namespace gpuwhy::format

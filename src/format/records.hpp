@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "format/stream_records.hpp"
 #include "format/vocabulary.hpp"
 
 namespace gpuwhy::format {
@@ -137,7 +138,11 @@ struct Call {
   static constexpr uint8_t kTag = 11;
   FunctionId function{};
   uint64_t duration_ns = 0;
-  static void fields(auto& r, auto& io) { io(r.function, r.duration_ns); }
+  bool continued = false;  // it is the lane's last call, which has gone on for this much longer
+  static void fields(auto& r, auto& io) {
+    io(r.function, r.duration_ns);
+    io.trailing(r.continued);
+  }
 };
 
 // What a command works on.
@@ -155,16 +160,17 @@ struct Failure {
   StackSlot stack{};
   ObjectKind product{};  // what the call should have made
   ObjectKind missing{};  // what it found invalid
-  Handle context{};
+  Handle context{};      // or a device
   uint64_t requested_bytes = 0;
   Operands operands;
   uint64_t address_space_bytes = 0;
   uint64_t address_space_limit_bytes = 0;  // 0 if there is none
   bool vacuous = false;  // it was given nothing to act on, as when a clean-up releases null
+  MemoryKind memory{};   // of `requested_bytes`, where a CardState goes with the failure
   static void fields(auto& r, auto& io) {
     io(r.error, r.kind, r.stack, r.product, r.missing, r.context, r.requested_bytes,
        r.operands.queue, r.operands.kernel, r.operands.source, r.operands.target,
-       r.address_space_bytes, r.address_space_limit_bytes, r.vacuous);
+       r.address_space_bytes, r.address_space_limit_bytes, r.vacuous, r.memory);
   }
 };
 
@@ -294,6 +300,7 @@ struct RecordList {};
 using AllRecords =
     RecordList<Process, Thread, Exit, MemorySample, Module, Stack, Function, HostAlloc, HostFree,
                HostUnmap, Call, Failure, Runtime, Device, Create, Retain, Release, Bind, Command,
-               Completion, QueueDone, EventDone, ScriptFrame, Notice>;
+               Completion, QueueDone, EventDone, ScriptFrame, Notice, DeviceAlloc, DeviceFree,
+               DeviceMap, CardState, CardUser, Kernel, StreamCommand, GraphNode, Timing>;
 
 }  // namespace gpuwhy::format

@@ -45,6 +45,19 @@ enum class ObjectKind : uint8_t {
   kPinnedBuffer,  // a buffer in page-locked host memory
   kView,          // part of a buffer, which it keeps alive
   kArgument,      // not an object: what a failure to set a kernel's argument leaves missing
+  kGraph,
+  kModule,
+};
+
+enum class MemoryKind : uint8_t {
+  kDevice,
+  kManaged,        // it moves between the host and the device
+  kPinned,         // on the host
+  kRegistered,     // the program's own host memory, pinned
+  kArray,          // behind a handle
+  kStreamOrdered,  // from one of the driver's pools
+  kPhysical,       // behind a handle, to be mapped
+  kTensor,         // part of a block that PyTorch has cached
 };
 
 enum class CommandKind : uint8_t {
@@ -69,12 +82,18 @@ enum class ErrorKind : uint8_t {
   kBadSize,
   kLaunchShape,    // a launch's dimensions were refused: programs probe for these
   kMissingObject,  // often the echo of an earlier failure
+  kDeviceFault,    // a kernel crashed, and every later call says so again
 };
 
 // Something that limits what was recorded.
 enum class NoticeKind : uint8_t {
   kNone,
   kUnknownPython,  // the text is its version
+  kNoCudaCollector,
+  kNoCupti,         // the text is the newest major version of CUDA that the driver runs
+  kCuptiRefused,    // the text is its error
+  kOtherInjection,  // the text is the library that the CUDA driver loads instead
+  kTimingTaken,     // the text is the library that took over CUPTI's activity records
 };
 
 enum class HeapMode : uint8_t { kSampled, kAll, kOff };

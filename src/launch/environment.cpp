@@ -78,6 +78,9 @@ std::vector<std::string> traced_environment(const CollectorPath& collector,
   for (const std::string_view name : format::kLibraryListVariables) {
     prepend(entries, name, collector.get());
   }
+  const std::string injection = take(entries, format::kCudaInjectionVariable);
+  set(entries, format::kCudaInjectionVariable,
+      injection.empty() ? collector.get().string() : injection);
   // A program built with AddressSanitizer otherwise refuses to run behind a preloaded library.
   prepend(entries, "ASAN_OPTIONS", "verify_asan_link_order=0");
   set(entries, format::kFolderVariable, fs::absolute(recordings).string());

@@ -7,10 +7,17 @@ add_library(gpuwhy_model STATIC
   symbols/code_owner.cpp
   symbols/elf_module.cpp
   symbols/stack_table.cpp
+  symbols/stack_traits.cpp
   symbols/symbol_store.cpp
+  track/card_account.cpp
+  track/containers.cpp
+  track/device_lines.cpp
+  track/device_memory.cpp
   track/failures.cpp
   track/host_memory.cpp
   track/objects.cpp
-  track/queues.cpp)
+  track/queues.cpp
+  track/streams.cpp
+  track/work_log.cpp)
 target_compile_definitions(gpuwhy_model PUBLIC GPUWHY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuwhy_model PUBLIC gpuwhy_format nlohmann_json::nlohmann_json PkgConfig::dw)

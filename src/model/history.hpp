@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "format/vocabulary.hpp"
+#include "model/pool.hpp"
 #include "model/symbols/frame.hpp"
 
 namespace gpuwhy::model {
@@ -51,6 +52,8 @@ struct Holding {
   bool in_driver = false;  // host memory that a GPU runtime allocated
   std::string function;    // the API function that creates the objects
   uint32_t device = 0;
+  Pool pool{};
+  bool is_reserve = false;          // that pool took it from the driver
   std::optional<HoldingId> viewed;  // for views and mappings: where their buffers come from
 
   // Amounts are bytes where `is_memory`, and otherwise handles.
@@ -68,6 +71,7 @@ struct Holding {
   uint64_t blocks_read_into = 0;
   uint64_t blocks_sent = 0;
   uint64_t blocks_like_readback = 0;
+  int64_t blocks_pinned = 0;          // of those that are live
   uint64_t readbacks_like_block = 0;  // how many read-backs of that size there had been by then
 
   [[nodiscard]] bool is_memory() const {

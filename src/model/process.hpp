@@ -1,6 +1,7 @@
 // What one process did: all that the rules and the reports read.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -9,6 +10,7 @@
 
 #include "format/vocabulary.hpp"
 #include "model/command_pattern.hpp"
+#include "model/device_use.hpp"
 #include "model/history.hpp"
 #include "model/work_times.hpp"
 
@@ -34,6 +36,23 @@ struct ApiFunction {
   uint64_t total_ns = 0;
 };
 
+struct Launch {
+  std::array<uint32_t, 3> grid;
+  std::array<uint32_t, 3> block;
+  uint32_t registers;  // for each thread; 0 if it and the local memory are unknown
+  uint32_t local_bytes;
+  uint64_t shared_bytes;
+
+  [[nodiscard]] double threads() const {
+    return static_cast<double>(grid[0]) * grid[1] * grid[2] * block[0] * block[1] * block[2];
+  }
+};
+
+inline CommandKind direction_of(bool from_device, bool to_device) {
+  if (from_device) return to_device ? CommandKind::kDeviceToDevice : CommandKind::kDeviceToHost;
+  return to_device ? CommandKind::kHostToDevice : CommandKind::kHostToHost;
+}
+
 // One kernel, or the transfers of one kind and size class.
 struct Work {
   CommandKind kind{};
@@ -42,6 +61,7 @@ struct Work {
   uint64_t calls = 0;
   uint64_t bytes = 0;
   WorkTimes times;
+  std::optional<Launch> largest_launch;
 };
 
 // Where a process's resident memory was when it was greatest. The parts add up to `rss_bytes`.
@@ -92,6 +112,8 @@ struct MemoryAccount {
   uint64_t address_space_limit_bytes = 0;
   std::vector<Share> holders;    // largest first
   std::vector<Share> requested;  // for a command: the buffers that it was the first to use
+  // Where the driver says what is free, this takes the place of the figures on buffers.
+  std::optional<CardAccount> card;
 };
 
 // The failures of one function, with one error, at one stack.
@@ -155,6 +177,9 @@ struct Process {
   Backlog backlog;
   DeferredMemory deferred;
   std::vector<Failure> failures;
+  std::vector<DeviceLine> device_lines;  // the greatest peak first
+  std::vector<PoolUse> pools;            // each figure at its own peak
+  std::vector<Regrowth> regrowths;
 
   // It ended in good order, and its recording is all there.
   [[nodiscard]] bool is_complete() const {

@@ -15,11 +15,6 @@ std::vector<std::string> split_arguments(std::string_view text) {
   return arguments;
 }
 
-CommandKind direction_of(bool from_device, bool to_device) {
-  if (from_device) return to_device ? CommandKind::kDeviceToDevice : CommandKind::kDeviceToHost;
-  return to_device ? CommandKind::kHostToDevice : CommandKind::kHostToHost;
-}
-
 }  // namespace
 
 ProcessBuilder::ProcessBuilder(const format::FileHeader& header, StackTable& stacks)
@@ -36,9 +31,11 @@ ProcessBuilder::ProcessBuilder(const format::FileHeader& header, StackTable& sta
   process_.functions.push_back({.name = "(unknown function)"});
 }
 
-StackId ProcessBuilder::stack_in(format::StackSlot slot) const {
+StackId ProcessBuilder::stack_in(format::StackSlot slot) {
   const auto index = static_cast<size_t>(slot);
-  return index < lane_->stacks.size() ? lane_->stacks[index] : StackId::kEmpty;
+  const StackId id = index < lane_->stacks.size() ? lane_->stacks[index] : StackId::kEmpty;
+  if (stacks_[id].starts_backward_pass) backward_caller_ = id;
+  return stacks_[id].serves_backward_pass ? stacks_.join(id, backward_caller_) : id;
 }
 
 void ProcessBuilder::add(const format::Process& record) {
@@ -126,26 +123,34 @@ void ProcessBuilder::add(const format::HostUnmap& record) {
 void ProcessBuilder::add(const format::Call& record) {
   const auto id = static_cast<size_t>(record.function);
   lane_->function = id < functions_.size() ? functions_[id] : 0;
-  ++last_function().calls;
+  last_function().calls += record.continued ? 0 : 1;
+  lane_->call_ns = record.duration_ns;
   last_function().total_ns += record.duration_ns;
 }
 
 void ProcessBuilder::add(const format::Failure& record) {
   ++last_function().failed;
-  failures_.add(record, last_function(), stack_in(record.stack));
+  failures_.add(record, caller_at(record.stack));
 }
 
 void ProcessBuilder::add(const format::Create& record) {
   advance();
-  const StackId stack = stack_in(record.stack);
-  objects_.create(record, stack, last_function().name);
-  if (record.bytes != 0) failures_.note_allocation(stack, record.bytes);
+  const Caller caller = caller_at(record.stack);
+  objects_.create(record, caller);
+  if (record.bytes != 0) failures_.note_allocation(caller.stack, record.bytes);
+}
+
+void ProcessBuilder::add(const format::Retain& record) {
+  objects_.retain(record.handle);
+  memory_.retain(record.handle);
 }
 
 void ProcessBuilder::add(const format::Release& record) {
   advance();
   objects_.release(record);
   queues_.check_deferred();
+  if (record.kind == ObjectKind::kContext) memory_.end_context(record.handle);
+  if (record.kind == ObjectKind::kGraph) streams_.forget_graph(record.handle);
 }
 
 void ProcessBuilder::add(format::Command record) {
@@ -155,12 +160,10 @@ void ProcessBuilder::add(format::Command record) {
     record.kind = direction_of(objects_.is_device_pointer(operands.source),
                                objects_.is_device_pointer(operands.target));
   }
-  const StackId stack = stack_in(record.stack);
-  const NameId kernel =
-      queues_.enqueue(record, {lane_->thread, stack, last_function().api}, time_ns_);
-  failures_.note_command(operands, kernel);
+  const Caller caller = caller_at(record.stack);
+  failures_.note_command(operands, queues_.enqueue(record, caller));
   if (record.event != Handle::kNone) {
-    objects_.create_event(record.event, {operands.queue, record.number}, stack,
+    objects_.create_event(record.event, {operands.queue, record.number}, caller.stack,
                           last_function().name);
   }
   if (record.kind == CommandKind::kDeviceToHost || record.kind == CommandKind::kMapForReading) {
@@ -185,15 +188,52 @@ void ProcessBuilder::add(const format::EventDone& record) {
   if (const auto command = objects_.command_of(record.event)) queues_.observe(*command);
 }
 
+void ProcessBuilder::add(const format::DeviceAlloc& record) {
+  advance();
+  const Caller caller = caller_at(record.stack);
+  memory_.allocate(record, caller);
+  failures_.note_allocation(caller.stack, record.bytes);
+  if (record.kind == MemoryKind::kRegistered) host_.note_pinning(record.address, true);
+}
+
+void ProcessBuilder::add(const format::DeviceFree& record) {
+  advance();
+  if (memory_.free(record, caller_at()) == MemoryKind::kRegistered) {
+    host_.note_pinning(record.address, false);
+  }
+}
+
+void ProcessBuilder::add(const format::DeviceMap& record) {
+  advance();
+  memory_.map(record, caller_at());
+}
+
+void ProcessBuilder::add(const format::CardUser& record) {
+  memory_.add(record, split_arguments(record.command));
+}
+
+void ProcessBuilder::add(const format::StreamCommand& record) {
+  advance();
+  streams_.run(record, caller_at(record.stack));
+}
+
+void ProcessBuilder::finish_memory() {
+  memory_.finish();
+  process_.device_lines = lines_.finish(memory_.saw_tensors());
+}
+
 void ProcessBuilder::add(const format::Gap& /*gap*/) {
   queues_.finish();
+  finish_memory();
   before_gap_ = process_;
 }
 
 Process ProcessBuilder::finish() {
   advance();
   queues_.finish();
+  streams_.finish();
   failures_.finish();
+  finish_memory();
   process_.duration_ns = time_ns_;
   if (before_gap_) {
     process_.history = std::move(before_gap_->history);
@@ -202,6 +242,9 @@ Process ProcessBuilder::finish() {
     process_.deferred = std::move(before_gap_->deferred);
     process_.split = before_gap_->split;
     process_.peak_device_bytes = before_gap_->peak_device_bytes;
+    process_.device_lines = std::move(before_gap_->device_lines);
+    process_.pools = std::move(before_gap_->pools);
+    process_.regrowths = std::move(before_gap_->regrowths);
   }
   std::erase_if(process_.functions,
                 [](const ApiFunction& function) { return function.calls == 0; });

@@ -8,7 +8,8 @@
 
 #include "format/reader.hpp"
 #include "model/process.hpp"
-#include "model/track/failures.hpp"
+#include "model/track/queues.hpp"
+#include "model/track/streams.hpp"
 
 namespace gpuwhy::model {
 
@@ -40,6 +41,7 @@ class ProcessBuilder {
     std::map<uint64_t, Module> modules;  // by start
     std::vector<StackId> stacks;         // by slot
     size_t function = 0;                 // of its last Call
+    uint64_t call_ns = 0;
   };
 
   void add(const format::Process& record);
@@ -59,16 +61,29 @@ class ProcessBuilder {
   void add(const format::Runtime& record) { stacks_.add_runtime(record.path); }
   void add(const format::Device& record) { objects_.add_device(record); }
   void add(const format::Create& record);
-  void add(const format::Retain& record) { objects_.retain(record.handle); }
+  void add(const format::Retain& record);
   void add(const format::Release& record);
   void add(const format::Bind& record) { objects_.bind(record); }
   void add(format::Command record);
   void add(const format::Completion& record);
   void add(const format::QueueDone& record);
   void add(const format::EventDone& record);
+  void add(const format::DeviceAlloc& record);
+  void add(const format::DeviceFree& record);
+  void add(const format::DeviceMap& record);
+  void add(const format::CardState& record) { memory_.add(record); }
+  void add(const format::CardUser& record);
+  void add(const format::Kernel& record) { objects_.define_kernel(record); }
+  void add(const format::StreamCommand& record);
+  void add(const format::GraphNode& record) { streams_.change(record); }
+  void add(const format::Timing& record) { streams_.time(record); }
   void add(const format::Gap& gap);
 
-  [[nodiscard]] StackId stack_in(format::StackSlot slot) const;
+  StackId stack_in(format::StackSlot slot);
+  Caller caller_at(format::StackSlot slot = {}) {
+    return {lane_->thread, stack_in(slot), last_function(), time_ns_, lane_->call_ns};
+  }
+  void finish_memory();
   ApiFunction& last_function() { return process_.functions[lane_->function]; }
   void advance() { process_.history.advance_to(std::min(time_ns_, exit_ns_)); }
 
@@ -77,9 +92,13 @@ class ProcessBuilder {
   uint64_t collector_bytes_;
   Process process_;
   HostMemory host_{process_};
-  Objects objects_{process_};
-  Queues queues_{process_, stacks_, objects_, host_};
-  Failures failures_{process_, objects_, queues_};
+  DeviceLines lines_{stacks_};
+  Objects objects_{process_, lines_};
+  DeviceMemory memory_{process_, stacks_, objects_, lines_};
+  WorkLog log_{process_, stacks_, objects_};
+  Queues queues_{process_, log_, objects_, host_};
+  Failures failures_{process_, stacks_, objects_, log_, memory_};
+  Streams streams_{process_, objects_, log_, memory_, host_, failures_};
 
   std::vector<Lane> lanes_;
   Lane* lane_ = nullptr;
@@ -88,6 +107,7 @@ class ProcessBuilder {
   uint64_t exit_ns_ = UINT64_MAX;  // the time after it is the kernel's, not the program's
   std::vector<size_t> functions_;  // from FunctionId to an index in the process
   std::unordered_map<uint64_t, ScriptAddress> script_frames_;
+  StackId backward_caller_{};
   // The process as it stood at a gap in the recording. Only counts can be trusted beyond one.
   std::optional<Process> before_gap_;
 };

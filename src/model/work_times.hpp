@@ -11,7 +11,7 @@ namespace gpuwhy::model {
 
 class WorkTimes {
  public:
-  void count_finished() { ++finished_; }
+  void count_finished(uint64_t commands = 1) { finished_ += commands; }
 
   void add_time(uint64_t duration_ns) {
     min_ns_ = std::min(min_ns_, duration_ns);

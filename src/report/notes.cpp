@@ -76,6 +76,38 @@ std::string notice_text(format::NoticeKind kind, const std::string& who, const s
           "Stacks of {} have native frames only: it runs Python {}, and gpuwhy reads the frames of "
           "CPython 3.9 to 3.14.",
           who, text);
+    case format::NoticeKind::kNoCudaCollector:
+      return fmt::format(
+          "The CUDA calls of {} were not traced: this gpuwhy was built with no CUDA toolkit, so "
+          "its "
+          "CUDA collector was left out. Build it where the toolkit's headers are installed.",
+          who);
+    case format::NoticeKind::kNoCupti:
+      return fmt::format(
+          "The CUDA calls of {} were not traced: CUPTI was not found. Install it with pip install "
+          "{} or conda install cuda-cupti, and if it is still not found, set GPUWHY_CUPTI to the "
+          "path of libcupti.so.{}.",
+          who, text == "12" ? "nvidia-cuda-cupti-cu12" : "nvidia-cuda-cupti",
+          text == "12" ? "12" : "13");
+    case format::NoticeKind::kCuptiRefused:
+      return fmt::format(
+          "The CUDA calls of {} were not traced: CUPTI answered {}. {}", who, text,
+          text.find("MULTIPLE_SUBSCRIBERS") != std::string::npos
+              ? "Another profiler had it first, and lost nothing. Run without that one."
+              : "Set GPUWHY_CUPTI to a libcupti.so that matches the driver.");
+    case format::NoticeKind::kOtherInjection:
+      return fmt::format(
+          "No CUDA call of {} could be traced: CUDA_INJECTION64_PATH names {}, and the driver "
+          "loads "
+          "only one profiler. That one lost nothing. Run without it to trace CUDA.",
+          who, text);
+    case format::NoticeKind::kTimingTaken:
+      return fmt::format(
+          "A profiler inside {} asked for CUPTI's device times ({}), and has had them since; it "
+          "lost "
+          "nothing. gpuwhy still counted every call and allocation, but its device times are "
+          "estimated from the work before that.",
+          who, model::file_name_of(text));
     default: return fmt::format("The recording of {} holds a notice from a newer gpuwhy.", who);
   }
 }
@@ -142,7 +174,7 @@ std::vector<std::string> notes_on(const model::Run& run,
   };
   if (!run.processes.empty() &&
       !any([](const Process& p) { return !p.functions.empty() || p.cut; })) {
-    notes.emplace_back("No OpenCL call was seen, so only host memory was checked.");
+    notes.emplace_back("No OpenCL or CUDA call was seen, so only host memory was checked.");
   }
   if (any([](const Process& p) { return p.heap == format::HeapMode::kOff; })) {
     notes.emplace_back(

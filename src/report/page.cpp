@@ -61,7 +61,8 @@ void Page::paragraph(size_t indent, const Span& lead, const Span& text, const st
   if (!tag_fits && !tag.empty()) line(indent + hang, {{tag, Style::kDim}});
 }
 
-void Page::table(std::vector<Row> rows) {
+void Page::table(std::vector<Row> rows, size_t indent) {
+  const size_t columns = terminal_.columns - std::min(indent, terminal_.columns / 4);
   std::vector<size_t> widths(rows.front().size());
   for (Row& row : rows) {
     if (&row != rows.data()) row.front().insert(0, "  ");
@@ -74,13 +75,11 @@ void Page::table(std::vector<Row> rows) {
   const auto figures_width = [&] {
     return std::accumulate(widths.begin() + 1, widths.end(), size_t{0});
   };
-  const size_t least_name_width =
-      std::min(widths[0], std::min(kMinNameColumns, terminal_.columns / 3));
-  while (widths.size() > 1 && least_name_width + figures_width() > terminal_.columns) {
+  const size_t least_name_width = std::min(widths[0], std::min(kMinNameColumns, columns / 3));
+  while (widths.size() > 1 && least_name_width + figures_width() > columns) {
     widths.pop_back();
   }
-  widths[0] =
-      std::min(std::max(widths[0], kMinNameColumns + 8), terminal_.columns - figures_width());
+  widths[0] = std::min(std::max(widths[0], kMinNameColumns + 8), columns - figures_width());
 
   for (const Row& row : rows) {
     std::string text = truncated(row[0], widths[0]);
@@ -88,7 +87,7 @@ void Page::table(std::vector<Row> rows) {
     for (size_t column = 1; column < std::min(widths.size(), row.size()); ++column) {
       text += spaces(widths[column] - width_of(row[column])) + row[column];
     }
-    line(0, {{text, &row == rows.data() ? Style::kBold : Style::kPlain}});
+    line(terminal_.columns - columns, {{text, &row == rows.data() ? Style::kBold : Style::kPlain}});
   }
 }
 

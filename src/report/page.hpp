@@ -29,7 +29,7 @@ class Page {
   void paragraph(size_t indent, const Span& lead, const Span& text, const std::string& tag = "");
   // The first row is the heading, and the first column the names. Columns are dropped from the
   // right until the names have room.
-  void table(std::vector<Row> rows);
+  void table(std::vector<Row> rows, size_t indent = 0);
   // At most one in a row, and none at the top.
   void blank_line();
 

@@ -30,6 +30,10 @@ void add_to(WorkRow& row, const model::Work& work) {
   if (work.times.timed() > 0) {
     row.min_ns = row.timed == 0 ? work.times.min_ns() : std::min(row.min_ns, work.times.min_ns());
   }
+  if (work.largest_launch &&
+      (!row.largest_launch || work.largest_launch->threads() > row.largest_launch->threads())) {
+    row.largest_launch = work.largest_launch;
+  }
   row.calls += work.calls;
   row.finished += work.times.finished();
   row.timed += work.times.timed();

@@ -20,6 +20,7 @@ struct WorkRow {
   uint64_t total_ns = 0;
   uint64_t min_ns = 0;
   uint64_t max_ns = 0;
+  std::optional<model::Launch> largest_launch;
 
   [[nodiscard]] bool is_estimated() const { return timed < calls; }
 };

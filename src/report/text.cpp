@@ -8,6 +8,7 @@
 
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/plots.hpp"
+#include "diagnose/support/pools.hpp"
 #include "diagnose/support/units.hpp"
 #include "report/formats.hpp"
 #include "report/page.hpp"
@@ -73,9 +74,12 @@ class TextReport {
       page_.blank_line();
       write_finding(page_, finding, run_.stacks, everything_);
     }
-    if (summary_.findings.empty() && !processes_.empty()) write_all_clear();
+    const bool has_fault =
+        !summary_.findings.empty() && summary_.findings[0].severity == diagnose::Severity::kFault;
+    if (!has_fault && !processes_.empty()) write_all_clear();
     write_host_memory();
     write_largest_holders();
+    write_device_lines();
     write_work("Kernels", summary_.kernels, false);
     write_work("Transfers", summary_.transfers, true);
     write_api_calls();
@@ -111,6 +115,7 @@ class TextReport {
     const bool heap_off = processes_[0]->heap == format::HeapMode::kOff;
     std::vector<std::string_view> checks;
     for (const diagnose::Rule& rule : diagnose::kRules) {
+      if (rule.severity == diagnose::Severity::kHint) continue;
       if (rule.id == "host-leak" ? !heap_off : !summary_.api_calls.empty()) {
         checks.push_back(rule.looks_for);
       }
@@ -121,12 +126,13 @@ class TextReport {
     for (const Process* process : processes_) {
       pending = std::max(pending, process->backlog.peak_pending);
     }
-    if (pending > 0) {
-      text += fmt::format(", over {} and {}. At most {} waited at once",
+    if (!summary_.kernels.empty() || !summary_.transfers.empty()) {
+      text += fmt::format(", over {} and {}",
                           count_text(sum_of(summary_.kernels, &WorkRow::calls), "kernel run"),
-                          count_text(sum_of(summary_.transfers, &WorkRow::calls), "transfer"),
-                          count_text(pending, "command"));
+                          count_text(sum_of(summary_.transfers, &WorkRow::calls), "transfer"));
     }
+    if (pending > 0)
+      text += fmt::format(". At most {} waited at once", count_text(pending, "command"));
     page_.blank_line();
     page_.paragraph(0, {"OK     ", Style::kGood}, {"No faults found. " + text + "."});
   }
@@ -163,20 +169,50 @@ class TextReport {
     if (processes_.empty()) return;
     std::vector<const model::Holding*> largest;
     for (const model::Holding& holding : processes_[0]->history.holdings()) {
-      if (holding.is_memory() && !holding.in_driver && holding.peak >= kMinBytes) {
-        largest.push_back(&holding);
-      }
+      const bool on_host = holding.kind == model::ObjectKind::kNone ||
+                           holding.kind == model::ObjectKind::kPinnedBuffer;
+      if (on_host && !holding.in_driver && holding.peak >= kMinBytes) largest.push_back(&holding);
     }
     std::stable_sort(largest.begin(), largest.end(),
                      [](auto* a, auto* b) { return a->peak > b->peak; });
-    std::vector<Page::Row> rows = {{"Largest allocations", "Peak", "Blocks", "In"}};
+    std::vector<Page::Row> rows = {{"Largest host allocations", "Peak", "Blocks"}};
     for (const model::Holding* holding : largest) {
-      const bool on_host = holding->kind == model::ObjectKind::kNone ||
-                           holding->kind == model::ObjectKind::kPinnedBuffer;
       rows.push_back({place_text(run_.stacks[holding->stack].site), size_text(holding->peak),
-                      count_text(holding->peak_count), on_host ? "host" : "device"});
+                      count_text(holding->peak_count)});
     }
     write_table(rows);
+  }
+
+  void write_device_lines() {
+    if (processes_.empty()) return;
+    const Process& process = **std::max_element(
+        processes_.begin(), processes_.end(),
+        [](auto* a, auto* b) { return a->peak_device_bytes < b->peak_device_bytes; });
+    std::vector<Page::Row> rows = {
+        {"Device memory by line", "Own peak", "At the peak", "Blocks", "Pool"}};
+    for (const model::DeviceLine& line : process.device_lines) {
+      if (line.on_host) continue;
+      rows.push_back({place_text(run_.stacks[line.stack].site), size_text(line.peak_bytes),
+                      size_text(line.bytes_at_peak), count_text(line.peak_blocks),
+                      std::string(diagnose::library_of(line.pool))});
+    }
+    if (process.pools.empty()) {
+      for (Page::Row& row : rows) row.pop_back();
+    }
+    write_table(rows);
+    for (const model::PoolUse& pool : process.pools) {
+      const auto library = diagnose::library_of(pool.pool);
+      page_.paragraph(
+          2, {},
+          {pool.used_bytes
+               ? fmt::format("{} reserved up to {}, for at most {} of tensors.", library,
+                             size_text(pool.reserved_bytes), size_text(*pool.used_bytes))
+               : fmt::format("{} holds up to {} in a pool that gpuwhy cannot see into; its lines "
+                             "are where the pool grew. {}",
+                             library, size_text(pool.reserved_bytes),
+                             diagnose::setting_of(pool.pool)),
+           Style::kDim});
+    }
   }
 
   void write_table(std::vector<Page::Row> rows) {

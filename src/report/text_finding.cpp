@@ -61,6 +61,26 @@ void write_plots(Page& page, const std::vector<diagnose::Plot>& plots) {
   if (!spans.empty()) page.line(kIndent, spans);
 }
 
+void write_accounts(Page& page, const std::vector<diagnose::Account>& accounts,
+                    const model::StackTable& stacks) {
+  using diagnose::time_text;
+  if (accounts.empty()) return;
+  std::vector<Page::Row> rows = {{"The card at that moment", "Size", "Blocks", "Age", "Last use"}};
+  for (const diagnose::Account& account : accounts) {
+    Page::Row& row = rows.emplace_back(
+        Page::Row{account.label,
+                  (account.estimated ? "~" : "") + diagnose::size_text(account.bytes), "", "", ""});
+    if (!account.stack) continue;
+    row[0] += (row[0].empty() ? "" : ", ") + place_text(stacks[*account.stack].site);
+    row[2] = diagnose::count_text(account.blocks);
+    row[3] = time_text(account.age_ns);
+    row[4] = account.last_use_ns  ? time_text(*account.last_use_ns) + " ago"
+             : account.never_used ? "never"
+                                  : "unknown";
+  }
+  page.table(rows, kIndent);
+}
+
 }  // namespace
 
 std::string place_text(const Frame* frame, bool whole_path) {
@@ -101,7 +121,13 @@ void write_finding(Page& page, const diagnose::Finding& finding, const model::St
         kIndent + 2, {},
         {fmt::format("{}, created at {}", mention.text, place_text(stacks[mention.stack].site))});
   }
+  write_accounts(page, finding.accounts, stacks);
   page.paragraph(kIndent, {"Fix: ", Style::kGood}, {finding.fix});
+  for (const diagnose::Remedy& remedy : finding.remedies) {
+    page.paragraph(kIndent, {"Would fit: ", Style::kGood},
+                   {fmt::format("{}. The peak in use is then {}.", remedy.text,
+                                diagnose::size_text(remedy.peak_bytes))});
+  }
 }
 
 }  // namespace gpuwhy::report

@@ -12,18 +12,19 @@ BUILD = Path(os.environ.get("GPUWHY_BUILD_DIR", ROOT / "build"))
 GPUWHY = Path(os.environ.get("GPUWHY", BUILD / "bin/gpuwhy"))
 PROGRAMS = BUILD / "tests/programs"
 SOURCES = ROOT / "tests/programs"
+EXAMPLE_SOURCES = ROOT / "examples"
 EXAMPLES = BUILD / "examples"
 TIMEOUT_S = 120
 
 
-def execute(*command, env=None, **options):
+def execute(*command, env=None, timeout=TIMEOUT_S, **options):
     return subprocess.run(
         [str(part) for part in command],
         env=os.environ | (env or {}),
         capture_output=True,
         text=True,
         errors="replace",
-        timeout=TIMEOUT_S,
+        timeout=timeout,
         check=False,
         **options,
     )

@@ -6,20 +6,18 @@
 
 namespace gpuwhy::collect {
 
-void ApiCall::fail(format::Failure failure) {
-  finish([&](Recorder& recorder) {
-    if (function_.role != format::Role::kQuery) {
-      const int saved_errno = errno;
-      failure.stack = recorder.stack();
-      rlimit limit{};
-      if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
-        failure.address_space_limit_bytes = limit.rlim_cur;
-        failure.address_space_bytes = format::own_address_space_bytes();
-      }
-      errno = saved_errno;
+void append_failure(Recorder& recorder, format::Role role, format::Failure failure) {
+  if (role != format::Role::kQuery) {
+    const int saved_errno = errno;
+    failure.stack = recorder.stack();
+    rlimit limit{};
+    if (getrlimit(RLIMIT_AS, &limit) == 0 && limit.rlim_cur != RLIM_INFINITY) {
+      failure.address_space_limit_bytes = limit.rlim_cur;
+      failure.address_space_bytes = format::own_address_space_bytes();
     }
-    recorder.append(failure);
-  });
+    errno = saved_errno;
+  }
+  recorder.append(failure);
 }
 
 }  // namespace gpuwhy::collect

@@ -11,6 +11,9 @@
 
 namespace gpuwhy::collect {
 
+// Records a failure of the thread's last call, adding the stack and the state of the address space.
+void append_failure(Recorder& recorder, format::Role role, format::Failure failure);
+
 class ApiCall {
  public:
   explicit ApiCall(const format::Function& function) : function_(function) { ++t_thread.api_depth; }
@@ -39,8 +42,9 @@ class ApiCall {
     finish([](Recorder& /*recorder*/) {});
   }
 
-  // Records the call as failed, adding the stack and the state of the address space.
-  void fail(format::Failure failure);
+  void fail(const format::Failure& failure) {
+    finish([&](Recorder& recorder) { append_failure(recorder, function_.role, failure); });
+  }
 
  private:
   const format::Function& function_;

@@ -56,7 +56,7 @@ char* join(char* out, std::string_view name, std::string_view others) {
 int with_collector(Strings environment, const auto& start) {
   if (g_setting_count == 0) return start(environment);
   size_t count = count_of(environment);
-  const size_t capacity = count + g_setting_count + format::kLibraryListVariables.size() + 1;
+  const size_t capacity = count + g_setting_count + format::kLibraryListVariables.size() + 2;
   auto** entries = static_cast<char**>(alloca(capacity * sizeof(char*)));
   std::copy_n(environment, count, entries);
   const auto find = [&](std::string_view name) {
@@ -76,6 +76,10 @@ int with_collector(Strings environment, const auto& start) {
     auto* text = static_cast<char*>(alloca(name.size() + g_collector.size() + others.size() + 3));
     *entry = join(text, name, others);
     if (!present) ++count;
+  }
+  if (const std::string_view name = format::kCudaInjectionVariable; find(name) == entries + count) {
+    entries[count++] =
+        join(static_cast<char*>(alloca(name.size() + g_collector.size() + 2)), name, "");
   }
   entries[count] = nullptr;
   return start(entries);

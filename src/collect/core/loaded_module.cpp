@@ -109,6 +109,25 @@ void* symbol_in_module(uint64_t address, const char* name) {
   return nullptr;
 }
 
+void* symbol_in_any_module(const char* name) {
+  struct Search {
+    const char* name;
+    OwnModule own;
+    void* found;
+  } search{name, own_module(), nullptr};
+  const auto look = [](dl_phdr_info* module, size_t /*size*/, void* data) {
+    auto& [wanted, own, found] = *static_cast<Search*>(data);
+    const std::span segments(module->dlpi_phdr, module->dlpi_phnum);
+    const auto first = std::find_if(segments.begin(), segments.end(),
+                                    [](const auto& segment) { return segment.p_type == PT_LOAD; });
+    const uint64_t start = first != segments.end() ? module->dlpi_addr + first->p_vaddr : 0;
+    if (start < own.start || start >= own.end) found = symbol_in_module(start, wanted);
+    return found != nullptr ? 1 : 0;
+  };
+  dl_iterate_phdr(look, &search);
+  return search.found;
+}
+
 std::string_view executable_path(PathBuffer& buffer) {
   const ssize_t size = readlink("/proc/self/exe", buffer.data(), buffer.size());
   return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};

@@ -19,6 +19,9 @@ std::optional<format::Module> module_at(uint64_t address, PathBuffer& buffer);
 // does not allocate, and reaches a library that was loaded with RTLD_LOCAL.
 void* symbol_in_module(uint64_t address, const char* name);
 
+// The first such export of any loaded library but the collector. It takes the loader's lock.
+void* symbol_in_any_module(const char* name);
+
 std::string_view executable_path(PathBuffer& buffer);
 
 // The name under which the collector was loaded, and its extent in memory.

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "diagnose/support/cuda_terms.hpp"
 #include "model/symbols/code_owner.hpp"
 
 namespace gpuwhy::diagnose {
@@ -71,8 +72,14 @@ constexpr std::array kErrorAdvice = {
 
 }  // namespace
 
-std::string_view release_function(ObjectKind kind) {
-  switch (kind) {
+std::string_view noun_for(const model::Holding& holding, std::string_view usual) {
+  if (!is_cuda(holding.function)) return usual;
+  return holding.kind == ObjectKind::kQueue ? "stream" : holding.is_memory() ? "block" : usual;
+}
+
+std::string_view release_function(const model::Holding& holding) {
+  if (is_cuda(holding.function)) return cuda_release_function(holding.function);
+  switch (holding.kind) {
     case ObjectKind::kContext: return "clReleaseContext";
     case ObjectKind::kQueue: return "clReleaseCommandQueue";
     case ObjectKind::kProgram: return "clReleaseProgram";
@@ -85,9 +92,15 @@ std::string_view release_function(ObjectKind kind) {
   }
 }
 
-std::string_view advice_on_error(std::string_view error) {
-  const auto* known = std::find_if(kErrorAdvice.begin(), kErrorAdvice.end(),
-                                   [&](const ErrorAdvice& entry) { return entry.error == error; });
+std::string_view advice_on_error(const model::Failure& failure) {
+  if (const std::string_view advice =
+          is_cuda(failure.function) ? advice_on_cuda_error(failure) : "";
+      !advice.empty()) {
+    return advice;
+  }
+  const auto* known =
+      std::find_if(kErrorAdvice.begin(), kErrorAdvice.end(),
+                   [&](const ErrorAdvice& entry) { return entry.error == failure.error; });
   return known != kErrorAdvice.end()
              ? known->advice
              : "Check the arguments of this call, and that nothing it is given has been released.";
@@ -112,7 +125,13 @@ std::string advice_on_references(const model::Holding& holding) {
            "keep only what you need: a number, or the last few in a deque with a maxlen. If you "
            "need them all, write them to a file as you go.";
   }
-  return advice + "keep a number (.item()), a copy on the host, or only the last few.";
+  advice += "keep a number (.item()), a copy on the host, or only the last few.";
+  return holding.pool != model::Pool::kPyTorch
+             ? advice
+             : advice +
+                   " A tensor is also kept by any result computed from it that needs a gradient: "
+                   "look for "
+                   "a loss that is stored or summed without .item() or .detach().";
 }
 
 std::string advice_on_library_leak(const model::Stack& stack, const model::Process& process) {

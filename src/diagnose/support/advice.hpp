@@ -8,11 +8,14 @@
 
 namespace gpuwhy::diagnose {
 
-// The function that gives back an object of that kind.
-std::string_view release_function(model::ObjectKind kind);
+// The function that gives back one of its objects.
+std::string_view release_function(const model::Holding& holding);
+
+// What the API calls an object of that kind.
+std::string_view noun_for(const model::Holding& holding, std::string_view usual);
 
 // What the error means and what to do, as sentences.
-std::string_view advice_on_error(std::string_view error);
+std::string_view advice_on_error(const model::Failure& failure);
 
 // Python frees it when the last reference goes: an array, a tensor, a wrapped handle.
 bool is_script_object(const model::Stack& stack, const model::Holding& holding);

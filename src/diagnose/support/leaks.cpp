@@ -104,7 +104,10 @@ std::vector<Finding> find_leaks(const model::Run& run, const LeakSearch& search)
       const model::Stack& stack = run.stacks[holding.stack];
       if (stack.in_import) continue;  // a module is loaded once
       const bool on_host = holding.kind == model::ObjectKind::kNone;
-      const std::string owner = holding.in_driver ? "a runtime" : on_host ? stack.owner() : "";
+      const std::string owner = holding.in_driver    ? "a runtime"
+                                : on_host            ? stack.owner()
+                                : holding.is_reserve ? "a pool"
+                                                     : "";
       sites[fmt::format("{} {} {}", stack.site_key(), static_cast<int>(holding.kind), owner)]
           .push_back(&holding);
     }
@@ -121,12 +124,17 @@ std::vector<Finding> find_leaks(const model::Run& run, const LeakSearch& search)
   return merger.findings(search.describe);
 }
 
+const model::Frame* api_caller_of(const model::Stack& stack) {
+  for (const model::Frame* frame : stack.frames) {
+    if (frame->owner != model::CodeOwner::kRuntime) return frame;
+  }
+  return nullptr;
+}
+
 std::string owner_of(const model::Stack& stack, const Holding& holding) {
   if (holding.kind == model::ObjectKind::kNone) return stack.owner();
-  for (const model::Frame* frame : stack.frames) {
-    if (frame->owner != model::CodeOwner::kRuntime) return model::file_name_of(frame->module);
-  }
-  return {};
+  const model::Frame* caller = api_caller_of(stack);
+  return caller != nullptr ? model::file_name_of(caller->module) : "";
 }
 
 void add_forecast(const Growth& growth, double room_bytes, const std::string& room_name,

@@ -44,6 +44,8 @@ Finding describe_growth(const Leak& leak, const std::string& plot_label);
 void add_forecast(const Growth& growth, double room_bytes, const std::string& room_name,
                   Finding& finding);
 
+// The innermost frame outside the GPU runtime, or null.
+const model::Frame* api_caller_of(const model::Stack& stack);
 // The file name of the module that allocated the memory, or that called the API for the object.
 std::string owner_of(const model::Stack& stack, const model::Holding& holding);
 

@@ -1,30 +1,17 @@
 #include "model/symbols/code_owner.hpp"
 
-#include <algorithm>
-#include <initializer_list>
-#include <string_view>
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::model {
 namespace {
 
-using Texts = std::initializer_list<std::string_view>;
-
-bool starts_with_any(std::string_view text, Texts prefixes) {
-  return std::any_of(prefixes.begin(), prefixes.end(),
-                     [&](auto prefix) { return text.starts_with(prefix); });
-}
-
-bool contains_any(std::string_view text, Texts parts) {
-  return std::any_of(parts.begin(), parts.end(),
-                     [&](auto part) { return text.find(part) != std::string_view::npos; });
-}
-
 // The collector reports the library that it calls; these are the helpers and threads behind it.
 bool is_runtime_library(std::string_view name) {
   return starts_with_any(
-      name, {"libOpenCL", "libpocl", "libnvidia-", "libcuda.", "libintelocl", "libcpu_device",
-             "libOclCpuBackEnd", "libcommon_clang", "libigdrcl", "libigc.", "libamdocl",
-             "libhsa-runtime", "libRusticlOpenCL", "libMesaOpenCL", "liboclgrind"});
+      name,
+      {"libOpenCL", "libpocl", "libnvidia-", "libcuda.", "libcudart", "libcupti", "libintelocl",
+       "libcpu_device", "libOclCpuBackEnd", "libcommon_clang", "libigdrcl", "libigc.", "libamdocl",
+       "libhsa-runtime", "libRusticlOpenCL", "libMesaOpenCL", "liboclgrind"});
 }
 
 bool is_system_library(std::string_view name) {
@@ -35,11 +22,17 @@ bool is_system_library(std::string_view name) {
 
 // Library code that is compiled into the user's own binary.
 bool is_library_source(std::string_view file) {
-  return starts_with_any(file, {"/usr/include/", "/usr/lib/", "/rustc/"}) ||
-         contains_any(file, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/libstdc++-v3/",
-                             "/sysdeps/", "/sysroot/usr/include/", "/CL/cl.hpp", "/CL/cl2.hpp",
-                             "/CL/opencl.hpp", "/include/boost/", "/thrust/", "/.cargo/registry/",
-                             "/site-packages/", "/dist-packages/"});
+  const bool is_header = file.ends_with(".h") || file.ends_with(".inl") || file.ends_with(".cuh");
+  return starts_with_any(file, {"/usr/include/", "/usr/lib/", "/rustc/", "/usr/local/cuda/",
+                                "/usr/local/cuda-", "/opt/cuda/", "/opt/nvidia/"}) ||
+         (is_header &&
+          contains_any(file, {"/thrust/", "/cub/", "/include/crt/", "/cuda_runtime.h"})) ||
+         contains_any(file, {".cudafe1.", "/targets/x86_64-linux/include/", "/include/cccl/",
+                             "/include/cuda/std/", "/include/rmm/"}) ||
+         contains_any(
+             file, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/libstdc++-v3/", "/sysdeps/",
+                    "/sysroot/usr/include/", "/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp",
+                    "/include/boost/", "/.cargo/registry/", "/site-packages/", "/dist-packages/"});
 }
 
 }  // namespace
@@ -73,6 +66,7 @@ CodeOwner owner_of(const SourcePlace& place, const std::string& module_path) {
   if (is_system_library(name) || place.function.starts_with("operator new")) {
     return CodeOwner::kSystem;
   }
+  if (contains_any(place.function, {"__device_stub_"})) return CodeOwner::kOther;
   // An installed module's lines are never read.
   return place.line > 0 && !is_library_source(place.file) ? CodeOwner::kUser : CodeOwner::kOther;
 }

@@ -15,14 +15,6 @@ bool is_mangled(const char* name) {
   return name != nullptr && std::string_view(name).starts_with("_Z");
 }
 
-std::string demangled(const char* name) {
-  if (name == nullptr) return {};
-  if (!is_mangled(name)) return name;
-  const std::unique_ptr<char, decltype(&free)> text(
-      abi::__cxa_demangle(name, nullptr, nullptr, nullptr), free);
-  return text ? text.get() : name;
-}
-
 const char* text_attribute(Dwarf_Die* die, unsigned name) {
   Dwarf_Attribute attribute;
   return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
@@ -103,6 +95,14 @@ int find_no_debug_file(Dwfl_Module* /*module*/, void** /*data*/, const char* /*n
 }
 
 }  // namespace
+
+std::string demangled(const char* name) {
+  if (name == nullptr) return {};
+  if (!is_mangled(name)) return name;
+  const std::unique_ptr<char, decltype(&free)> text(
+      abi::__cxa_demangle(name, nullptr, nullptr, nullptr), free);
+  return text ? text.get() : name;
+}
 
 std::string to_hex(std::string_view bytes) {
   std::string hex;

@@ -44,6 +44,8 @@ class ElfModule {
   uint64_t dwarf_bias_ = 0;
 };
 
+// Any other name is returned as it is.
+std::string demangled(const char* name);
 std::string to_hex(std::string_view bytes);
 
 }  // namespace gpuwhy::model

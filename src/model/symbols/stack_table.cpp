@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "model/symbols/code_owner.hpp"
+#include "model/symbols/stack_traits.hpp"
 
 namespace gpuwhy::model {
 namespace {
@@ -47,9 +48,7 @@ void classify(Stack& stack) {
   stack.in_runtime = decisive != nullptr && decisive->owner == CodeOwner::kRuntime;
   stack.in_user_code = decisive != nullptr && !stack.in_runtime;
   stack.source_hash = hash_source(stack);
-  stack.in_import = std::any_of(
-      stack.frames.begin(), std::find(stack.frames.begin(), stack.frames.end(), stack.site),
-      [](const Frame* frame) { return frame->file.starts_with("<frozen importlib"); });
+  recognise_libraries(stack);
 }
 
 // One activation of the interpreter: it runs the script's frames down to an entry frame.
@@ -93,7 +92,25 @@ StackId StackTable::intern(const std::vector<CodeAddress>& addresses) {
     for (const CodeAddress& address : addresses) {
       for (const Frame& frame : frames_at(address)) stack.frames.push_back(&frame);
     }
+    for (size_t i = stack.frames.size(); i-- > 1;) {
+      if (is_launch_wrapper(*stack.frames[i], *stack.frames[i - 1])) {
+        stack.frames.erase(stack.frames.begin() + static_cast<ptrdiff_t>(i));
+      }
+    }
     classify(stack);
+    addresses_.push_back(&entry->first);
+  }
+  return entry->second;
+}
+
+StackId StackTable::join(StackId worker, StackId waiting) {
+  const auto [entry, added] = joined_.try_emplace({worker, waiting});
+  if (added) {
+    std::vector<CodeAddress> addresses = *addresses_[static_cast<size_t>(worker)];
+    const std::vector<CodeAddress>& outer = *addresses_[static_cast<size_t>(waiting)];
+    std::copy_if(outer.begin(), outer.end(), std::back_inserter(addresses),
+                 [&](const CodeAddress& address) { return symbols_.is_script(address.module); });
+    entry->second = intern(addresses);
   }
   return entry->second;
 }

@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "model/pool.hpp"
 #include "model/symbols/symbol_store.hpp"
 
 namespace gpuwhy::model {
@@ -16,6 +17,8 @@ struct ScriptAddress {
   CodeAddress address;
   bool is_entry;  // native code called it
 };
+
+enum class ContainerCall : uint8_t { kNone, kOther, kGrows };
 
 struct Stack {
   std::vector<const Frame*> frames;  // innermost first
@@ -28,6 +31,13 @@ struct Stack {
   bool in_user_code = false;
   // The site is an import statement, or calls something that is importing a module.
   bool in_import = false;
+  // If it allocates device memory: the pool that it does so for, and what a library's vector is
+  // doing.
+  Pool pool{};
+  ContainerCall container{};
+  // PyTorch runs a backward pass on a thread of its own, while the script waits in backward().
+  bool starts_backward_pass = false;
+  bool serves_backward_pass = false;
   // Equal for stacks through the same lines of the user's source, as in an unrolled loop.
   uint64_t source_hash = 0;
 
@@ -44,6 +54,8 @@ class StackTable {
   StackId intern(const std::vector<CodeAddress>& addresses);
   // Puts a script's frames in the place of the interpreter's own. Both lists are innermost first.
   StackId intern(const std::vector<CodeAddress>& native, const std::vector<ScriptAddress>& script);
+  // The stack of a thread that works for another, followed by the script frames of that other.
+  StackId join(StackId worker, StackId waiting);
   const Stack& operator[](StackId id) const { return stacks_[static_cast<size_t>(id)]; }
   // Affects the code that is first seen afterwards.
   void add_runtime(std::string_view path) { runtimes_.emplace(path); }
@@ -59,6 +71,8 @@ class StackTable {
   std::map<CodeAddress, std::vector<Frame>> frames_;
   std::map<std::vector<CodeAddress>, StackId> ids_;
   std::deque<Stack> stacks_;
+  std::vector<const std::vector<CodeAddress>*> addresses_;  // by stack
+  std::map<std::pair<StackId, StackId>, StackId> joined_;
 };
 
 }  // namespace gpuwhy::model

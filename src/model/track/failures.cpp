@@ -18,7 +18,23 @@ uint64_t Failures::successful_builds() const {
   return builds;
 }
 
-void Failures::add(const format::Failure& record, const ApiFunction& function, StackId stack) {
+// The earlier group that this failure is an echo of.
+std::optional<size_t> Failures::cause_of(const format::Failure& record) const {
+  const bool is_fault = record.kind == ErrorKind::kDeviceFault;
+  if (is_fault && device_fault_) return device_fault_;
+  const ObjectKind missing = is_fault ? ObjectKind::kSharedMemory : record.missing;
+  const auto cause = last_to_fail_making_.find(missing);
+  if (cause == last_to_fail_making_.end()) return std::nullopt;
+  // A bad pointer is only a sign of a missing block, so it counts only if one is missing still.
+  const Failure& earlier = process_.failures[cause->second];
+  if (missing == ObjectKind::kSharedMemory && earlier.retried_calls == earlier.calls)
+    return std::nullopt;
+  return cause->second;
+}
+
+void Failures::add(const format::Failure& record, const Caller& caller) {
+  const ApiFunction& function = caller.function;
+  const StackId stack = caller.stack;
   if (function.role == Role::kQuery || record.vacuous) return;
   std::vector<BufferId> unused;
   const NameId kernel = objects_.resolve(record.operands, unused);
@@ -26,9 +42,9 @@ void Failures::add(const format::Failure& record, const ApiFunction& function, S
       {function.name, std::string(record.error), stack, kernel}, groups_.size());
   const size_t group = entry->second;
   if (added) {
-    const auto cause = last_to_fail_making_.find(record.missing);
-    const bool is_echo = cause != last_to_fail_making_.end();
-    roots_.push_back(is_echo ? roots_[cause->second] : group);
+    const auto cause = cause_of(record);
+    const bool is_echo = cause.has_value();
+    roots_.push_back(is_echo ? roots_[*cause] : group);
     snapshots_.emplace_back();
     process_.failures.push_back({.function = function.name,
                                  .error = std::string(record.error),
@@ -40,7 +56,7 @@ void Failures::add(const format::Failure& record, const ApiFunction& function, S
                                  .is_echo = is_echo});
   }
   Failure& failure = process_.failures[group];
-  const uint64_t launches = queues_.launches_of(kernel);
+  const uint64_t launches = log_.launches_of(kernel);
   if (++failure.calls == 1 || launches != failure.launches_before) ++failure.streaks;
   failure.launches_before = launches;
   snapshots_[group] = {kernel, process_.history.now().commands, successful_builds()};
@@ -49,17 +65,52 @@ void Failures::add(const format::Failure& record, const ApiFunction& function, S
   if (record.product != ObjectKind::kNone) last_to_fail_making_[record.product] = group;
   // A null buffer is a valid argument or a bad one, as the driver sees fit.
   if (record.product == ObjectKind::kBuffer) last_to_fail_making_[ObjectKind::kArgument] = group;
-  if (may_concern_memory(record.kind)) note_shortage(group, record);
+  if (record.kind == ErrorKind::kDeviceFault && !device_fault_) device_fault_ = group;
+  if (!may_concern_memory(record.kind)) return;
+  const bool by_pool =
+      record.memory == MemoryKind::kTensor ||
+      (record.product == ObjectKind::kSharedMemory && stacks_[stack].pool != Pool::kNone);
+  by_pool ? note_pool_shortage(group, record, caller) : note_shortage(group, record, caller);
 }
 
-void Failures::note_shortage(size_t group, const format::Failure& record) {
+void Failures::take_account(Failure& failure, const format::Failure& record, const Caller& caller) {
+  failure.account = objects_.account_for(record);
+  failure.account->card = memory_.account_for(record, caller);
+}
+
+// A pool that is refused gives back what is idle and asks again, by other paths, and then perhaps
+// gives up with an error of its own. Only its last word counts. The script may in turn try less,
+// after other work, so the matter stays open until that line succeeds.
+void Failures::note_pool_shortage(size_t group, const format::Failure& record,
+                                  const Caller& caller) {
+  uint64_t refused_bytes = 0;
+  auto& open = pool_shortages_[stacks_[caller.stack].site_key()];
+  std::erase_if(open, [&](const Shortage& earlier) {
+    Failure& attempt = process_.failures[earlier.group];
+    if (attempt.product != ObjectKind::kSharedMemory) return false;  // the pool's own error
+    attempt.retried_calls += earlier.calls;
+    refused_bytes = earlier.requested_bytes;
+    return true;
+  });
+  if (open.empty() || open.back().group != group)
+    open.push_back({group, 0, record.requested_bytes});
+  ++open.back().calls;
+  Failure& failure = process_.failures[group];
+  if (failure.calls != failure.retried_calls + 1) return;
+  take_account(failure, record, caller);
+  if (failure.account->card && record.memory == MemoryKind::kTensor) {
+    failure.account->card->refused_bytes = refused_bytes;
+  }
+}
+
+void Failures::note_shortage(size_t group, const format::Failure& record, const Caller& caller) {
   if (short_of_memory_ && short_of_memory_->group != group) settle(false);
   const uint64_t earlier_calls = short_of_memory_ ? short_of_memory_->calls : 0;
   short_of_memory_ = {group, earlier_calls + 1, record.requested_bytes, record.operands};
   Failure& failure = process_.failures[group];
   failure.outgrew_last_allocation =
       last_allocation_.stack == failure.stack && last_allocation_.bytes < record.requested_bytes;
-  if (failure.calls == failure.retried_calls + 1) failure.account = objects_.account_for(record);
+  if (failure.calls == failure.retried_calls + 1) take_account(failure, record, caller);
 }
 
 void Failures::settle(bool retried) {
@@ -70,6 +121,12 @@ void Failures::settle(bool retried) {
 // A pool frees its cache and asks for the same again; a probe asks the same line for less.
 void Failures::note_allocation(StackId stack, uint64_t bytes) {
   last_allocation_ = {stack, 1, bytes};
+  if (!pool_shortages_.empty()) {
+    const auto open = pool_shortages_.extract(stacks_[stack].site_key());
+    for (const Shortage& shortage : open ? open.mapped() : std::vector<Shortage>()) {
+      process_.failures[shortage.group].retried_calls += shortage.calls;
+    }
+  }
   if (!short_of_memory_) return;
   const Failure& failure = process_.failures[short_of_memory_->group];
   if (failure.role == Role::kCreate) {
@@ -89,8 +146,8 @@ void Failures::finish() {
   for (size_t group = 0; group < snapshots_.size(); ++group) {
     Failure& failure = process_.failures[group];
     const Snapshot& then = snapshots_[group];
-    failure.launches_here = queues_.launches_of(then.kernel, failure.stack);
-    failure.launches_after = queues_.launches_of(then.kernel) - failure.launches_before;
+    failure.launches_here = log_.launches_of(then.kernel, failure.stack);
+    failure.launches_after = log_.launches_of(then.kernel) - failure.launches_before;
     failure.commands_followed = process_.history.now().commands > then.commands;
     failure.build_followed = successful_builds() > then.builds;
   }

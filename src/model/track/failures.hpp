@@ -6,16 +6,18 @@
 #include <tuple>
 #include <vector>
 
-#include "model/track/queues.hpp"
+#include "model/track/device_memory.hpp"
+#include "model/track/work_log.hpp"
 
 namespace gpuwhy::model {
 
 class Failures {
  public:
-  Failures(Process& process, const Objects& objects, const Queues& queues)
-      : process_(process), objects_(objects), queues_(queues) {}
+  Failures(Process& process, const StackTable& stacks, const Objects& objects, const WorkLog& log,
+           DeviceMemory& memory)
+      : process_(process), stacks_(stacks), objects_(objects), log_(log), memory_(memory) {}
 
-  void add(const format::Failure& record, const ApiFunction& function, StackId stack);
+  void add(const format::Failure& record, const Caller& caller);
   void note_allocation(StackId stack, uint64_t bytes);
   void note_command(const format::Operands& operands, NameId kernel) {
     if (short_of_memory_) settle_command(operands, kernel);
@@ -37,19 +39,26 @@ class Failures {
     format::Operands operands;
   };
 
-  void note_shortage(size_t group, const format::Failure& record);
+  [[nodiscard]] std::optional<size_t> cause_of(const format::Failure& record) const;
+  void take_account(Failure& failure, const format::Failure& record, const Caller& caller);
+  void note_shortage(size_t group, const format::Failure& record, const Caller& caller);
+  void note_pool_shortage(size_t group, const format::Failure& record, const Caller& caller);
   void settle(bool retried);
   void settle_command(const format::Operands& operands, NameId kernel);
   [[nodiscard]] uint64_t successful_builds() const;
 
   Process& process_;
+  const StackTable& stacks_;
   const Objects& objects_;
-  const Queues& queues_;
+  const WorkLog& log_;
+  DeviceMemory& memory_;
   std::map<std::tuple<std::string, std::string, StackId, NameId>, size_t> groups_;
   std::vector<Snapshot> snapshots_;
   std::vector<size_t> roots_;  // for each group, the one that it is an echo of, or itself
   std::map<ObjectKind, size_t> last_to_fail_making_;
   std::optional<Shortage> short_of_memory_;
+  std::map<std::string, std::vector<Shortage>> pool_shortages_;  // by site
+  std::optional<size_t> device_fault_;
   Share last_allocation_;
 };
 

@@ -159,6 +159,13 @@ void HostMemory::note_upload(format::Handle address) {
   }
 }
 
+void HostMemory::note_pinning(format::Handle address, bool pinned) {
+  Block* block = block_at(address_of(address));
+  if (block != nullptr && std::exchange(block->pinned, pinned) != pinned) {
+    process_.history[block->holding].blocks_pinned += pinned ? 1 : -1;
+  }
+}
+
 void HostMemory::note_readback(format::Handle address, uint64_t bytes) {
   process_.history.now().readback_bytes += bytes;
   Block* block = block_at(address_of(address));

@@ -24,6 +24,7 @@ class HostMemory {
   // A device wrote `bytes` to host memory at `address`, if that is known.
   void note_readback(format::Handle address, uint64_t bytes);
   void note_upload(format::Handle address);
+  void note_pinning(format::Handle address, bool pinned);
   void sample(const format::MemorySample& sample, uint64_t collector_bytes);
 
   [[nodiscard]] int64_t program_bytes() const { return program_.total(); }
@@ -38,6 +39,7 @@ class HostMemory {
     uint8_t flags;
     bool read_into = false;
     bool sent = false;
+    bool pinned = false;
 
     [[nodiscard]] double weight_count() const {
       return bytes > 0 ? static_cast<double>(weight_bytes) / static_cast<double>(bytes) : 1;

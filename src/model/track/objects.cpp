@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/symbols/elf_module.hpp"
 #include "model/track/host_memory.hpp"
 #include "model/track/shares.hpp"
 
@@ -18,7 +19,9 @@ constexpr double kRevisitAge = 8;
 
 }  // namespace
 
-Objects::Objects(Process& process) : process_(process) { intern("(native kernel)"); }
+Objects::Objects(Process& process, DeviceLines& lines) : process_(process), lines_(lines) {
+  intern("(native kernel)");
+}
 
 NameId Objects::intern(std::string_view name) {
   if (const auto known = name_ids_.find(name); known != name_ids_.end()) return known->second;
@@ -32,6 +35,21 @@ void Objects::add_device(const format::Device& record) {
     process_.devices.push_back({std::string(record.name), record.memory_bytes,
                                 record.max_allocation_bytes, record.uses_host_memory});
   }
+}
+
+void Objects::define_kernel(const format::Kernel& record) {
+  Kernel& kernel = kernels_[record.id];
+  if (kernel.name == NameId::kNone)
+    kernel.name = intern(demangled(std::string(record.name).c_str()));
+  if (record.registers != 0) {
+    kernel = {kernel.name, record.registers, record.local_bytes, record.shared_bytes};
+  }
+}
+
+const Objects::Kernel& Objects::kernel_of(Handle id) const {
+  static constexpr Kernel kUnknown;
+  const auto found = kernels_.find(id);
+  return found != kernels_.end() ? found->second : kUnknown;
 }
 
 const Objects::Object* Objects::find(Handle handle) const {
@@ -48,7 +66,6 @@ std::optional<BufferId> Objects::buffer_at(Handle handle) const {
   return address_of(handle) - start < (*this)[id].bytes ? std::optional(id) : std::nullopt;
 }
 
-// Of a device, or of an object that belongs to one.
 uint32_t Objects::device_of(Handle handle) const {
   if (const Object* object = find(handle)) return object->device;
   const auto device = devices_.find(handle);
@@ -71,7 +88,13 @@ HoldingId Objects::acquire(ObjectKind kind, StackId stack, const std::string& fu
   return id;
 }
 
-BufferId Objects::add_buffer(const Object& object, uint64_t bytes) {
+void Objects::change_device_bytes(int64_t change) {
+  device_bytes_ += change;
+  process_.peak_device_bytes = std::max(process_.peak_device_bytes, device_bytes_);
+  process_.history.now().device_bytes = device_bytes_;
+}
+
+BufferId Objects::add_buffer(const Object& object, uint64_t bytes, const Caller& caller) {
   if (free_buffers_.empty()) {
     free_buffers_.push_back(static_cast<BufferId>(buffers_.size()));
     buffers_.emplace_back();
@@ -86,14 +109,20 @@ BufferId Objects::add_buffer(const Object& object, uint64_t bytes) {
             .owners = 1,
             .device = object.device};
   if (object.serial <= 1) process_.history[object.holding].device = object.device;
-  device_bytes_ += bytes;
+  buffer.line = lines_.line_for({.stack = caller.stack,
+                                 .function = caller.function.name,
+                                 .on_host = object.kind == ObjectKind::kPinnedBuffer});
+  lines_.allocate(buffer.line, caller.stack, bytes, caller.time_ns, caller.call_ns);
+  // Only a plain buffer cannot be reached without a command.
+  lines_[buffer.line].may_be_used |= object.kind != ObjectKind::kBuffer;
+  change_device_bytes(static_cast<int64_t>(bytes));
   if (is_on_host(buffer)) device_bytes_on_host_ += bytes;
-  process_.peak_device_bytes = std::max(process_.peak_device_bytes, device_bytes_);
-  process_.history.now().device_bytes = device_bytes_;
   return id;
 }
 
-void Objects::create(const format::Create& record, StackId stack, const std::string& function) {
+void Objects::create(const format::Create& record, const Caller& caller) {
+  const StackId stack = caller.stack;
+  const std::string& function = caller.function.name;
   if (record.kind == ObjectKind::kNone || record.bytes > kMaxBlockBytes) return;
   if (record.kind == ObjectKind::kEvent) return create_event(record.handle, {}, stack, function);
   if (record.kind == ObjectKind::kMapping) {
@@ -112,7 +141,7 @@ void Objects::create(const format::Create& record, StackId stack, const std::str
   object.serial = process_.history[object.holding].acquired();
   const Object* parent = find(record.parent);
   if (is_memory) {
-    object.buffer = add_buffer(object, record.bytes);
+    object.buffer = add_buffer(object, record.bytes, caller);
     if (record.kind == ObjectKind::kSharedMemory) {
       shared_memory_[address_of(record.handle)] = *object.buffer;
     }
@@ -190,9 +219,9 @@ void Objects::let_go(BufferId id) {
 
 void Objects::remove_buffer(BufferId id) {
   const Buffer& buffer = (*this)[id];
-  device_bytes_ -= buffer.bytes;
+  change_device_bytes(-static_cast<int64_t>(buffer.bytes));
   if (is_on_host(buffer)) device_bytes_on_host_ -= buffer.bytes;
-  process_.history.now().device_bytes = device_bytes_;
+  lines_.free(buffer.line, buffer.bytes, 0);
   free_buffers_.push_back(id);
 }
 
@@ -219,7 +248,7 @@ NameId Objects::resolve(const format::Operands& operands, std::vector<BufferId>&
     if (buffer) buffers.push_back(*buffer);
   }
   const Object* kernel = find(operands.kernel);
-  if (kernel == nullptr) return NameId::kNone;
+  if (kernel == nullptr) return kernel_of(operands.kernel).name;
   for (const BufferRef& argument : kernel->arguments) {
     if (argument.generation == 0) continue;
     const Buffer& buffer = (*this)[argument.id];
@@ -247,7 +276,7 @@ NameId Objects::hold(const format::Operands& operands, StackId stack,
     Buffer& buffer = (*this)[id];
     ++buffer.commands;
     buffer.last_enqueue = stack;
-    buffer.used = true;
+    buffer.used = lines_[buffer.line].may_be_used = true;
     if (queue != nullptr) buffer.device = queue->device;
     note_use(buffer.holding, buffer.serial);
   }

@@ -9,7 +9,8 @@
 #include <vector>
 
 #include "format/records.hpp"
-#include "model/process.hpp"
+#include "model/track/caller.hpp"
+#include "model/track/device_lines.hpp"
 
 namespace gpuwhy::model {
 
@@ -27,11 +28,19 @@ struct CommandRef {
 
 class Objects {
  public:
-  explicit Objects(Process& process);
+  struct Kernel {
+    NameId name{};
+    uint32_t registers = 0;
+    uint32_t local_bytes = 0;
+    uint32_t shared_bytes = 0;
+  };
+
+  Objects(Process& process, DeviceLines& lines);
 
   void add_device(const format::Device& record);
-  // `function` is the API function that made the object.
-  void create(const format::Create& record, StackId stack, const std::string& function);
+  // A kernel that is part of the program's code, and no object that it could leak.
+  void define_kernel(const format::Kernel& record);
+  void create(const format::Create& record, const Caller& caller);
   void create_event(Handle event, CommandRef command, StackId stack, const std::string& function);
   void retain(Handle handle);
   void release(const format::Release& record);
@@ -41,6 +50,9 @@ class Objects {
   [[nodiscard]] const std::string& text_of(NameId name) const {
     return names_[static_cast<size_t>(name)];
   }
+  [[nodiscard]] const Kernel& kernel_of(Handle id) const;
+  // Of a device, or of an object that belongs to one.
+  [[nodiscard]] uint32_t device_of(Handle handle) const;
   [[nodiscard]] bool is_device_pointer(Handle pointer) const {
     return buffer_at(pointer).has_value();
   }
@@ -50,6 +62,11 @@ class Objects {
   // Like `resolve`, for a command that was accepted: the buffers are held until `let_go`.
   NameId hold(const format::Operands& operands, StackId stack, std::vector<BufferId>& buffers);
   void let_go(BufferId id);
+
+  // These serve memory that is followed elsewhere too.
+  HoldingId acquire(ObjectKind kind, StackId stack, const std::string& function, int64_t amount);
+  void note_use(HoldingId holding, double serial);
+  void change_device_bytes(int64_t change);
 
   [[nodiscard]] uint64_t device_bytes() const { return device_bytes_; }
   [[nodiscard]] uint64_t device_bytes_on_host() const { return device_bytes_on_host_; }
@@ -69,6 +86,7 @@ class Objects {
     uint32_t commands = 0;
     uint32_t device = 0;
     StackId last_enqueue{};
+    LineId line{};
     bool used = false;
   };
   struct BufferRef {
@@ -95,18 +113,17 @@ class Objects {
   const Buffer& operator[](BufferId id) const { return buffers_[static_cast<size_t>(id)]; }
   [[nodiscard]] const Object* find(Handle handle) const;
   [[nodiscard]] std::optional<BufferId> buffer_at(Handle handle) const;
-  [[nodiscard]] uint32_t device_of(Handle handle) const;
   [[nodiscard]] bool is_on_host(const Buffer& buffer) const;
 
-  HoldingId acquire(ObjectKind kind, StackId stack, const std::string& function, int64_t amount);
   NameId intern(std::string_view name);
-  BufferId add_buffer(const Object& object, uint64_t bytes);
+  BufferId add_buffer(const Object& object, uint64_t bytes, const Caller& caller);
   void destroy(Handle handle, const Object& object);
   void disown(BufferId id);
   void remove_buffer(BufferId id);
-  void note_use(HoldingId holding, double serial);
 
   Process& process_;
+  DeviceLines& lines_;
+  std::unordered_map<Handle, Kernel> kernels_;
   std::unordered_map<Handle, uint32_t> devices_;
   std::unordered_map<Handle, Object> objects_;
   std::unordered_map<Handle, Event> events_;

@@ -18,43 +18,13 @@ constexpr double kMinHeapBytesPerCommand = 64;
 
 }  // namespace
 
-Queues::Source& Queues::source_for(const Command& command, NameId name, const Caller& caller,
-                                   uint32_t& index) {
-  const bool is_kernel = command.kind == CommandKind::kKernel;
-  // Large transfers are always timed and small ones are not, so each size is estimated apart.
-  const WorkKey key{command.kind, is_kernel ? static_cast<uint32_t>(name)
-                                            : static_cast<uint32_t>(std::bit_width(command.bytes))};
-  const auto [entry, added] = source_ids_.try_emplace({caller.stack, key}, sources_.size());
-  if (added) {
-    const auto [work, is_new_work] = work_ids_.try_emplace(key, process_.work.size());
-    if (is_new_work) {
-      process_.work.push_back({command.kind, caller.api, is_kernel ? objects_.text_of(name) : ""});
-    }
-    const WorkKey shape{command.kind, is_kernel ? key.detail : 0};
-    const auto symbol =
-        symbols_.try_emplace({stacks_[caller.stack].source_hash, shape}, symbols_.size());
-    sources_.push_back({caller.stack, work->second, symbol.first->second});
-  }
-  index = entry->second;
-  return sources_[index];
-}
-
-NameId Queues::enqueue(const Command& command, const Caller& caller, uint64_t time_ns) {
+NameId Queues::enqueue(const Command& command, const Caller& caller) {
   const NameId name = objects_.hold(command.operands, caller.stack, scratch_);
-  uint32_t index = 0;
-  Source& source = source_for(command, name, caller, index);
-  ++source.calls;
+  const uint32_t index = log_.count(command.kind, name, command.bytes, caller);
+  WorkLog::Source& source = log_.sources()[index];
   ++source.pending;
-  ++process_.work[source.work].calls;
-  process_.work[source.work].bytes += command.bytes;
-
   Epoch& now = process_.history.now();
   ++now.pending_change;
-  if (command.kind == CommandKind::kKernel) ++now.launches;
-  if (command.kind != CommandKind::kOther) {
-    ++now.commands;
-    process_.pattern.add(caller.thread, source.symbol);
-  }
 
   Queue& queue = queues_[command.operands.queue];
   queue.out_of_order = (command.flags & Command::kOutOfOrder) != 0;
@@ -62,7 +32,7 @@ NameId Queues::enqueue(const Command& command, const Caller& caller, uint64_t ti
   queue.commands.push_back(
       {command.number, index, queue.buffers_dropped + static_cast<uint32_t>(queue.buffers.size())});
   if ((command.flags & Command::kTimed) != 0) {
-    queue.awaiting_times[command.number] = {source.work, time_ns};
+    queue.awaiting_times[command.number] = {source.work, caller.time_ns};
   }
   note_pending(queue);
   if ((command.flags & Command::kBlocking) != 0) retire_one(queue, command.number, now);
@@ -96,7 +66,7 @@ void Queues::note_pending(Queue& queue) {
   if (pending_ >= next_listing_pending_) {
     next_listing_pending_ = pending_ + pending_ / kListingStep;
     Shares enqueues;
-    for (const Source& source : sources_) {
+    for (const WorkLog::Source& source : log_.sources()) {
       if (source.pending > 0) enqueues.add(source.stack, source.pending, 0);
     }
     process_.backlog.enqueues = enqueues.largest_first();
@@ -119,7 +89,7 @@ void Queues::check_deferred() {
 void Queues::retire(Queue& queue, size_t index, Epoch& when) {
   Pending& command = queue.commands[index];
   if (command.source == Pending::kFinished) return;
-  Source& source = sources_[std::exchange(command.source, Pending::kFinished)];
+  WorkLog::Source& source = log_.sources()[std::exchange(command.source, Pending::kFinished)];
   --source.pending;
   --queue.pending;
   --pending_;
@@ -199,17 +169,6 @@ void Queues::finish() {
       std::max_element(queues_.begin(), queues_.end(),
                        [](const auto& a, const auto& b) { return a.second.peak < b.second.peak; });
   if (longest != queues_.end()) backlog.repeats = longest->second.repeats;
-}
-
-uint64_t Queues::launches_of(NameId kernel) const {
-  const auto work = work_ids_.find({CommandKind::kKernel, static_cast<uint32_t>(kernel)});
-  return work != work_ids_.end() ? process_.work[work->second].calls : 0;
-}
-
-uint64_t Queues::launches_of(NameId kernel, StackId stack) const {
-  const auto source =
-      source_ids_.find({stack, {CommandKind::kKernel, static_cast<uint32_t>(kernel)}});
-  return source != source_ids_.end() ? sources_[source->second].calls : 0;
 }
 
 }  // namespace gpuwhy::model

@@ -4,27 +4,21 @@
 
 #include <array>
 #include <deque>
-#include <map>
 #include <unordered_map>
 #include <vector>
 
 #include "model/track/host_memory.hpp"
-#include "model/track/objects.hpp"
+#include "model/track/work_log.hpp"
 
 namespace gpuwhy::model {
 
 class Queues {
  public:
-  Queues(Process& process, const StackTable& stacks, Objects& objects, const HostMemory& host)
-      : process_(process), stacks_(stacks), objects_(objects), host_(host) {}
+  Queues(Process& process, WorkLog& log, Objects& objects, const HostMemory& host)
+      : process_(process), log_(log), objects_(objects), host_(host) {}
 
-  struct Caller {
-    uint32_t thread;
-    StackId stack;
-    const std::string& api;
-  };
   // Returns the name of the kernel.
-  NameId enqueue(const format::Command& command, const Caller& caller, uint64_t time_ns);
+  NameId enqueue(const format::Command& command, const Caller& caller);
   void complete(const format::Completion& completion);
   void drain(const format::QueueDone& record);
   // The program saw this command finish.
@@ -33,26 +27,7 @@ class Queues {
   void check_deferred();
   void finish();
 
-  [[nodiscard]] uint64_t launches_of(NameId kernel) const;
-  [[nodiscard]] uint64_t launches_of(NameId kernel, StackId stack) const;
-
  private:
-  struct WorkKey {
-    CommandKind kind;
-    uint32_t detail;  // the kernel's name, or the size class of a transfer
-    bool operator==(const WorkKey&) const = default;
-    bool operator<(const WorkKey& other) const {
-      return kind != other.kind ? kind < other.kind : detail < other.detail;
-    }
-  };
-  // One kind of work, enqueued from one stack.
-  struct Source {
-    StackId stack;
-    uint32_t work;
-    uint32_t symbol;
-    uint64_t calls = 0;
-    uint64_t pending = 0;
-  };
   struct Pending {
     static constexpr uint32_t kFinished = UINT32_MAX;
     uint64_t number;
@@ -82,8 +57,6 @@ class Queues {
     int64_t other_bytes = 0;
   };
 
-  Source& source_for(const format::Command& command, NameId name, const Caller& caller,
-                     uint32_t& index);
   void note_pending(Queue& queue);
   [[nodiscard]] Mark mark_now() const;
   void retire(Queue& queue, size_t index, Epoch& when);
@@ -93,14 +66,10 @@ class Queues {
   static void drop_finished(Queue& queue);
 
   Process& process_;
-  const StackTable& stacks_;
+  WorkLog& log_;
   Objects& objects_;
   const HostMemory& host_;
   std::unordered_map<Handle, Queue> queues_;
-  std::vector<Source> sources_;
-  std::map<std::pair<StackId, WorkKey>, uint32_t> source_ids_;
-  std::map<WorkKey, uint32_t> work_ids_;
-  std::map<std::pair<uint64_t, WorkKey>, uint32_t> symbols_;
   std::vector<BufferId> scratch_;
 
   uint64_t pending_ = 0;

@@ -1,0 +1,22 @@
+// What the driver and NVML say of a whole card.
+#pragma once
+
+#include "collect/cuda/calls.hpp"
+
+namespace gpuwhy::collect::cuda {
+
+// Defines the device in the recording, if this is the first that is heard of it.
+Handle device_handle(CUdevice device);
+// That of the thread's context, or none.
+Handle current_device();
+
+// Call it before each allocation. It notes what the card held before the first.
+void record_card_at_start();
+// Records who holds the card's memory. Sets the failure's device if it has none.
+void record_card_at_failure(format::Failure& failure);
+
+// The pools that the program has made, beside each device's own.
+void add_pool(CUmemoryPool pool, CUdevice device);
+void remove_pool(CUmemoryPool pool);
+
+}  // namespace gpuwhy::collect::cuda

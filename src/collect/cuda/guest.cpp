@@ -1,0 +1,159 @@
+// Lets a profiler inside the program, such as torch.profiler, work beside gpuwhy.
+//
+// CUPTI takes one subscriber, so the guest is given a share of the collector's. It takes one client
+// for activity records too. The guest gets those, since it would have nothing without them, whereas
+// gpuwhy loses only device times.
+#include <array>
+#include <cstring>
+
+#include "collect/core/next_symbol.hpp"
+#include "collect/cuda/calls.hpp"
+#include "collect/cuda/cuda.hpp"
+#include "collect/cuda/subscription.hpp"
+#include "collect/cuda/timing.hpp"
+
+namespace gpuwhy::collect::cuda {
+namespace {
+
+GPUWHY_CUPTI(cuptiActivityRegisterCallbacks);
+GPUWHY_CUPTI(cuptiEnableAllDomains);
+GPUWHY_CUPTI(cuptiEnableCallback);
+GPUWHY_CUPTI(cuptiEnableDomain);
+GPUWHY_CUPTI(cuptiFinalize);
+GPUWHY_CUPTI(cuptiSubscribe);
+GPUWHY_CUPTI(cuptiUnsubscribe);
+using SubscribeV2 = CUptiResult(CUpti_SubscriberHandle*, CUpti_CallbackFunc, void*, void*);
+constinit Entry<CUPTI_ERROR_NOT_INITIALIZED, SubscribeV2> real_subscribe_v2("cuptiSubscribe_v2");
+
+constexpr size_t kMaxDomains = 8;
+
+constinit std::atomic<CUpti_CallbackFunc> g_callback{nullptr};
+constinit void* g_user_data = nullptr;
+constinit std::array<std::array<std::atomic<bool>, kMaxCallbackIds>, kMaxDomains> g_wanted{};
+
+bool is_shared(CUpti_SubscriberHandle handle) {
+  return handle != nullptr && handle == subscriber();
+}
+
+// A guest may come before the driver has started, and would then have CUPTI to itself.
+bool can_share() {
+  if (is_injected() && is_recording()) start();
+  return subscriber() != nullptr;
+}
+
+CUptiResult admit(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* user_data) {
+  if (handle == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
+  if (g_callback != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  g_user_data = user_data;
+  g_callback = callback;
+  *handle = subscriber();
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult want(uint32_t wanted, CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  if (domain < kMaxDomains && id < kMaxCallbackIds) g_wanted[domain][id] = wanted != 0;
+  return real_cuptiEnableCallback(wanted != 0 || is_traced(domain, id) ? 1U : 0U, subscriber(),
+                                  domain, id);
+}
+
+// One by one when switching off, so that none of the collector's is off even for a moment.
+CUptiResult want_domain(uint32_t wanted, CUpti_CallbackDomain domain) {
+  if (domain >= kMaxDomains) return CUPTI_ERROR_INVALID_PARAMETER;
+  for (CUpti_CallbackId id = 0; id < kMaxCallbackIds; ++id) {
+    if (g_wanted[domain][id].exchange(wanted != 0) && wanted == 0) want(0, domain, id);
+  }
+  return wanted != 0 ? real_cuptiEnableDomain(wanted, subscriber(), domain) : CUPTI_SUCCESS;
+}
+
+CUptiResult want_all(uint32_t wanted) {
+  for (size_t domain = 1; domain < kMaxDomains; ++domain) {
+    want_domain(wanted, static_cast<CUpti_CallbackDomain>(domain));
+  }
+  return CUPTI_SUCCESS;
+}
+
+CUptiResult dismiss() {
+  g_callback = nullptr;
+  return want_all(0);
+}
+
+constexpr std::array<std::string_view, 8> kSharedEntries = {
+    "cuptiSubscribe",    "cuptiSubscribe_v2",
+    "cuptiUnsubscribe",  "cuptiEnableCallback",
+    "cuptiEnableDomain", "cuptiEnableAllDomains",
+    "cuptiFinalize",     "cuptiActivityRegisterCallbacks"};
+
+}  // namespace
+
+void call_guest(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  const CUpti_CallbackFunc callback = g_callback.load(std::memory_order_acquire);
+  if (callback != nullptr && domain < kMaxDomains && id < kMaxCallbackIds && g_wanted[domain][id]) {
+    callback(g_user_data, domain, id, data);
+  }
+}
+
+bool is_shared_entry(const char* name) {
+  return std::find(kSharedEntries.begin(), kSharedEntries.end(), name) != kSharedEntries.end();
+}
+
+// A second copy of CUPTI is left alone.
+void* find_shared_entry(void* library, const char* name) {
+  void* real = real_dlsym()(library, name);
+  const bool is_ours = real != nullptr && real == symbol_in_any_module(name);
+  return is_ours ? symbol_in_module(own_module().start, name) : real;
+}
+
+// NOLINTBEGIN(readability-identifier-naming)
+GPUWHY_EXPORT CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle,
+                                         CUpti_CallbackFunc callback, void* user_data) {
+  return can_share() ? admit(handle, callback, user_data)
+                     : real_cuptiSubscribe(handle, callback, user_data);
+}
+
+// Under another name here, since only the headers of CUDA 13 declare it.
+GPUWHY_EXPORT CUptiResult subscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                                       void* user_data, void* options) asm("cuptiSubscribe_v2");
+CUptiResult subscribe_v2(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback,
+                         void* user_data, void* options) {
+  return can_share() ? admit(handle, callback, user_data)
+                     : real_subscribe_v2(handle, callback, user_data, options);
+}
+
+GPUWHY_EXPORT CUptiResult cuptiUnsubscribe(CUpti_SubscriberHandle handle) {
+  return is_shared(handle) ? dismiss() : real_cuptiUnsubscribe(handle);
+}
+
+GPUWHY_EXPORT CUptiResult cuptiFinalize() {
+  return subscriber() != nullptr ? dismiss() : real_cuptiFinalize();
+}
+
+GPUWHY_EXPORT CUptiResult cuptiEnableCallback(uint32_t enable, CUpti_SubscriberHandle handle,
+                                              CUpti_CallbackDomain domain, CUpti_CallbackId id) {
+  return is_shared(handle) ? want(enable, domain, id)
+                           : real_cuptiEnableCallback(enable, handle, domain, id);
+}
+
+GPUWHY_EXPORT CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHandle handle,
+                                            CUpti_CallbackDomain domain) {
+  return is_shared(handle) ? want_domain(enable, domain)
+                           : real_cuptiEnableDomain(enable, handle, domain);
+}
+
+GPUWHY_EXPORT CUptiResult cuptiEnableAllDomains(uint32_t enable, CUpti_SubscriberHandle handle) {
+  return is_shared(handle) ? want_all(enable) : real_cuptiEnableAllDomains(enable, handle);
+}
+
+GPUWHY_EXPORT CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc lend,
+                                                         CUpti_BuffersCallbackCompleteFunc take) {
+  static constinit std::atomic<bool> given{false};
+  if (!given.exchange(true)) {
+    give_up_timing();
+    PathBuffer path;
+    const auto guest = module_at(reinterpret_cast<uint64_t>(take), path);
+    record_now(format::Notice{format::NoticeKind::kTimingTaken, guest ? guest->path : ""});
+  }
+  return real_cuptiActivityRegisterCallbacks(lend, take);
+}
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace gpuwhy::collect::cuda

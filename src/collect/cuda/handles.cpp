@@ -1,0 +1,94 @@
+// Contexts, streams, events, modules and graphs: their making and their end.
+#include "collect/cuda/handles.hpp"
+
+#include <algorithm>
+
+#include "collect/cuda/card.hpp"
+#include "collect/cuda/kernels.hpp"
+#include "collect/cuda/parameters.hpp"
+
+namespace gpuwhy::collect::cuda {
+namespace {
+
+using format::ObjectKind;
+
+// Each of these stores the new handle through its first parameter.
+template <ObjectKind kKind>
+void on_create(const Call& call) {
+  record_creation(call, kKind, call.as<void* const*>());
+}
+
+template <ObjectKind kKind>
+void before_destroy(const Call& call) {
+  record_now(format::Release{handle_of(call.as<void*>()), kKind});
+  if (kKind == ObjectKind::kModule) forget_kernel_names();
+}
+
+template <class Parameters>
+void on_context(const Call& call) {
+  const Handle device = device_handle(call.as<Parameters>().dev);
+  if (!call.succeeded())
+    call.describe_failure({.product = ObjectKind::kContext, .context = device});
+}
+
+template <class Parameters>
+void on_own_context(const Call& call) {
+  if (call.succeeded()) on_create<ObjectKind::kContext>(call);
+  on_context<Parameters>(call);
+}
+
+struct ContextV4Parameters {
+  CUcontext* pctx;
+  const void* parameters;
+  unsigned flags;
+  CUdevice dev;
+};
+
+// The runtime loads the program's own code bit by bit as it is first needed, and says that the
+// image stays in memory. That is no module for the program to unload.
+void on_library(const Call& call) {
+  const auto& p = call.as<cuLibraryLoadData_params>();
+  if (!call.succeeded() || std::count(p.libraryOptions, p.libraryOptions + p.numLibraryOptions,
+                                      CU_LIBRARY_BINARY_IS_PRESERVED) == 0) {
+    on_create<ObjectKind::kModule>(call);
+  }
+}
+
+constexpr std::array kHandlers = {
+    Handler{"cuDevicePrimaryCtxRetain", on_context<cuDevicePrimaryCtxRetain_params>},
+    Handler{"cuCtxCreate_v2", on_own_context<cuCtxCreate_v2_params>},
+    Handler{"cuCtxCreate_v3", on_own_context<cuCtxCreate_v3_params>},
+    Handler{"cuCtxCreate_v4", on_own_context<ContextV4Parameters>},
+    Handler{"cuStreamCreate", on_create<ObjectKind::kQueue>},
+    Handler{"cuStreamCreateWithPriority", on_create<ObjectKind::kQueue>},
+    Handler{"cuStreamDestroy_v2", nullptr, before_destroy<ObjectKind::kQueue>},
+    Handler{"cuEventCreate", on_create<ObjectKind::kEvent>},
+    Handler{"cuEventDestroy_v2", nullptr, before_destroy<ObjectKind::kEvent>},
+    Handler{"cuModuleLoad", on_create<ObjectKind::kModule>},
+    Handler{"cuModuleLoadData", on_create<ObjectKind::kModule>},
+    Handler{"cuModuleLoadDataEx", on_create<ObjectKind::kModule>},
+    Handler{"cuModuleLoadFatBinary", on_create<ObjectKind::kModule>},
+    Handler{"cuModuleUnload", nullptr, before_destroy<ObjectKind::kModule>},
+    Handler{"cuLibraryLoadData", on_library},
+    Handler{"cuLibraryLoadFromFile", on_create<ObjectKind::kModule>},
+    Handler{"cuLibraryUnload", nullptr, before_destroy<ObjectKind::kModule>},
+    Handler{"cuGraphCreate", on_create<ObjectKind::kGraph>},
+    Handler{"cuGraphClone", on_create<ObjectKind::kGraph>},
+    Handler{"cuGraphDestroy", nullptr, before_destroy<ObjectKind::kGraph>},
+    Handler{"cuGraphExecDestroy", nullptr, before_destroy<ObjectKind::kGraph>},
+};
+
+}  // namespace
+
+std::span<const Handler> handle_handlers() { return kHandlers; }
+
+void record_creation(const Call& call, ObjectKind kind, const void* result) {
+  if (!call.succeeded()) return call.describe_failure({.product = kind});
+  if (result == nullptr) return;
+  call.record([&](Recorder& recorder) {
+    recorder.append(
+        format::Create{kind, handle_of(*static_cast<void* const*>(result)), recorder.stack()});
+  });
+}
+
+}  // namespace gpuwhy::collect::cuda

@@ -1,0 +1,24 @@
+// What is known of the handles by which kernels are launched.
+#pragma once
+
+#include <string_view>
+
+#include "collect/cuda/calls.hpp"
+#include "collect/cuda/memory.hpp"
+
+namespace gpuwhy::collect::cuda {
+
+// CUPTI's timings name a kernel and give no handle, so a kernel's id comes from its name.
+Handle kernel_id_of(std::string_view name);
+
+bool has_been_launched(CUfunction function);
+
+// Gives the kernel's id, defining it if need be, and lists the pointers among its arguments. With
+// no name, the function must be a graph node's. Pass no arguments unless the driver accepted them.
+Handle inspect_kernel(CUfunction function, const char* name, void** arguments, void** extra,
+                      PointerList& pointers);
+
+// Call it when code is unloaded, since other kernels may get its handles.
+void forget_kernel_names();
+
+}  // namespace gpuwhy::collect::cuda

@@ -1,0 +1,14 @@
+// Stands in for the CUDA collector in a build with no CUDA toolkit, so that the report says so.
+#include "collect/core/next_symbol.hpp"
+#include "collect/core/recorder.hpp"
+#include "collect/cuda/cuda.hpp"
+
+namespace gpuwhy::collect::cuda {
+
+void start() { record_now(format::Notice{format::NoticeKind::kNoCudaCollector}); }
+void stop_after_fork() {}
+
+bool is_shared_entry(const char* /*name*/) { return false; }
+void* find_shared_entry(void* library, const char* name) { return real_dlsym()(library, name); }
+
+}  // namespace gpuwhy::collect::cuda

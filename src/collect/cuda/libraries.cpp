@@ -1,0 +1,115 @@
+#include "collect/cuda/libraries.hpp"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+
+#include "collect/core/next_symbol.hpp"
+
+namespace gpuwhy::collect::cuda {
+namespace {
+
+constexpr int kOldestMajor = 12;
+constexpr int kNewestMajor = 13;
+
+GPUWHY_DRIVER(cuDriverGetVersion);
+
+bool load(const char* path) { return dlopen(path, RTLD_NOW | RTLD_LOCAL) != nullptr; }
+
+bool load_from(std::string_view root, const char* folder, int major) {
+  PathBuffer path;
+  const int size = snprintf(path.data(), path.size(), "%.*s/%s/libcupti.so.%d",
+                            static_cast<int>(root.size()), root.data(), folder, major);
+  return !root.empty() && static_cast<size_t>(size) < path.size() &&
+         access(path.data(), R_OK) == 0 && load(path.data());
+}
+
+bool load_from_toolkit(std::string_view root, int major) {
+  const auto folders = {"lib64", "lib", "extras/CUPTI/lib64", "targets/x86_64-linux/lib"};
+  return std::any_of(folders.begin(), folders.end(),
+                     [&](const char* folder) { return load_from(root, folder, major); });
+}
+
+// The path of the first loaded module that has `part` in it, up to that part.
+std::string_view loaded_path_before(std::string_view part) {
+  struct Search {
+    std::string_view part;
+    std::string_view found;
+  } search{part, {}};
+  const auto look = [](dl_phdr_info* module, size_t /*size*/, void* data) {
+    auto& [wanted, found] = *static_cast<Search*>(data);
+    const std::string_view path = module->dlpi_name;
+    if (const size_t at = path.rfind(wanted); at != std::string_view::npos)
+      found = {path.data(), at};
+    return found.empty() ? 0 : 1;
+  };
+  dl_iterate_phdr(look, &search);
+  return search.found;
+}
+
+// A Python package that is imported later gets whichever copy is loaded now, so its own comes
+// first.
+bool load_beside_program(int major) {
+  const std::string_view runtime = loaded_path_before("/libcudart.");
+  return load_from(
+             loaded_path_before("/site-packages/"),
+             major == 12 ? "site-packages/nvidia/cuda_cupti/lib" : "site-packages/nvidia/cu13/lib",
+             major) ||
+         load_from(
+             loaded_path_before("/dist-packages/"),
+             major == 12 ? "dist-packages/nvidia/cuda_cupti/lib" : "dist-packages/nvidia/cu13/lib",
+             major) ||
+         load_from(runtime, ".", major) || load_from(runtime, "../extras/CUPTI/lib64", major);
+}
+
+bool load_from_system(int major) {
+  std::array<char, 32> name{};
+  snprintf(name.data(), name.size(), "libcupti.so.%d", major);
+  if (load(name.data())) return true;
+  for (const char* variable : {"CUDA_HOME", "CUDA_PATH", "CONDA_PREFIX"}) {
+    const char* root = getenv(variable);
+    if (root != nullptr && load_from_toolkit(root, major)) return true;
+  }
+  snprintf(name.data(), name.size(), "/usr/local/cuda-%d", major);
+  return load_from_toolkit("/usr/local/cuda", major) || load_from_toolkit(name.data(), major) ||
+         load_from_toolkit("/opt/cuda", major);
+}
+
+}  // namespace
+
+void* driver_symbol(const char* name) {
+  static constinit std::atomic<uint64_t> driver{0};
+  if (driver == 0) {
+    void* library = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    if (library != nullptr) driver = reinterpret_cast<uint64_t>(real_dlsym()(library, "cuInit"));
+  }
+  return symbol_in_module(driver, name);
+}
+
+int driver_major_version() {
+  int version = 0;
+  driver_cuDriverGetVersion(&version);
+  return version / 1000;
+}
+
+bool load_cupti() {
+  if (symbol_in_any_module("cuptiSubscribe") != nullptr) return true;
+  const char* chosen = getenv("GPUWHY_CUPTI");
+  bool loaded = chosen != nullptr && load(chosen);
+  for (const auto search : {load_beside_program, load_from_system}) {
+    for (int major = std::min(driver_major_version(), kNewestMajor);
+         chosen == nullptr && !loaded && major >= kOldestMajor; --major) {
+      loaded = search(major);
+    }
+  }
+  dlerror();  // the program must not find an error that it did not cause
+  return loaded;
+}
+
+}  // namespace gpuwhy::collect::cuda

@@ -1,0 +1,66 @@
+// The driver and CUPTI, found at run time.
+#pragma once
+
+#include <cupti.h>
+
+#include <atomic>
+
+#include "collect/core/loaded_module.hpp"
+
+namespace gpuwhy::collect::cuda {
+
+// A function of whichever loaded library has it. If none does, calling it gives kMissing.
+template <auto kMissing, class Function>
+class Entry {
+ public:
+  explicit constexpr Entry(const char* name) : name_(name) {}
+
+  Function* get() {
+    Function* found = function_.load(std::memory_order_relaxed);
+    if (found == nullptr) {
+      function_ = found = reinterpret_cast<Function*>(symbol_in_any_module(name_));
+    }
+    return found;
+  }
+  auto operator()(auto... arguments) {
+    Function* found = get();
+    return found != nullptr ? found(arguments...) : kMissing;
+  }
+
+ private:
+  const char* name_;
+  std::atomic<Function*> function_{nullptr};
+};
+
+// The same for the driver, which must not be confused with a tool that hooks its functions.
+void* driver_symbol(const char* name);
+
+template <class Function>
+class DriverEntry {
+ public:
+  explicit constexpr DriverEntry(const char* name) : name_(name) {}
+
+  CUresult operator()(auto... arguments) {
+    Function* found = function_.load(std::memory_order_relaxed);
+    if (found == nullptr) function_ = found = reinterpret_cast<Function*>(driver_symbol(name_));
+    return found != nullptr ? found(arguments...) : CUDA_ERROR_NOT_SUPPORTED;
+  }
+
+ private:
+  const char* name_;
+  std::atomic<Function*> function_{nullptr};
+};
+
+// The newest major version of CUDA that the driver runs; 0 if no driver is loaded.
+int driver_major_version();
+// Uses the program's own CUPTI, or else loads one. False if there is none.
+bool load_cupti();
+
+#define GPUWHY_TEXT_OF(name) #name
+// `driver_cuMemGetInfo` for cuMemGetInfo, in the version that cuda.h maps that name to.
+#define GPUWHY_DRIVER(name) \
+  constinit DriverEntry<decltype(::name)> driver_##name(GPUWHY_TEXT_OF(name))
+#define GPUWHY_CUPTI(name) \
+  constinit Entry<CUPTI_ERROR_NOT_INITIALIZED, decltype(::name)> real_##name(#name)
+
+}  // namespace gpuwhy::collect::cuda

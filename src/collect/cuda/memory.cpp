@@ -1,0 +1,234 @@
+// Every kind of memory that the driver hands out.
+#include "collect/cuda/memory.hpp"
+
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "collect/cuda/card.hpp"
+#include "collect/cuda/graphs.hpp"
+#include "collect/cuda/parameters.hpp"
+
+namespace gpuwhy::collect::cuda {
+namespace {
+
+using format::MemoryKind;
+using format::ObjectKind;
+
+constexpr uint64_t kLargeBlockBytes = uint64_t{16} << 20U;
+constexpr int kUploadsScanned = 256;
+
+constinit std::atomic<uint64_t> g_lowest{UINT64_MAX};
+constinit std::atomic<uint64_t> g_highest{0};
+constinit std::atomic<int> g_uploads_to_scan{0};
+
+void note_addresses(Handle address, uint64_t bytes) {
+  const uint64_t start = format::address_of(address);
+  for (uint64_t seen = g_lowest; start < seen && !g_lowest.compare_exchange_weak(seen, start);) {
+  }
+  for (uint64_t seen = g_highest;
+       start + bytes > seen && !g_highest.compare_exchange_weak(seen, start + bytes);) {
+  }
+  if (bytes >= kLargeBlockBytes) g_uploads_to_scan = kUploadsScanned;
+}
+
+void before_allocation(const Call& /*call*/) { record_card_at_start(); }
+
+void allocated(const Call& call, MemoryKind kind, const auto* result, uint64_t bytes,
+               Handle device = current_device()) {
+  if (!call.succeeded()) {
+    const bool on_host = kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered;
+    return call.describe_failure(
+        {.product = on_host ? ObjectKind::kPinnedBuffer : ObjectKind::kSharedMemory,
+         .context = device,
+         .requested_bytes = bytes,
+         .memory = kind});
+  }
+  const Handle address = handle_of(*result);
+  if (address == Handle::kNone) return;
+  if (kind != MemoryKind::kArray && kind != MemoryKind::kPhysical) note_addresses(address, bytes);
+  const bool outlives_context = kind == MemoryKind::kStreamOrdered || kind == MemoryKind::kPhysical;
+  call.record([&](Recorder& recorder) {
+    recorder.append(format::DeviceAlloc{kind, address, bytes, recorder.stack(), device,
+                                        outlives_context ? Handle::kNone : call.context()});
+  });
+}
+
+void freed(const Call& call, MemoryKind kind, auto address) {
+  if (call.succeeded()) call.record_one(format::DeviceFree{kind, handle_of(address)});
+}
+
+// The layout is the driver's secret. This leaves out its padding.
+uint64_t bytes_of(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
+  if ((shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0) return 0;
+  return shape.Width * std::max<size_t>(shape.Height, 1) * std::max<size_t>(shape.Depth, 1) *
+         shape.NumChannels * element_bytes_of(shape.Format);
+}
+
+template <class Parameters, MemoryKind kKind>
+void on_device_allocation(const Call& call) {
+  allocated(call, kKind, call.as<Parameters>().dptr, call.as<Parameters>().bytesize);
+}
+
+template <class Parameters>
+void on_pinned_allocation(const Call& call) {
+  allocated(call, MemoryKind::kPinned, call.as<Parameters>().pp, call.as<Parameters>().bytesize);
+}
+
+// What is allocated during a capture is the graph's, each time it runs.
+template <class Parameters>
+void on_stream_allocation(const Call& call) {
+  if (is_captured(call.stream(call.as<Parameters>().hStream))) return;
+  on_device_allocation<Parameters, MemoryKind::kStreamOrdered>(call);
+}
+
+void on_stream_free(const Call& call) {
+  const auto& p = call.as<cuMemFreeAsync_params>();
+  if (!is_captured(call.stream(p.hStream))) freed(call, MemoryKind::kDevice, p.dptr);
+}
+
+void on_pitched(const Call& call) {
+  const auto& p = call.as<cuMemAllocPitch_v2_params>();
+  allocated(call, MemoryKind::kDevice, p.dptr,
+            (call.succeeded() ? *p.pPitch : p.WidthInBytes) * p.Height);
+}
+
+void on_register(const Call& call) {
+  const auto& p = call.as<cuMemHostRegister_v2_params>();
+  allocated(call, MemoryKind::kRegistered, &p.p, p.bytesize);
+}
+
+void on_array(const Call& call) {
+  const auto& [handle, shape] = call.as<cuArrayCreate_v2_params>();
+  if (shape == nullptr) return;
+  allocated(call, MemoryKind::kArray, handle,
+            bytes_of({shape->Width, shape->Height, 0, shape->Format, shape->NumChannels, 0}));
+}
+
+void on_array_3d(const Call& call) {
+  const auto& [handle, shape] = call.as<cuArray3DCreate_v2_params>();
+  if (shape != nullptr) allocated(call, MemoryKind::kArray, handle, bytes_of(*shape));
+}
+
+void on_mipmapped_array(const Call& call) {
+  const auto& [handle, shape, levels] = call.as<cuMipmappedArrayCreate_params>();
+  if (shape == nullptr) return;
+  allocated(call, MemoryKind::kArray, handle, bytes_of(*shape) * (levels > 1 ? 4 : 3) / 3);
+}
+
+void on_physical(const Call& call) {
+  const auto& p = call.as<cuMemCreate_params>();
+  if (p.prop == nullptr || p.prop->location.type != CU_MEM_LOCATION_TYPE_DEVICE) return;
+  allocated(call, MemoryKind::kPhysical, p.handle, p.size, device_handle(p.prop->location.id));
+}
+
+void on_retain(const Call& call) {
+  const auto& p = call.as<cuMemRetainAllocationHandle_params>();
+  if (call.succeeded()) call.record_one(format::Retain{handle_of(*p.handle)});
+}
+
+void on_map(const Call& call) {
+  const auto& p = call.as<cuMemMap_params>();
+  if (!call.succeeded()) return;
+  note_addresses(handle_of(p.ptr), p.size);
+  call.record_one(format::DeviceMap{handle_of(p.ptr), p.size, handle_of(p.handle)});
+}
+
+void on_unmap(const Call& call) {
+  const auto& p = call.as<cuMemUnmap_params>();
+  if (call.succeeded()) call.record_one(format::DeviceMap{handle_of(p.ptr), p.size});
+}
+
+void on_pool(const Call& call) {
+  const auto& [pool, properties] = call.as<cuMemPoolCreate_params>();
+  if (call.succeeded() && properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
+    add_pool(*pool, properties->location.id);
+  }
+}
+
+// For the stack, the request is that of one thread.
+void on_limit(const Call& call) {
+  const auto& [limit, bytes] = call.as<cuCtxSetLimit_params>();
+  if (call.succeeded()) return;
+  call.describe_failure(
+      {.product = limit == CU_LIMIT_STACK_SIZE ? ObjectKind::kKernel : ObjectKind::kNone,
+       .requested_bytes = bytes});
+}
+
+void before_pool_ends(const Call& call) { remove_pool(call.as<cuMemPoolDestroy_params>().pool); }
+
+// Each of these takes the one thing that it frees.
+template <MemoryKind kKind>
+void on_free(const Call& call) {
+  freed(call, kKind, call.as<CUdeviceptr>());
+}
+
+constexpr std::array kHandlers = {
+    Handler{"cuMemAlloc_v2", on_device_allocation<cuMemAlloc_v2_params, MemoryKind::kDevice>,
+            before_allocation},
+    Handler{"cuMemAllocPitch_v2", on_pitched, before_allocation},
+    Handler{"cuMemAllocManaged",
+            on_device_allocation<cuMemAllocManaged_params, MemoryKind::kManaged>,
+            before_allocation},
+    Handler{"cuMemAllocAsync", on_stream_allocation<cuMemAllocAsync_params>, before_allocation},
+    Handler{"cuMemAllocFromPoolAsync", on_stream_allocation<cuMemAllocFromPoolAsync_params>,
+            before_allocation},
+    Handler{"cuMemAllocHost_v2", on_pinned_allocation<cuMemAllocHost_v2_params>},
+    Handler{"cuMemHostAlloc", on_pinned_allocation<cuMemHostAlloc_params>},
+    Handler{"cuMemHostRegister_v2", on_register},
+    Handler{"cuArrayCreate_v2", on_array, before_allocation},
+    Handler{"cuArray3DCreate_v2", on_array_3d, before_allocation},
+    Handler{"cuMipmappedArrayCreate", on_mipmapped_array, before_allocation},
+    Handler{"cuMemCreate", on_physical, before_allocation},
+    Handler{"cuMemRetainAllocationHandle", on_retain},
+    Handler{"cuMemMap", on_map},
+    Handler{"cuMemUnmap", on_unmap},
+    Handler{"cuCtxSetLimit", on_limit},
+    Handler{"cuMemPoolCreate", on_pool},
+    Handler{"cuMemPoolDestroy", nullptr, before_pool_ends},
+    Handler{"cuMemFree_v2", on_free<MemoryKind::kDevice>},
+    Handler{"cuMemFreeAsync", on_stream_free},
+    Handler{"cuMemFreeHost", on_free<MemoryKind::kPinned>},
+    Handler{"cuMemHostUnregister", on_free<MemoryKind::kPinned>},
+    Handler{"cuArrayDestroy", on_free<MemoryKind::kArray>},
+    Handler{"cuMipmappedArrayDestroy", on_free<MemoryKind::kArray>},
+    Handler{"cuMemRelease", on_free<MemoryKind::kPhysical>},
+};
+
+}  // namespace
+
+std::span<const Handler> memory_handlers() { return kHandlers; }
+
+void PointerList::scan(const void* data, size_t bytes) {
+  const uint64_t lowest = g_lowest.load(std::memory_order_relaxed);
+  const uint64_t highest = g_highest.load(std::memory_order_relaxed);
+  for (size_t at = 0; at + sizeof(uint64_t) <= bytes; at += sizeof(uint64_t)) {
+    uint64_t word = 0;
+    memcpy(&word, static_cast<const char*>(data) + at, sizeof word);
+    if (word < lowest || word >= highest || (count_ > 0 && pointers_[count_ - 1] == word)) continue;
+    if (count_ == pointers_.size()) return mark_incomplete();
+    pointers_[count_++] = word;
+  }
+}
+
+void PointerList::scan_upload(uint64_t address, size_t bytes) {
+  std::array<uint64_t, 256> words;
+  if (bytes == 0 || bytes > sizeof words || bytes % sizeof(uint64_t) != 0 ||
+      g_uploads_to_scan.load(std::memory_order_relaxed) <= 0) {
+    return;
+  }
+  --g_uploads_to_scan;
+  // The driver accepts a device pointer where a host pointer is meant, so reading it could crash.
+  const OwnCalls own;
+  const iovec copy{words.data(), bytes};
+  const iovec original{reinterpret_cast<void*>(address), bytes};
+  if (process_vm_readv(getpid(), &copy, 1, &original, 1, 0) == static_cast<ssize_t>(bytes)) {
+    scan(words.data(), bytes);
+  } else if (errno != EFAULT) {
+    mark_incomplete();
+  }
+}
+
+}  // namespace gpuwhy::collect::cuda

@@ -1,0 +1,27 @@
+// Tells the words that may be pointers to memory that a device can use.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+
+namespace gpuwhy::collect::cuda {
+
+class PointerList {
+ public:
+  void scan(const void* data, size_t bytes);
+  // Only the first uploads after a large allocation are read, since reading one safely takes a
+  // system call. That is where a program hands its kernels a table of pointers.
+  void scan_upload(uint64_t address, size_t bytes);
+  void mark_incomplete() { incomplete_ = true; }
+
+  [[nodiscard]] std::span<const uint64_t> pointers() const { return {pointers_.data(), count_}; }
+  [[nodiscard]] bool is_incomplete() const { return incomplete_; }
+
+ private:
+  std::array<uint64_t, 64> pointers_;
+  size_t count_ = 0;
+  bool incomplete_ = false;
+};
+
+}  // namespace gpuwhy::collect::cuda

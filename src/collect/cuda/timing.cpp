@@ -1,0 +1,168 @@
+#include "collect/cuda/timing.hpp"
+
+#include <algorithm>
+#include <cstdlib>
+#include <mutex>
+
+#include "collect/core/spin_lock.hpp"
+#include "collect/cuda/graphs.hpp"
+#include "collect/cuda/kernels.hpp"
+#include "collect/cuda/subscription.hpp"
+
+namespace gpuwhy::collect::cuda {
+namespace {
+
+using format::CommandKind;
+using format::Timing;
+
+GPUWHY_CUPTI(cuptiActivityDisable);
+GPUWHY_CUPTI(cuptiActivityEnable);
+GPUWHY_CUPTI(cuptiActivityFlushAll);
+GPUWHY_CUPTI(cuptiActivityGetNextRecord);
+GPUWHY_CUPTI(cuptiActivityRegisterCallbacks);
+
+constexpr uint64_t kCreditNs = 32'000;
+constexpr uint64_t kMaxCredit = 32'768;  // so a short run is timed in full
+constexpr uint32_t kBurstCommands = 512;
+constexpr uint32_t kNotableBurstCommands = 32;
+constexpr size_t kBufferBytes = size_t{512} * 1024;
+constexpr uint64_t kCollectionIntervalNs = 250'000'000;
+
+enum class Mode : uint8_t { kOff, kBursts, kAll, kGivenUp };
+
+// Nothing waits for this lock inside a callback, since CUPTI is called under it.
+constinit SpinLock g_lock;
+constinit std::atomic<Mode> g_mode{Mode::kOff};
+constinit std::atomic<bool> g_on{false};
+constinit uint64_t g_paid_until_ns = 0;
+constinit uint32_t g_burst_left = 0;
+constinit std::atomic<uint64_t> g_next_collection_ns{0};
+
+bool is_ours() { return g_mode == Mode::kBursts || g_mode == Mode::kAll; }
+
+void switch_records(bool on) {
+  const OwnCalls own;
+  bool switched = true;
+  for (const CUpti_ActivityKind kind : {CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL,
+                                        CUPTI_ACTIVITY_KIND_MEMCPY, CUPTI_ACTIVITY_KIND_MEMSET}) {
+    switched &=
+        (on ? real_cuptiActivityEnable(kind) : real_cuptiActivityDisable(kind)) == CUPTI_SUCCESS;
+  }
+  g_on = on;
+  if (on && !switched) g_mode = Mode::kOff;
+}
+
+bool in_burst(uint64_t now_ns, bool notable) {
+  if (g_burst_left == 0) {
+    g_paid_until_ns = std::max(g_paid_until_ns, now_ns - std::min(now_ns, kMaxCredit * kCreditNs));
+    if (g_paid_until_ns + kBurstCommands * kCreditNs <= now_ns) {
+      g_paid_until_ns += kBurstCommands * kCreditNs;
+      g_burst_left = kBurstCommands;
+    } else if (notable) {
+      g_burst_left = kNotableBurstCommands;
+    } else {
+      return false;
+    }
+  }
+  --g_burst_left;
+  return true;
+}
+
+CommandKind direction_of(uint8_t copy_kind) {
+  switch (copy_kind) {
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOD:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOA: return CommandKind::kHostToDevice;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_DTOH:
+    case CUPTI_ACTIVITY_MEMCPY_KIND_ATOH: return CommandKind::kDeviceToHost;
+    case CUPTI_ACTIVITY_MEMCPY_KIND_HTOH: return CommandKind::kHostToHost;
+    default: return CommandKind::kDeviceToDevice;
+  }
+}
+
+void write_timing(Recorder& recorder, const auto& activity, CommandKind kind, Handle kernel,
+                  uint64_t bytes) {
+  if (activity.start == 0 || activity.end < activity.start) return;  // it has not finished
+  recorder.write(now_ns(), Timing{activity.correlationId, kind, kernel, bytes, activity.start,
+                                  activity.end - activity.start});
+}
+
+// Later versions of these structures add fields at the end.
+void write_activity(const CUpti_Activity& activity) {
+  Recorder recorder;
+  if (!recorder) return;
+  if (activity.kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL) {
+    const auto& kernel = reinterpret_cast<const CUpti_ActivityKernel9&>(activity);
+    if (kernel.name == nullptr) return;
+    write_timing(recorder, kernel, CommandKind::kKernel, kernel_id_of(kernel.name), 0);
+  } else if (activity.kind == CUPTI_ACTIVITY_KIND_MEMCPY) {
+    const auto& copy = reinterpret_cast<const CUpti_ActivityMemcpy5&>(activity);
+    write_timing(recorder, copy, direction_of(copy.copyKind), Handle::kNone, copy.bytes);
+  } else if (activity.kind == CUPTI_ACTIVITY_KIND_MEMSET) {
+    const auto& fill = reinterpret_cast<const CUpti_ActivityMemset4&>(activity);
+    write_timing(recorder, fill, CommandKind::kFill, Handle::kNone, fill.bytes);
+  }
+}
+
+void lend_buffer(uint8_t** buffer, size_t* bytes, size_t* most_records) {
+  *buffer = static_cast<uint8_t*>(allocate_pages(kBufferBytes));
+  *bytes = *buffer != nullptr ? kBufferBytes : 0;
+  *most_records = 0;
+}
+
+void take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t /*bytes*/,
+                 size_t used_bytes) {
+  CUpti_Activity* activity = nullptr;
+  while (real_cuptiActivityGetNextRecord(buffer, used_bytes, &activity) == CUPTI_SUCCESS) {
+    write_activity(*activity);
+  }
+  free_pages(buffer, kBufferBytes);
+}
+
+void collect_all() {
+  if (!is_tracing() || !is_ours()) return;
+  const OwnCalls own;
+  real_cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
+}
+
+}  // namespace
+
+void start_timing() {
+  if (settings().timing == format::TimingMode::kOff || g_mode == Mode::kGivenUp ||
+      real_cuptiActivityRegisterCallbacks(lend_buffer, take_buffer) != CUPTI_SUCCESS) {
+    return;
+  }
+  g_mode = settings().timing == format::TimingMode::kAll ? Mode::kAll : Mode::kBursts;
+  switch_records(true);
+  atexit(collect_all);
+}
+
+bool time_next_command(uint64_t now_ns, bool notable) {
+  const std::unique_lock lock(g_lock, std::try_to_lock);
+  if (lock && is_ours()) {
+    const bool wanted = g_mode == Mode::kAll || in_burst(now_ns, notable);
+    if (wanted != g_on) switch_records(wanted);
+  }
+  return g_on && is_ours();
+}
+
+void keep_timing_on() {
+  if (Mode bursts = Mode::kBursts; g_mode.compare_exchange_strong(bursts, Mode::kAll)) {
+    time_next_command(now_ns(), true);
+  }
+}
+
+void collect_timings_now_and_then() {
+  if (!is_ours() || now_ns() < g_next_collection_ns || is_any_stream_captured()) return;
+  g_next_collection_ns = now_ns() + kCollectionIntervalNs;
+  const OwnCalls own;
+  real_cuptiActivityFlushAll(0);
+}
+
+void give_up_timing() {
+  const std::lock_guard lock(g_lock);
+  if (is_ours() && g_on) switch_records(false);
+  collect_all();
+  g_mode = Mode::kGivenUp;
+}
+
+}  // namespace gpuwhy::collect::cuda

@@ -1,0 +1,25 @@
+// Device times, from CUPTI's activity records.
+//
+// A record costs about a microsecond, a third of a launch, and switching them on and off again
+// costs thirty. So the process earns a timed command for every few dozen microseconds and spends
+// them in bursts: slow commands are all timed, and a storm of tiny ones pays a few percent.
+#pragma once
+
+#include <cstdint>
+
+namespace gpuwhy::collect::cuda {
+
+void start_timing();
+
+// Switches records on or off for the command that the thread is about to make. A `notable` one is
+// timed whatever the rate: a kernel's first launch, a large transfer.
+bool time_next_command(uint64_t now_ns, bool notable);
+// From now on, every command is timed.
+void keep_timing_on();
+
+// Records that are still inside CUPTI die with the process. Call it when the program has waited.
+void collect_timings_now_and_then();
+// CUPTI gives its records to one client. After this, that can be another.
+void give_up_timing();
+
+}  // namespace gpuwhy::collect::cuda

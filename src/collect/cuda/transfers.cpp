@@ -1,0 +1,163 @@
+// Copies and fills, and the calls that hand memory to something other than a kernel's arguments.
+#include "collect/cuda/transfers.hpp"
+
+#include "collect/cuda/graphs.hpp"
+#include "collect/cuda/memory.hpp"
+#include "collect/cuda/parameters.hpp"
+
+namespace gpuwhy::collect::cuda {
+namespace {
+
+using format::CommandKind;
+using format::Operation;
+
+// One of this size takes longer than it costs to switch timing on.
+constexpr uint64_t kNotableBytes = uint64_t{4} << 20U;
+
+CUstream stream_of(const auto& p) {
+  if constexpr (requires { p.hStream; }) return p.hStream;
+  return nullptr;
+}
+
+void record_operation(const Call& call, CUstream given, Operation operation) {
+  CUstream stream = call.stream(given);
+  if (is_captured(stream)) return;
+  PointerList pointers;
+  if (operation.kind == CommandKind::kHostToDevice || operation.kind == CommandKind::kCopy) {
+    pointers.scan_upload(format::address_of(operation.source), operation.bytes);
+    operation.pointers = pointers.pointers();
+    operation.opaque = pointers.is_incomplete();
+  }
+  const bool timed = operation.kind != CommandKind::kOther && call.is_timed();
+  call.record([&](Recorder& recorder) {
+    recorder.append(format::StreamCommand{call.number(), timed, recorder.stack(), handle_of(stream),
+                                          Handle::kNone, operation});
+  });
+}
+
+// The driver names a parameter after the kind of memory that it is.
+Handle source_of(const auto& p) {
+  if constexpr (requires { p.srcHost; }) return handle_of(p.srcHost);
+  if constexpr (requires { p.srcDevice; }) return handle_of(p.srcDevice);
+  if constexpr (requires { p.srcArray; }) return handle_of(p.srcArray);
+  if constexpr (requires { p.src; }) return handle_of(p.src);
+  return Handle::kNone;
+}
+
+Handle target_of(const auto& p) {
+  if constexpr (requires { p.dstHost; }) return handle_of(p.dstHost);
+  if constexpr (requires { p.dstDevice; }) return handle_of(p.dstDevice);
+  if constexpr (requires { p.dstArray; }) return handle_of(p.dstArray);
+  if constexpr (requires { p.dst; }) return handle_of(p.dst);
+  return Handle::kNone;
+}
+
+Operation operation_of_fill(const auto& p) {
+  uint64_t bytes = 4;
+  if constexpr (requires { p.uc; }) bytes = 1;
+  if constexpr (requires { p.us; }) bytes = 2;
+  if constexpr (requires { p.N; }) bytes *= p.N;
+  if constexpr (requires { p.Width; }) bytes *= p.Width * p.Height;
+  return {.kind = CommandKind::kFill, .target = target_of(p), .bytes = bytes};
+}
+
+template <class P>
+Operation operation_of(const P& p) {
+  if constexpr (requires { p.pCopy; }) {
+    return p.pCopy != nullptr ? operation_of_copy(*p.pCopy) : Operation{};
+  } else if constexpr (requires { p.ByteCount; }) {
+    CommandKind kind = CommandKind::kDeviceToDevice;
+    if constexpr (requires { p.srcHost; }) kind = CommandKind::kHostToDevice;
+    if constexpr (requires { p.dstHost; }) kind = CommandKind::kDeviceToHost;
+    if constexpr (requires { p.src; }) kind = CommandKind::kCopy;
+    return {.kind = kind, .source = source_of(p), .target = target_of(p), .bytes = p.ByteCount};
+  } else {
+    return operation_of_fill(p);
+  }
+}
+
+template <class P>
+constexpr Handler transfer(std::string_view function) {
+  const auto at_exit = [](const Call& call) {
+    if (!call.succeeded()) return;
+    record_operation(call, stream_of(call.as<P>()), operation_of(call.as<P>()));
+  };
+  const auto at_entry = [](const Call& call) {
+    call.choose_timing(operation_of(call.as<P>()).bytes >= kNotableBytes);
+  };
+  return {function, at_exit, at_entry};
+}
+#define GPUWHY_TRANSFER(name) transfer<name##_params>(#name)
+
+void before_batch(const Call& call) { call.choose_timing(false); }
+
+void on_batch(const Call& call) {
+  const auto& p = call.as<CopyBatchParameters>();
+  for (size_t i = 0; call.succeeded() && i < p.count; ++i) {
+    record_operation(call, p.stream,
+                     {.kind = CommandKind::kCopy,
+                      .source = handle_of(p.sources[i]),
+                      .target = handle_of(p.targets[i]),
+                      .bytes = p.sizes[i]});
+  }
+}
+
+void on_texture(const Call& call) {
+  if (!call.succeeded()) return;
+  const CUDA_RESOURCE_DESC& resource = *call.as<cuTexObjectCreate_params>().pResDesc;
+  // Each kind of resource begins with its array or its pointer.
+  record_operation(call, nullptr, {.source = handle_of(resource.res.linear.devPtr)});
+}
+
+void on_export(const Call& call) {
+  if (!call.succeeded()) return;
+  record_operation(call, nullptr, {.source = handle_of(call.as<cuIpcGetMemHandle_params>().dptr)});
+}
+
+constexpr std::array kHandlers = {
+    GPUWHY_TRANSFER(cuMemcpy),
+    GPUWHY_TRANSFER(cuMemcpyAsync),
+    GPUWHY_TRANSFER(cuMemcpyHtoD_v2),
+    GPUWHY_TRANSFER(cuMemcpyHtoDAsync_v2),
+    GPUWHY_TRANSFER(cuMemcpyDtoH_v2),
+    GPUWHY_TRANSFER(cuMemcpyDtoHAsync_v2),
+    GPUWHY_TRANSFER(cuMemcpyDtoD_v2),
+    GPUWHY_TRANSFER(cuMemcpyDtoDAsync_v2),
+    GPUWHY_TRANSFER(cuMemcpyPeer),
+    GPUWHY_TRANSFER(cuMemcpyPeerAsync),
+    GPUWHY_TRANSFER(cuMemcpyHtoA_v2),
+    GPUWHY_TRANSFER(cuMemcpyHtoAAsync_v2),
+    GPUWHY_TRANSFER(cuMemcpyAtoH_v2),
+    GPUWHY_TRANSFER(cuMemcpyAtoHAsync_v2),
+    GPUWHY_TRANSFER(cuMemcpyDtoA_v2),
+    GPUWHY_TRANSFER(cuMemcpyAtoD_v2),
+    GPUWHY_TRANSFER(cuMemcpyAtoA_v2),
+    GPUWHY_TRANSFER(cuMemcpy2D_v2),
+    GPUWHY_TRANSFER(cuMemcpy2DUnaligned_v2),
+    GPUWHY_TRANSFER(cuMemcpy2DAsync_v2),
+    GPUWHY_TRANSFER(cuMemcpy3D_v2),
+    GPUWHY_TRANSFER(cuMemcpy3DAsync_v2),
+    GPUWHY_TRANSFER(cuMemcpy3DPeer),
+    GPUWHY_TRANSFER(cuMemcpy3DPeerAsync),
+    GPUWHY_TRANSFER(cuMemsetD8_v2),
+    GPUWHY_TRANSFER(cuMemsetD16_v2),
+    GPUWHY_TRANSFER(cuMemsetD32_v2),
+    GPUWHY_TRANSFER(cuMemsetD8Async),
+    GPUWHY_TRANSFER(cuMemsetD16Async),
+    GPUWHY_TRANSFER(cuMemsetD32Async),
+    GPUWHY_TRANSFER(cuMemsetD2D8_v2),
+    GPUWHY_TRANSFER(cuMemsetD2D16_v2),
+    GPUWHY_TRANSFER(cuMemsetD2D32_v2),
+    GPUWHY_TRANSFER(cuMemsetD2D8Async),
+    GPUWHY_TRANSFER(cuMemsetD2D16Async),
+    GPUWHY_TRANSFER(cuMemsetD2D32Async),
+    Handler{"cuMemcpyBatchAsync_v2", on_batch, before_batch},
+    Handler{"cuTexObjectCreate", on_texture},
+    Handler{"cuIpcGetMemHandle", on_export},
+};
+
+}  // namespace
+
+std::span<const Handler> transfer_handlers() { return kHandlers; }
+
+}  // namespace gpuwhy::collect::cuda

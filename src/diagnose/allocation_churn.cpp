@@ -1,0 +1,85 @@
+// allocation-churn: a loop spends much of its time allocating and freeing the same memory.
+#include <fmt/format.h>
+
+#include "diagnose/diagnose.hpp"
+#include "diagnose/support/merge.hpp"
+#include "diagnose/support/pools.hpp"
+#include "diagnose/support/units.hpp"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+using model::DeviceLine;
+using model::Pool;
+
+constexpr uint64_t kMinRounds = 100;
+constexpr uint64_t kMinUsesOfEachBlock = 8;  // fewer is a large structure built and torn down
+constexpr uint64_t kMinSavingNs = 10'000'000;
+constexpr uint64_t kLoopShareDivisor = 10;
+
+struct Case {
+  const model::Process* process;
+  DeviceLine line;
+  uint64_t saving_ns;
+
+  [[nodiscard]] double weight() const { return static_cast<double>(saving_ns); }
+  void absorb(const Case& other) {
+    saving_ns += other.saving_ns;
+    line.frees += other.line.frees;
+    line.active_ns += other.line.active_ns;
+  }
+};
+
+// A free also waits for the device, and that time would be spent anyway. So each counts as the
+// quickest.
+uint64_t saving_ns_of(const DeviceLine& line) {
+  return line.frees * (line.allocate_ns / line.allocations + line.least_free_ns);
+}
+
+std::string fix_for(const DeviceLine& line) {
+  if (line.is_reserve) {
+    return fmt::format(
+        "{}'s pool is being emptied and filled again. Do not empty it inside the loop.",
+        library_of(line.pool));
+  }
+  if (line.pool == Pool::kStreamOrdered) {
+    return "The pool gives its memory back at each wait. Raise cudaMemPoolAttrReleaseThreshold, or "
+           "allocate once before the loop.";
+  }
+  const bool has_pool = line.function.starts_with("cu") && !line.on_host;
+  return std::string("Allocate once before the loop, at the largest size needed, and reuse it.") +
+         (has_pool ? " Or use cudaMallocAsync and cudaFreeAsync, with a high release threshold."
+                   : "");
+}
+
+Finding describe(const Case& found) {
+  const DeviceLine& line = found.line;
+  return {.cause = line.on_host ? "pinned" : "device",
+          .stack = line.stack,
+          .title = fmt::format("Allocating and freeing {} takes {}", count_text(line.frees, "time"),
+                               time_text(found.saving_ns)),
+          .detail = fmt::format(
+              "This line calls {} again and again over {}, and never holds more than {} in {}.",
+              line.function, time_text(line.active_ns), size_text(line.peak_bytes),
+              count_text(line.peak_blocks, "block")),
+          .fix = fix_for(line),
+          .evidence = {{"saving_ns", found.saving_ns}, {"calls", line.frees}, {"estimated", true}}};
+}
+
+}  // namespace
+
+std::vector<Finding> find_allocation_churn(const model::Run& run) {
+  Merger<Case> merger;
+  for (const model::Process& process : run.processes) {
+    for (const DeviceLine& line : process.device_lines) {
+      if (line.frees < std::max(kMinRounds, kMinUsesOfEachBlock * line.peak_blocks)) continue;
+      const uint64_t saving_ns = saving_ns_of(line);
+      if (saving_ns >= std::max(kMinSavingNs, line.active_ns / kLoopShareDivisor)) {
+        merger.add(run.stacks[line.stack].site_key() + line.function, {&process, line, saving_ns});
+      }
+    }
+  }
+  return merger.findings(describe);
+}
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,41 @@
+#include "diagnose/support/pools.hpp"
+
+namespace gpuwhy::diagnose {
+
+using model::Pool;
+
+std::string_view library_of(Pool pool) {
+  switch (pool) {
+    case Pool::kPyTorch: return "PyTorch";
+    case Pool::kCuPy: return "CuPy";
+    case Pool::kJax: return "JAX";
+    case Pool::kTensorFlow: return "TensorFlow";
+    case Pool::kRmm: return "RMM";
+    case Pool::kStreamOrdered: return "cudaMallocAsync";
+    default: return "";
+  }
+}
+
+std::string_view setting_of(Pool pool) {
+  switch (pool) {
+    case Pool::kPyTorch:
+      return "torch.cuda.empty_cache() gives back what is idle, and PYTORCH_CUDA_ALLOC_CONF "
+             "governs "
+             "the rest.";
+    case Pool::kCuPy:
+      return "CUPY_GPU_MEMORY_LIMIT caps it, and cupy.get_default_memory_pool().free_all_blocks() "
+             "gives back what is idle.";
+    case Pool::kJax:
+      return "XLA_PYTHON_CLIENT_MEM_FRACTION sets its share of the card, and with "
+             "XLA_PYTHON_CLIENT_PREALLOCATE=false it takes only what it needs.";
+    case Pool::kTensorFlow:
+      return "With TF_FORCE_GPU_ALLOW_GROWTH=true it takes only what it needs.";
+    case Pool::kRmm: return "The pool's initial_pool_size and maximum_pool_size govern it.";
+    case Pool::kStreamOrdered:
+      return "cudaMemPoolAttrReleaseThreshold sets how much it keeps, and cudaMemPoolTrimTo gives "
+             "back what is idle.";
+    default: return "";
+  }
+}
+
+}  // namespace gpuwhy::diagnose

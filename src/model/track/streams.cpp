@@ -1,0 +1,89 @@
+#include "model/track/streams.hpp"
+
+#include <algorithm>
+
+namespace gpuwhy::model {
+
+using format::GraphNode;
+
+void Streams::run(format::Operation operation, bool timed, const Caller& caller) {
+  if (operation.kind == CommandKind::kCopy) {
+    operation.kind = direction_of(memory_.is_device_pointer(operation.source),
+                                  memory_.is_device_pointer(operation.target));
+  }
+  memory_.use(operation, caller.time_ns);
+  if (operation.kind == CommandKind::kOther) return;
+  if (operation.kind == CommandKind::kDeviceToHost) {
+    host_.note_readback(operation.target, operation.bytes);
+  } else if (operation.kind == CommandKind::kHostToDevice) {
+    host_.note_upload(operation.source);
+  }
+
+  const Objects::Kernel& kernel = objects_.kernel_of(operation.kernel);
+  const uint32_t work =
+      log_.sources()[log_.count(operation.kind, kernel.name, operation.bytes, caller)].work;
+  failures_.note_command({}, kernel.name);
+  Awaited& awaited = awaited_[work];
+  timed ? awaited.untimed_before.push_back(std::exchange(awaited.untimed, 0))
+        : static_cast<void>(++awaited.untimed);
+  if (operation.kind != CommandKind::kKernel) return;
+
+  memory_.note_launch(kernel.local_bytes);
+  auto& largest = process_.work[work].largest_launch;
+  const Launch launch{operation.grid, operation.block, kernel.registers, kernel.local_bytes,
+                      uint64_t{kernel.shared_bytes} + operation.shared_bytes};
+  if (!largest || launch.threads() > largest->threads()) largest = launch;
+}
+
+void Streams::run(const format::StreamCommand& command, const Caller& caller) {
+  if (command.graph == Handle::kNone) return run(command.operation, command.timed, caller);
+  const auto graph = graphs_.find(command.graph);
+  if (graph == graphs_.end()) return;
+  for (const Node& node : graph->second) {
+    format::Operation operation = node.operation;
+    operation.pointers = node.pointers;
+    if (node.enabled) run(operation, command.timed, caller);
+  }
+}
+
+void Streams::change(const GraphNode& record) {
+  std::vector<Node>& nodes = graphs_[record.graph];
+  Node given{record.node,
+             record.operation,
+             {record.operation.pointers.begin(), record.operation.pointers.end()}};
+  given.operation.pointers = {};
+  if (record.change == GraphNode::kRemoveAll) return nodes.clear();
+  if (record.change == GraphNode::kAdd) return nodes.push_back(std::move(given));
+  const auto node = std::find_if(nodes.begin(), nodes.end(),
+                                 [&](const Node& other) { return other.handle == record.node; });
+  if (node == nodes.end()) return;
+  if (record.change == GraphNode::kReplace) {
+    given.enabled = node->enabled;
+    *node = std::move(given);
+  } else {
+    node->enabled = record.change == GraphNode::kEnable;
+  }
+}
+
+void Streams::time(const format::Timing& timing) {
+  const auto work = log_.work_of(timing.kind, objects_.kernel_of(timing.kernel).name, timing.bytes);
+  if (!work) return;
+  WorkTimes& times = process_.work[*work].times;
+  if (auto& waiting = awaited_[*work].untimed_before; !waiting.empty()) {
+    times.count_finished(waiting.front());
+    waiting.pop_front();
+  }
+  times.count_finished(1);
+  times.add_time(timing.duration_ns);
+}
+
+// A kernel can be timed more often than it was seen to be launched: a graph's loop repeats it.
+void Streams::finish() {
+  for (const auto& entry : awaited_) {
+    Work& work = process_.work[entry.first];
+    if (work.kind == CommandKind::kKernel) work.calls = std::max(work.calls, work.times.timed());
+    work.times.count_finished(work.calls - std::min(work.calls, work.times.finished()));
+  }
+}
+
+}  // namespace gpuwhy::model

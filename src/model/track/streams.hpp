@@ -1,0 +1,57 @@
+// Follows work on streams, launched one command at a time or as graphs, and gives it its times.
+#pragma once
+
+#include <deque>
+#include <unordered_map>
+#include <vector>
+
+#include "model/track/device_memory.hpp"
+#include "model/track/failures.hpp"
+#include "model/track/host_memory.hpp"
+#include "model/track/work_log.hpp"
+
+namespace gpuwhy::model {
+
+class Streams {
+ public:
+  Streams(Process& process, const Objects& objects, WorkLog& log, DeviceMemory& memory,
+          HostMemory& host, Failures& failures)
+      : process_(process),
+        objects_(objects),
+        log_(log),
+        memory_(memory),
+        host_(host),
+        failures_(failures) {}
+
+  void run(const format::StreamCommand& command, const Caller& caller);
+  void change(const format::GraphNode& record);
+  void forget_graph(Handle graph) { graphs_.erase(graph); }
+  void time(const format::Timing& timing);
+  void finish();
+
+ private:
+  struct Node {
+    Handle handle;
+    format::Operation operation;  // without its pointers
+    std::vector<uint64_t> pointers;
+    bool enabled = true;
+  };
+  // Times come late. Each has to stand for the untimed commands that were launched just before it.
+  struct Awaited {
+    uint64_t untimed = 0;
+    std::deque<uint64_t> untimed_before;
+  };
+
+  void run(format::Operation operation, bool timed, const Caller& caller);
+
+  Process& process_;
+  const Objects& objects_;
+  WorkLog& log_;
+  DeviceMemory& memory_;
+  HostMemory& host_;
+  Failures& failures_;
+  std::unordered_map<Handle, std::vector<Node>> graphs_;
+  std::unordered_map<uint32_t, Awaited> awaited_;  // by work
+};
+
+}  // namespace gpuwhy::model

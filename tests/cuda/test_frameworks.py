@@ -1,0 +1,38 @@
+import json
+
+import pytest
+from judge import MIB, faults, summary
+from scenarios import WORKLOADS
+
+
+@pytest.mark.parametrize("name", WORKLOADS)
+def test_a_healthy_program_agrees_with_torch_profiler(result_of, name):
+    result = result_of(f"workload-{name}")
+    reference = json.loads(result_of(f"reference-{name}").process.stdout)
+    assert json.loads(result.process.stdout)["result"] == reference["result"]
+    assert faults(result) == []
+    assert result.launches == reference["calls"]
+    total_ns = sum(kernel["total_ns"] for kernel in result.json["kernels"])
+    assert total_ns == pytest.approx(reference["total_ns"], rel=0.05)
+
+
+def test_tensors_that_a_kept_loss_refers_to(result_of):
+    found = faults(result_of("pools-kept-graph"))
+    assert summary(found) == {"activations": ("device-leak", "pool")}
+    assert found[0]["evidence"]["bytes_per_iteration"] == pytest.approx(2 * MIB, rel=0.05)
+    assert ".detach()" in found[0]["fix"]
+
+
+def test_a_leak_in_a_pool_that_cannot_be_seen_into(result_of):
+    result = result_of("pools-cupy-kept")
+    assert summary(faults(result)) == {"cupy-frame": ("device-leak", "pool")}
+    (pool,) = result.main["pools"]
+    assert (pool["library"], pool["peak_used_bytes"]) == ("CuPy", None)
+    assert "CUPY_GPU_MEMORY_LIMIT" in pool["setting"]
+
+
+def test_torch_profiler_works_inside_a_traced_program(result_of):
+    result = result_of("pools-profiled")
+    assert result.process.stdout.split() == ["20", "20"]
+    assert [(k["calls"], k["timed_calls"]) for k in result.json["kernels"]] == [(80, 10)]
+    assert "asked for CUPTI's device times" in result.notes

@@ -1,0 +1,61 @@
+"""The CUDA collector, on a stand-in for the driver and CUPTI. tests/cuda has the real ones."""
+
+import pytest
+from harness import PROGRAMS, execute, gpuwhy, is_at, trace
+
+PROGRAM = PROGRAMS / "cuda_driver"
+
+pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="the build has no CUDA collector")
+
+
+@pytest.fixture(autouse=True)
+def stand_in(monkeypatch):
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(PROGRAMS / "toolkit/lib64"))
+
+
+def test_a_leak_is_found_in_a_child_that_cleared_its_environment():
+    result = trace(
+        "env", "-i", f"GPUWHY_CUPTI={PROGRAMS}/toolkit/lib64/libcupti.so", PROGRAM, "leak"
+    )
+    assert (result.finding["id"], result.finding["cause"]) == ("device-leak", "driver")
+    assert is_at(result.finding["site"], "cuda-leak")
+    assert "cuMemFree" in result.finding["fix"]
+    assert result.launches == {"work(float*)": 100}
+
+
+def test_the_autopsy_survives_sigkill():
+    finding = trace(PROGRAM, "kill", status=137).finding
+    assert finding["cause"] == "exhausted"
+    assert is_at(finding["site"], "cuda-refused")
+    assert finding["evidence"]["requested_bytes"] == 4e9
+    assert "Would fit: Before this line, free the 5.0 GB" in gpuwhy("report", "result").stdout
+
+
+@pytest.mark.parametrize(("timing", "timed"), [("all", 400_000), ("auto", None), ("off", 0)])
+def test_counts_are_exact_however_many_are_timed(timing, timed):
+    (kernel,) = trace(PROGRAM, "storm", flags=["--timing", timing]).json["kernels"]
+    assert kernel["calls"] == 400_000
+    assert kernel["total_ns"] == (0 if timing == "off" else 400_000_000)
+    assert kernel["timed_calls"] == timed if timed is not None else kernel["estimated"]
+
+
+@pytest.mark.parametrize("mode", ["guest", "early-guest"])
+def test_a_profiler_inside_the_program_gets_what_it_would_alone(mode):
+    result = trace(PROGRAM, mode)
+    assert result.process.stdout == execute(PROGRAM, mode).stdout == "0 60 20\n"
+    assert [(k["calls"], k["timed_calls"]) for k in result.json["kernels"]] == [(60, 10)]
+    assert "asked for CUPTI's device times (cuda_driver)" in result.notes
+
+
+@pytest.mark.parametrize(
+    ("env", "note"),
+    [
+        ({"GPUWHY_CUPTI": "/nowhere/libcupti.so"}, "pip install nvidia-cuda-cupti or"),
+        ({"FAKE_CUPTI_IS_TAKEN": "1"}, "Another profiler had it first"),
+        ({"CUDA_INJECTION64_PATH": "/nowhere/other.so"}, "names /nowhere/other.so"),
+    ],
+)
+def test_the_program_runs_and_the_report_says_why_it_was_not_traced(env, note):
+    result = trace(PROGRAM, "leak", env=env)
+    assert note in result.notes
+    assert result.launches == {}

@@ -1,0 +1,93 @@
+// Uses the stand-in for the CUDA driver. usage: cuda_driver MODE
+#include <cupti.h>
+#include <dlfcn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+namespace {
+
+constexpr size_t kGigabyte = 1'000'000'000;
+CUfunction g_kernel;
+int g_guest_callbacks = 0;
+size_t g_guest_bytes = 0;
+
+void launch(int times, CUdeviceptr block = 0) {
+  void* argument = &block;
+  for (int i = 0; i < times; ++i)
+    cuLaunchKernel(g_kernel, 1, 1, 1, 32, 1, 1, 0, nullptr, &argument, nullptr);
+}
+
+void leak() {
+  for (int round = 0; round < 100; ++round) {
+    CUdeviceptr block = 0;
+    cuMemAlloc(&block, 4'000'000);  // @cuda-leak
+    launch(1, block);
+    cuCtxSynchronize();
+  }
+}
+
+void die_of_want() {
+  CUdeviceptr block = 0;
+  cuMemAlloc(&block, 5 * kGigabyte);
+  cuMemAlloc(&block, 4 * kGigabyte);  // @cuda-refused
+  raise(SIGKILL);
+}
+
+void storm() {
+  std::vector<std::thread> workers(4);
+  for (std::thread& worker : workers) worker = std::thread(launch, 100'000, 0);
+  for (std::thread& worker : workers) worker.join();
+  if (fork() == 0) std::exit(0);
+  wait(nullptr);
+}
+
+#define FROM_CUPTI(name) reinterpret_cast<decltype(&(name))>(dlsym(cupti, #name))
+
+// As a profiler inside the program would.
+void profile(bool before_the_driver) {
+  void* cupti = dlopen("libcupti.so.13", RTLD_NOW);
+  const auto count = [](void* /*data*/, CUpti_CallbackDomain /*domain*/, CUpti_CallbackId /*id*/,
+                        const void* /*details*/) { ++g_guest_callbacks; };
+  const auto lend = [](uint8_t** buffer, size_t* bytes, size_t* /*most*/) {
+    *buffer = static_cast<uint8_t*>(malloc(*bytes = 1 << 20));
+  };
+  const auto take = [](CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, size_t /*size*/,
+                       size_t used) {
+    g_guest_bytes += used;
+    free(buffer);
+  };
+  CUpti_SubscriberHandle subscriber = nullptr;
+  const CUptiResult status = FROM_CUPTI(cuptiSubscribe)(&subscriber, count, nullptr);
+  if (before_the_driver) cuInit(0);
+  FROM_CUPTI(cuptiEnableCallback)
+  (1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
+  launch(10);
+  FROM_CUPTI(cuptiActivityRegisterCallbacks)(lend, take);
+  FROM_CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  launch(20);
+  cuCtxSynchronize();
+  FROM_CUPTI(cuptiActivityFlushAll)(0);
+  FROM_CUPTI(cuptiUnsubscribe)(subscriber);
+  launch(30);
+  std::printf("%d %d %zu\n", status, g_guest_callbacks,
+              g_guest_bytes / sizeof(CUpti_ActivityKernel9));
+}
+
+}  // namespace
+
+int main(int /*count*/, char** arguments) {
+  const std::string_view mode = arguments[1];
+  if (mode != "early-guest") cuInit(0);
+  cuModuleGetFunction(&g_kernel, nullptr, "_Z4workPf");
+  if (mode == "leak") leak();
+  if (mode == "kill") die_of_want();
+  if (mode == "storm") storm();
+  if (mode.ends_with("guest")) profile(mode == "early-guest");
+}

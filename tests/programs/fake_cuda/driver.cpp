@@ -1,0 +1,122 @@
+#include <dlfcn.h>
+
+#include <atomic>
+#include <cstdlib>
+#include <cstring>
+#include <map>
+#include <mutex>
+
+#include "fake.hpp"
+
+FakeHooks fake_hooks{};
+
+namespace {
+
+constexpr size_t kCardBytes = 8'000'000'000;
+constexpr size_t kPageBytes = size_t{2} << 20U;
+
+std::mutex g_mutex;
+std::map<CUdeviceptr, size_t> g_blocks;
+size_t g_free_bytes = kCardBytes - 400'000'000;
+CUdeviceptr g_next_address = CUdeviceptr{1} << 40U;
+std::atomic<uint32_t> g_correlation{0};
+
+CUresult traced(CUpti_CallbackId id, const auto& parameters, const auto& body,
+                const char* kernel = nullptr) {
+  CUresult status = CUDA_SUCCESS;
+  CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
+                          .functionParams = &parameters,
+                          .functionReturnValue = &status,
+                          .symbolName = kernel,
+                          .context = reinterpret_cast<CUcontext>(&g_blocks),
+                          .correlationId = ++g_correlation};
+  if (fake_hooks.call != nullptr) fake_hooks.call(id, data);
+  {
+    const std::lock_guard lock(g_mutex);
+    status = body();
+  }
+  if (kernel != nullptr && fake_hooks.ran != nullptr) fake_hooks.ran(kernel, data.correlationId);
+  data.callbackSite = CUPTI_API_EXIT;
+  if (fake_hooks.call != nullptr) fake_hooks.call(id, data);
+  return status;
+}
+
+CUresult nothing() { return CUDA_SUCCESS; }
+CUresult give(auto* result, auto value) {
+  *result = value;
+  return CUDA_SUCCESS;
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-identifier-naming)
+CUresult cuInit(unsigned /*flags*/) {
+  const char* path = getenv("CUDA_INJECTION64_PATH");
+  if (void* tool = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr) {
+    reinterpret_cast<int (*)()>(dlsym(tool, "InitializeInjection"))();
+  }
+  return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int* version) { return give(version, 13000); }
+CUresult cuCtxGetDevice(CUdevice* device) { return give(device, 0); }
+CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) { return give(bytes, kCardBytes); }
+
+CUresult cuDeviceGetName(char* name, int size, CUdevice /*device*/) {
+  strncpy(name, "Stand-in", static_cast<size_t>(size));
+  return CUDA_SUCCESS;
+}
+
+CUresult cuGetErrorName(CUresult error, const char** name) {
+  return give(name, error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY"
+                                                      : "CUDA_ERROR_INVALID_VALUE");
+}
+
+// Every kernel takes one pointer.
+extern "C" CUresult cuFuncGetParamInfo(CUfunction /*function*/, size_t index, size_t* /*offset*/,
+                                       size_t* size) {
+  return index == 0 ? give(size, sizeof(void*)) : CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuMemGetInfo(size_t* free, size_t* total) {
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuMemGetInfo_v2, cuMemGetInfo_v2_params{free, total}, [&] {
+    *total = kCardBytes;
+    return give(free, g_free_bytes);
+  });
+}
+
+CUresult cuMemAlloc(CUdeviceptr* block, size_t bytes) {
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuMemAlloc_v2, cuMemAlloc_v2_params{block, bytes}, [&] {
+    const size_t taken = (bytes + kPageBytes - 1) / kPageBytes * kPageBytes;
+    if (taken > g_free_bytes) return CUDA_ERROR_OUT_OF_MEMORY;
+    g_free_bytes -= g_blocks[*block = g_next_address] = taken;
+    g_next_address += taken;
+    return CUDA_SUCCESS;
+  });
+}
+
+CUresult cuMemFree(CUdeviceptr block) {
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, cuMemFree_v2_params{block}, [&] {
+    const auto freed = g_blocks.extract(block);
+    return freed ? give(&g_free_bytes, g_free_bytes + freed.mapped()) : CUDA_ERROR_INVALID_VALUE;
+  });
+}
+
+// A function's handle is its name.
+CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuModuleGetFunction,
+                cuModuleGetFunction_params{function, module, name}, [&] {
+                  return give(function, reinterpret_cast<CUfunction>(const_cast<char*>(name)));
+                });
+}
+
+CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
+                        unsigned by, unsigned bz, unsigned shared, CUstream stream,
+                        void** arguments, void** extra) {
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
+                cuLaunchKernel_params{f, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra},
+                nothing, reinterpret_cast<const char*>(f));
+}
+
+CUresult cuCtxSynchronize() { return traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, 0, nothing); }
+// NOLINTEND(readability-identifier-naming)
