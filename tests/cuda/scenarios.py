@@ -48,8 +48,9 @@ for mode in (
     *("neighbour", "no-context"),
 ):
     SCENARIOS[mode] = Scenario(["./out_of_memory", mode])
-for name in ("pool_fragmentation", "pool_fragmentation_fixed"):
-    SCENARIOS[name] = script("torch", EXAMPLE_SOURCES / f"{name}.py")
+# The cure is a setting, which must be made before PyTorch is imported.
+for name, modules in (("pool_fragmentation", "torch"), ("pool_fragmentation_fixed", "os")):
+    SCENARIOS[name] = script(modules, EXAMPLE_SOURCES / f"{name}.py")
 POOLS = dict.fromkeys(("kept-graph", "gradients", "recovers", "profiled"), "torch")
 for mode, modules in (POOLS | {"cupy-kept": "cupy", "beside-jax": "jax,torch"}).items():
     SCENARIOS[f"pools-{mode}"] = script(modules, HERE / "programs/pools.py", mode)

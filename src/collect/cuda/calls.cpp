@@ -114,8 +114,9 @@ const Handler* handler_of(std::string_view name) {
   return nullptr;
 }
 
-// `name` is like "cuMemcpyDtoH_v2_ptds" or "cudaMemcpy_ptds_v7000".
+// `name` is like "cuMemcpyDtoH_v2_ptds", "cudaMemcpy_ptds_v7000" or "__cudaLaunchKernel_v13000".
 Binding binding_of(std::string_view name, bool is_runtime) {
+  if (name.starts_with("__")) name.remove_prefix(2);
   Binding binding{.has_own_default_stream = name.find("_pt") != std::string_view::npos};
   if (!is_runtime)
     binding.handler = handler_of({name.data(), std::min(name.find("_pt"), name.size())});
