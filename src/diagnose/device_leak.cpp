@@ -79,9 +79,9 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
                                    ? process.devices[leak.holding->device]
                                    : model::Device{};
   std::optional<double> room_bytes;
-  if (device.memory_bytes > process.peak_device_bytes) {
-    room_bytes = static_cast<double>(device.memory_bytes - process.peak_device_bytes);
-  }
+  const uint64_t held_bytes = process.history.epochs()[leak.growth.top_epoch].device_bytes;
+  if (device.memory_bytes > held_bytes)
+    room_bytes = static_cast<double>(device.memory_bytes - held_bytes);
   Finding finding = describe_memory_leak(leak, room_bytes, "on the device");
   finding.title = title_of(leak);
   if (device.uses_host_memory) finding.detail += " This device's memory is host memory.";

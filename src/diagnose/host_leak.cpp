@@ -72,12 +72,34 @@ bool is_kept_for_the_program(const Leak& leak) {
          growth.pending_gained >= growth.iterations / 16 || objects_gained >= kManyMore;
 }
 
-bool matters(const Leak& leak) {
+bool works_for_gpu_program(const model::Run& run, const model::Process& helper) {
+  const model::Process* child = &helper;
+  for (size_t generation = 0; generation < run.processes.size(); ++generation) {
+    const auto parent = std::find_if(
+        run.processes.begin(), run.processes.end(),
+        [&](const auto& p) { return p.pid == child->parent_pid && p.host == child->host; });
+    if (parent == run.processes.end()) break;
+    if (!parent->functions.empty()) return true;
+    child = &*parent;
+  }
+  return false;
+}
+
+// It came with the system, or it is the compiler that a framework has started.
+bool is_tool(const Leak& leak, const model::Run& run) {
+  const model::Process& process = *leak.process;
+  const model::Frame* site = run.stacks[leak.holding->stack].site;
+  if (!process.functions.empty() || (site != nullptr && site->owner == model::CodeOwner::kUser))
+    return false;
+  return (model::is_installed_program(process.executable) &&
+          !model::is_python_interpreter(process.executable)) ||
+         works_for_gpu_program(run, process);
+}
+
+bool matters(const Leak& leak, const model::Run& run) {
   const Growth& growth = leak.growth;
-  const bool is_tool = leak.process->functions.empty() &&
-                       model::is_installed_program(leak.process->executable) &&
-                       !model::file_name_of(leak.process->executable).starts_with("python");
-  if (is_tool && growth.iterations * growth.iteration_ns < kMinToolGrowthNs) return false;
+  if (is_tool(leak, run) && growth.iterations * growth.iteration_ns < kMinToolGrowthNs)
+    return false;
   if (leak.holding->in_driver) {  // With no commands running, a runtime is starting or compiling.
     return growth.follows_device_work && growth.gained >= kMinDriverBytes &&
            !is_kept_for_the_program(leak);
@@ -137,7 +159,7 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
 
 std::vector<Finding> find_host_leaks(const model::Run& run) {
   return find_leaks(run,
-                    {cause_of, kMinBytes, matters,
+                    {cause_of, kMinBytes, [&](const Leak& leak) { return matters(leak, run); },
                      [&](const Leak& leak) { return describe(leak, run.stacks); }, refine_cause});
 }
 

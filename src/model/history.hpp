@@ -78,6 +78,9 @@ struct Holding {
     return kind == ObjectKind::kNone || kind == ObjectKind::kBuffer ||
            kind == ObjectKind::kSharedMemory || kind == ObjectKind::kPinnedBuffer;
   }
+  [[nodiscard]] bool is_on_host() const {
+    return kind == ObjectKind::kNone || kind == ObjectKind::kPinnedBuffer;
+  }
   [[nodiscard]] bool is_sent_to_device() const { return 2 * blocks_sent > blocks_recorded; }
   [[nodiscard]] bool receives_device_data() const {
     // Sampled blocks are far apart, so one read-back between two of them is no rhythm yet.

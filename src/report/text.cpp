@@ -169,9 +169,8 @@ class TextReport {
     if (processes_.empty()) return;
     std::vector<const model::Holding*> largest;
     for (const model::Holding& holding : processes_[0]->history.holdings()) {
-      const bool on_host = holding.kind == model::ObjectKind::kNone ||
-                           holding.kind == model::ObjectKind::kPinnedBuffer;
-      if (on_host && !holding.in_driver && holding.peak >= kMinBytes) largest.push_back(&holding);
+      if (holding.is_on_host() && !holding.in_driver && holding.peak >= kMinBytes)
+        largest.push_back(&holding);
     }
     std::stable_sort(largest.begin(), largest.end(),
                      [](auto* a, auto* b) { return a->peak > b->peak; });
@@ -237,7 +236,8 @@ class TextReport {
       const bool estimated = row.timed > 0 && row.is_estimated();
       has_estimates_ |= estimated;
       has_untimed_ |= row.timed == 0;
-      rows.push_back({row.name, (estimated ? "~" : "") + time(row.total_ns), count_text(row.calls),
+      rows.push_back({short_name(row.name), (estimated ? "~" : "") + time(row.total_ns),
+                      count_text(row.calls),
                       with_bytes ? size_text(row.bytes) : percent_text(row.total_ns, all_ns),
                       time(row.total_ns / std::max<uint64_t>(row.finished, 1)), time(row.min_ns),
                       time(row.max_ns)});

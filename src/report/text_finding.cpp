@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "diagnose/support/units.hpp"
@@ -83,6 +84,14 @@ void write_accounts(Page& page, const std::vector<diagnose::Account>& accounts,
 
 }  // namespace
 
+std::string short_name(std::string function) {
+  for (const std::string_view noise : {"(anonymous namespace)::", "at::native::"}) {
+    for (size_t at = 0; (at = function.find(noise, at)) != std::string::npos;)
+      function.erase(at, noise.size());
+  }
+  return function.starts_with("void ") ? function.substr(strlen("void ")) : function;
+}
+
 std::string place_text(const Frame* frame, bool whole_path) {
   if (frame == nullptr) return "an unknown place";
   const auto path = [&](const std::string& file) {
@@ -91,7 +100,8 @@ std::string place_text(const Frame* frame, bool whole_path) {
   const std::string where = frame->line > 0
                                 ? fmt::format("{}:{}", path(frame->file), frame->line)
                                 : fmt::format("{}+{:#x}", path(frame->module), frame->offset);
-  return frame->function.empty() ? where : fmt::format("{} in {}", where, frame->function);
+  return frame->function.empty() ? where
+                                 : fmt::format("{} in {}", where, short_name(frame->function));
 }
 
 void write_finding(Page& page, const diagnose::Finding& finding, const model::StackTable& stacks,

@@ -6,6 +6,9 @@
 
 namespace gpuwhy::report {
 
+// Without the parts that would fill a column and tell nothing.
+std::string short_name(std::string function);
+
 // Such as "nbody.c:18 in main".
 std::string place_text(const model::Frame* frame, bool whole_path = false);
 

@@ -9,7 +9,7 @@ import os
 import shutil
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from harness import EXAMPLE_SOURCES, GPUWHY, ROOT, execute
@@ -21,14 +21,16 @@ SOURCES = {
     for folder in (HERE / "programs", EXAMPLE_SOURCES)
     for source in folder.glob("*.cu")
 }
+# Importing a framework leaves megabytes of heap records, too many to keep as a recording.
+NO_HEAP = ("--heap", "off")
 
 
 @dataclass
 class Scenario:
     command: list
     lock: int | None = fcntl.LOCK_EX  # None if it takes its turn by itself
-    env: dict = field(default_factory=dict)
     traced: bool = True
+    flags: tuple = ()
 
 
 def script(imports, path, *arguments, **options):
@@ -50,14 +52,16 @@ for mode in (
     SCENARIOS[mode] = Scenario(["./out_of_memory", mode])
 # The cure is a setting, which must be made before PyTorch is imported.
 for name, modules in (("pool_fragmentation", "torch"), ("pool_fragmentation_fixed", "os")):
-    SCENARIOS[name] = script(modules, EXAMPLE_SOURCES / f"{name}.py")
+    SCENARIOS[name] = script(modules, EXAMPLE_SOURCES / f"{name}.py", flags=NO_HEAP)
 POOLS = dict.fromkeys(("kept-graph", "gradients", "recovers", "profiled"), "torch")
 for mode, modules in (POOLS | {"cupy-kept": "cupy", "beside-jax": "jax,torch"}).items():
-    SCENARIOS[f"pools-{mode}"] = script(modules, HERE / "programs/pools.py", mode)
+    SCENARIOS[f"pools-{mode}"] = script(modules, HERE / "programs/pools.py", mode, flags=NO_HEAP)
 WORKLOADS = {"loader": "torch._dynamo", "graph": "torch", "cupy": "cupy", "jax": "jax"}
 for mode, modules in WORKLOADS.items():
     path = HERE / "programs/workloads.py"
-    SCENARIOS[f"workload-{mode}"] = script(modules, path, mode)
+    SCENARIOS[f"workload-{mode}"] = script(
+        modules, path, mode, flags=NO_HEAP if mode == "graph" else ()
+    )
     SCENARIOS[f"reference-{mode}"] = script(
         f"torch._inductor,{modules}", path, mode, "--profile", traced=False
     )
@@ -79,11 +83,11 @@ def run(name, folder):
     """Leaves the result in folder/name.result, with the program's output beside its records."""
     scenario = SCENARIOS[name]
     result = folder / f"{name}.result"
-    tracer = [GPUWHY, "run", "-q", "-o", result, "--"] if scenario.traced else []
+    tracer = [GPUWHY, "run", "-q", *scenario.flags, "-o", result, "--"] if scenario.traced else []
     with open(folder / "lock") as lock:
         if scenario.lock is not None:
             fcntl.flock(lock, scenario.lock)
-        env = scenario.env | {"CARD_LOCK": lock.name}
+        env = {"CARD_LOCK": lock.name}
         done = execute(*tracer, *scenario.command, cwd=folder, env=env, timeout=600)
     result.mkdir(exist_ok=True)
     outcome = {"status": done.returncode, "stdout": done.stdout, "stderr": done.stderr[-2000:]}

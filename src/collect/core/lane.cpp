@@ -127,8 +127,14 @@ bool Lane::define_script_frames(std::span<uint64_t> ids) {
 }
 
 bool Lane::define_module_at(uint64_t address) {
-  for (const Range& known : modules_) {
-    if (address >= known.start && address < known.end) return true;
+  const auto holds = [&](const Range& known) {
+    return address >= known.start && address < known.end;
+  };
+  if (holds(modules_[last_module_])) return true;
+  if (const auto* known = std::find_if(modules_.begin(), modules_.end(), holds);
+      known != modules_.end()) {
+    last_module_ = static_cast<size_t>(known - modules_.begin());
+    return true;
   }
   const auto module = module_at(address, path_);
   if (!module) return true;  // code made at run time

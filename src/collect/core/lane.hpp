@@ -73,6 +73,7 @@ class Lane {
   std::array<RecentStack, 8> recent_;  // enough for the calls of a typical loop
   std::bitset<format::kMaxFunctions> functions_;
   size_t modules_defined_ = 0;
+  size_t last_module_ = 0;
   std::array<Range, 64> modules_{};  // the most recently defined
   std::array<uint64_t, format::kMaxListItems> frames_{};
   size_t script_depth_ = 0;

@@ -44,6 +44,7 @@ bool can_share() {
 CUptiResult admit(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc callback, void* user_data) {
   if (handle == nullptr) return CUPTI_ERROR_INVALID_PARAMETER;
   if (g_callback != nullptr) return CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED;
+  collect_timings();  // before the guest gives CUPTI another clock
   g_user_data = user_data;
   g_callback = callback;
   *handle = subscriber();

@@ -151,11 +151,15 @@ void keep_timing_on() {
   }
 }
 
-void collect_timings_now_and_then() {
-  if (!is_ours() || now_ns() < g_next_collection_ns || is_any_stream_captured()) return;
+void collect_timings() {
+  if (!is_ours() || is_any_stream_captured()) return;
   g_next_collection_ns = now_ns() + kCollectionIntervalNs;
   const OwnCalls own;
   real_cuptiActivityFlushAll(0);
+}
+
+void collect_timings_now_and_then() {
+  if (now_ns() >= g_next_collection_ns) collect_timings();
 }
 
 void give_up_timing() {

@@ -17,7 +17,9 @@ bool time_next_command(uint64_t now_ns, bool notable);
 // From now on, every command is timed.
 void keep_timing_on();
 
-// Records that are still inside CUPTI die with the process. Call it when the program has waited.
+// Takes the records of finished commands out of CUPTI, where they would die with the process.
+void collect_timings();
+// Call it when the program has waited.
 void collect_timings_now_and_then();
 // CUPTI gives its records to one client. After this, that can be another.
 void give_up_timing();

@@ -48,7 +48,8 @@ std::vector<Account> accounts_of(const Balance& balance) {
   add("stranded", "stranded in part-used pages", balance.stranded_bytes);
   add("graphs", "allocated by graphs", balance.graph_bytes);
   add("kernel-stacks", "reserved for kernel stacks", balance.stack_bytes, true);
-  add("context", "context and modules", balance.context_bytes, true);
+  add("context", card.is_for_context ? "the driver's own" : "context and modules",
+      balance.context_bytes, true);
   add("managed", "managed memory", balance.managed_bytes, true);
   for (const OtherProcess& other : balance.others) {
     add("other-process", other.name, other.bytes, balance.others_estimated);

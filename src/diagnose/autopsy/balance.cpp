@@ -176,7 +176,7 @@ Balance balance_of(const model::Run& run, const model::Process& process,
       std::min(card.stack_bytes, kDefaultStackBytes * card.resident_threads);
   balance.stack_bytes = take(rest, card.stack_bytes - usual_stack_bytes);
   find_others(run, balance, rest);
-  if (!card.is_for_context) balance.context_bytes = take(rest, kLargeContextBytes);
+  balance.context_bytes = take(rest, kLargeContextBytes);
   balance.stack_bytes += take(balance.context_bytes, usual_stack_bytes);
   balance.managed_bytes = take(rest, card.managed_bytes);
   balance.unexplained_bytes = rest;

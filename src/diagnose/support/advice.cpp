@@ -120,7 +120,7 @@ std::string advice_on_references(const model::Holding& holding) {
       "The script still refers to everything that this line has made, so Python cannot free it. "
       "Find the list, dict or attribute that collects it, and ";
   if (!holding.is_memory()) return advice + "keep only the latest, or make one and reuse it.";
-  if (holding.kind == ObjectKind::kNone || holding.kind == ObjectKind::kPinnedBuffer) {
+  if (holding.is_on_host()) {
     return advice +
            "keep only what you need: a number, or the last few in a deque with a maxlen. If you "
            "need them all, write them to a file as you go.";

@@ -168,9 +168,8 @@ Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
                              const std::string& room_name) {
   const Growth& growth = leak.growth;
   Finding finding = describe_growth(leak, "held by this line");
-  finding.plots.push_back(leak.holding->kind == model::ObjectKind::kNone
-                              ? plot_host_memory(*leak.process)
-                              : plot_device_memory(*leak.process));
+  finding.plots.push_back(leak.holding->is_on_host() ? plot_host_memory(*leak.process)
+                                                     : plot_device_memory(*leak.process));
   finding.evidence.emplace_back("bytes_per_iteration", whole(growth.per_iteration));
   finding.evidence.emplace_back("leaked_bytes", whole(growth.amount));
   finding.evidence.emplace_back("blocks", whole(growth.count));

@@ -57,7 +57,9 @@ bool is_installed_module(const std::string& path) {
 
 bool is_installed_program(const std::string& path) {
   return starts_with_any(
-      path, {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/libexec/"});
+             path, {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/libexec/",
+                    "/usr/local/cuda/", "/usr/local/cuda-", "/opt/cuda/", "/opt/nvidia/"}) ||
+         contains_any(path, {"/site-packages/", "/libexec/gcc/"});
 }
 
 CodeOwner owner_of(const SourcePlace& place, const std::string& module_path) {

@@ -28,6 +28,7 @@ struct Frame : SourcePlace {
   uint64_t offset = 0;
   CodeOwner owner = CodeOwner::kOther;
   bool is_script = false;  // then its module is its source file
+  bool in_interpreter = false;
 };
 
 inline std::string file_name_of(const std::string& path) {

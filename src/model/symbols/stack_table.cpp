@@ -79,7 +79,8 @@ const std::vector<Frame>& StackTable::frames_at(const CodeAddress& address) {
         continue;
       }
       const auto owner = runtimes_.contains(module) ? CodeOwner::kRuntime : owner_of(place, module);
-      entry->second.push_back({place, module, address.offset, owner});
+      entry->second.push_back(
+          {place, module, address.offset, owner, false, is_python_interpreter(module)});
     }
   }
   return entry->second;
@@ -128,7 +129,7 @@ StackId StackTable::intern(const std::vector<CodeAddress>& native,
         merged.push_back(next->address);
         entered = next->is_entry;
       }
-    } else if (!is_python_interpreter(frame.module)) {
+    } else if (!frame.in_interpreter) {
       merged.push_back(address);
       continue;
     } else if (next == script.begin()) {

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "model/pool.hpp"
@@ -64,12 +65,23 @@ class StackTable {
   [[nodiscard]] const SymbolStore& symbols() const { return symbols_; }
 
  private:
+  struct Hash {
+    size_t operator()(const CodeAddress& address) const {
+      return (address.offset ^ static_cast<uint64_t>(address.module) << 48U) * 0x9e3779b97f4a7c15U;
+    }
+    size_t operator()(const std::vector<CodeAddress>& addresses) const {
+      size_t hash = 0;
+      for (const CodeAddress& address : addresses) hash = 31 * hash + (*this)(address);
+      return hash;
+    }
+  };
+
   const std::vector<Frame>& frames_at(const CodeAddress& address);
 
   SymbolStore symbols_;
   std::set<std::string, std::less<>> runtimes_;
-  std::map<CodeAddress, std::vector<Frame>> frames_;
-  std::map<std::vector<CodeAddress>, StackId> ids_;
+  std::unordered_map<CodeAddress, std::vector<Frame>, Hash> frames_;
+  std::unordered_map<std::vector<CodeAddress>, StackId, Hash> ids_;
   std::deque<Stack> stacks_;
   std::vector<const std::vector<CodeAddress>*> addresses_;  // by stack
   std::map<std::pair<StackId, StackId>, StackId> joined_;

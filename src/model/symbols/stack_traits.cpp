@@ -39,7 +39,8 @@ Pool pool_of(const Stack& stack) {
 ContainerCall container_call_of(const Stack& stack) {
   ContainerCall call = ContainerCall::kNone;
   for (const Frame* frame : stack.frames) {
-    if (!contains_any(frame->function, {"vector_base<", "device_vector<", "rmm::device_buffer",
+    if (frame->is_script || frame->in_interpreter ||
+        !contains_any(frame->function, {"vector_base<", "device_vector<", "rmm::device_buffer",
                                         "rmm::device_uvector<", "std::vector<"})) {
       continue;
     }

@@ -19,9 +19,7 @@ struct CodeAddress {
   ModuleId module;
   uint64_t offset;  // of the call instruction's last byte, in the module's ELF addresses
 
-  bool operator<(const CodeAddress& other) const {
-    return module != other.module ? module < other.module : offset < other.offset;
-  }
+  bool operator==(const CodeAddress&) const = default;
 };
 
 class SymbolStore {

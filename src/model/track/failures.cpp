@@ -104,18 +104,29 @@ void Failures::note_pool_shortage(size_t group, const format::Failure& record,
 }
 
 void Failures::note_shortage(size_t group, const format::Failure& record, const Caller& caller) {
-  if (short_of_memory_ && short_of_memory_->group != group) settle(false);
-  const uint64_t earlier_calls = short_of_memory_ ? short_of_memory_->calls : 0;
-  short_of_memory_ = {group, earlier_calls + 1, record.requested_bytes, record.operands};
+  if (!shortages_.empty() && shortages_.back().group != group &&
+      !is_retry(process_.failures[group].stack)) {
+    settle(false);
+  }
+  if (shortages_.empty() || shortages_.back().group != group) shortages_.push_back({group});
+  shortages_.back() = {group, shortages_.back().calls + 1, record.requested_bytes, record.operands};
   Failure& failure = process_.failures[group];
   failure.outgrew_last_allocation =
       last_allocation_.stack == failure.stack && last_allocation_.bytes < record.requested_bytes;
   if (failure.calls == failure.retried_calls + 1) take_account(failure, record, caller);
 }
 
+// The compiler may have made several calls of one line.
+bool Failures::is_retry(StackId stack) const {
+  const StackId failed = process_.failures[shortages_.back().group].stack;
+  return stack == failed || (stacks_[stack].source_hash != 0 &&
+                             stacks_[stack].source_hash == stacks_[failed].source_hash);
+}
+
 void Failures::settle(bool retried) {
-  if (retried) process_.failures[short_of_memory_->group].retried_calls += short_of_memory_->calls;
-  short_of_memory_.reset();
+  for (const Shortage& shortage : std::exchange(shortages_, {})) {
+    if (retried) process_.failures[shortage.group].retried_calls += shortage.calls;
+  }
 }
 
 // A pool frees its cache and asks for the same again; a probe asks the same line for less.
@@ -127,17 +138,17 @@ void Failures::note_allocation(StackId stack, uint64_t bytes) {
       process_.failures[shortage.group].retried_calls += shortage.calls;
     }
   }
-  if (!short_of_memory_) return;
-  const Failure& failure = process_.failures[short_of_memory_->group];
+  if (shortages_.empty()) return;
+  const Failure& failure = process_.failures[shortages_.back().group];
   if (failure.role == Role::kCreate) {
-    settle(stack == failure.stack || bytes == short_of_memory_->requested_bytes);
+    settle(is_retry(stack) || bytes == shortages_.back().requested_bytes);
   }
 }
 
 void Failures::settle_command(const format::Operands& operands, NameId kernel) {
-  const size_t group = short_of_memory_->group;
+  const size_t group = shortages_.back().group;
   if (process_.failures[group].role == Role::kCreate) return;
-  const format::Operands& failed = short_of_memory_->operands;
+  const format::Operands& failed = shortages_.back().operands;
   settle(process_.failures[group].role == Role::kEnqueue && kernel == snapshots_[group].kernel &&
          operands.source == failed.source && operands.target == failed.target);
 }

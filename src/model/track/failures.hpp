@@ -20,7 +20,7 @@ class Failures {
   void add(const format::Failure& record, const Caller& caller);
   void note_allocation(StackId stack, uint64_t bytes);
   void note_command(const format::Operands& operands, NameId kernel) {
-    if (short_of_memory_) settle_command(operands, kernel);
+    if (!shortages_.empty()) settle_command(operands, kernel);
   }
   void finish();
 
@@ -43,6 +43,7 @@ class Failures {
   void take_account(Failure& failure, const format::Failure& record, const Caller& caller);
   void note_shortage(size_t group, const format::Failure& record, const Caller& caller);
   void note_pool_shortage(size_t group, const format::Failure& record, const Caller& caller);
+  [[nodiscard]] bool is_retry(StackId stack) const;
   void settle(bool retried);
   void settle_command(const format::Operands& operands, NameId kernel);
   [[nodiscard]] uint64_t successful_builds() const;
@@ -56,7 +57,7 @@ class Failures {
   std::vector<Snapshot> snapshots_;
   std::vector<size_t> roots_;  // for each group, the one that it is an echo of, or itself
   std::map<ObjectKind, size_t> last_to_fail_making_;
-  std::optional<Shortage> short_of_memory_;
+  std::vector<Shortage> shortages_;                              // all at one line
   std::map<std::string, std::vector<Shortage>> pool_shortages_;  // by site
   std::optional<size_t> device_fault_;
   Share last_allocation_;

@@ -41,7 +41,7 @@ void HostMemory::add_to_totals(const Block& block, int64_t bytes) {
     bytes = bytes * footprint_of(block.bytes) / static_cast<int64_t>(block.bytes);
   }
   const bool in_driver = process_.history[block.holding].in_driver;
-  Totals& totals = in_driver ? driver_ : program_;
+  Totals& totals = block.is_tools ? tool_ : in_driver ? driver_ : program_;
   ((block.flags & HostAlloc::kMmap) != 0 ? totals.mapped_bytes : totals.heap_bytes) += bytes;
   if (in_driver && block.bytes < format::kLargeBlockBytes) driver_small_bytes_ += bytes;
   if ((block.flags & HostAlloc::kOwnPages) == 0) {
@@ -64,7 +64,8 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
   const bool in_driver = stack.in_runtime || (in_api_call && !stack.in_user_code);
   const uint64_t weight_bytes = record.sampled_bytes != 0 ? record.sampled_bytes : record.bytes;
   const Block block{record.bytes, static_cast<int64_t>(weight_bytes),
-                    process_.history.holding_for(id, ObjectKind::kNone, in_driver), record.flags};
+                    process_.history.holding_for(id, ObjectKind::kNone, in_driver), record.flags,
+                    in_driver && stack.owner().starts_with("libcupti")};
 
   const uint64_t address = address_of(record.address);
   if (is_mapping) {
@@ -199,7 +200,7 @@ HostSplit HostMemory::split_of(const format::MemorySample& sample, uint64_t coll
   HostSplit split{.rss_bytes = sample.rss_kib * 1024};
   uint64_t rest = split.rss_bytes;
   split.file_bytes = take_from(rest, static_cast<int64_t>(sample.file_kib * 1024));
-  split.gpuwhy_bytes = take_from(rest, static_cast<int64_t>(collector_bytes));
+  split.gpuwhy_bytes = take_from(rest, static_cast<int64_t>(collector_bytes) + tool_.heap_bytes);
   take_both(rest, program_.heap_bytes, driver_.heap_bytes, split.program_bytes, split.driver_bytes);
   take_both(rest, program_.mapped_bytes, driver_.mapped_bytes, split.program_bytes,
             split.driver_bytes);

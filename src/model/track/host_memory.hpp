@@ -37,6 +37,7 @@ class HostMemory {
     int64_t weight_bytes;  // what it stands for
     HoldingId holding;
     uint8_t flags;
+    bool is_tools = false;
     bool read_into = false;
     bool sent = false;
     bool pinned = false;
@@ -75,6 +76,7 @@ class HostMemory {
 
   Totals program_;
   Totals driver_;
+  Totals tool_;  // CUPTI, which is there for gpuwhy
   int64_t driver_small_bytes_ = 0;
   // Blocks inside malloc's arenas, whose pages it keeps when they are freed.
   int64_t arena_bytes_ = 0;
