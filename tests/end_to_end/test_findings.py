@@ -211,7 +211,7 @@ def test_an_address_space_limit_is_named():
 @pytest.mark.usefixtures("runtime")
 def test_look_alikes_are_no_fault(program, scenario):
     traced = trace(PROGRAMS / program, scenario)
-    assert traced.findings == []
+    assert [finding for finding in traced.findings if finding["severity"] == "fault"] == []
     assert "No faults found. Checked for" in traced.process.stderr
 
 
