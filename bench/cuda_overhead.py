@@ -68,12 +68,16 @@ def compare(
             for worker in workers.values():
                 worker.ask(count)
                 worker.times_us.append(worker.answer())
+        met = judge(workers)
         for worker in workers.values():
             worker.requests.close()
         for worker in workers.values():
             worker.process.wait()
+    return met
 
-    times: dict[str, list[float]] = {name: [] for name in tools}
+
+def judge(workers: dict[tuple[str, int], Worker]) -> bool:
+    times: dict[str, list[float]] = {name: [] for name, _ in workers}
     rss_mb: dict[str, float] = {}
     for (name, _), worker in workers.items():
         times[name] += worker.times_us
@@ -100,8 +104,8 @@ def main() -> int:
     parser.add_argument("--nsys", default=find_nsys())
     parser.add_argument("--copies", type=int, default=3, help="processes for each tool")
     parser.add_argument("--rounds", type=int, default=3, help="for each process")
-    parser.add_argument("--launches", type=int, default=150_000, help="in each round")
-    parser.add_argument("--steps", type=int, default=1000, help="in each round")
+    parser.add_argument("--launches", type=int, default=100_000, help="in each round")
+    parser.add_argument("--steps", type=int, default=300, help="in each round")
     args = parser.parse_args()
     if args.nsys is None:
         parser.error("Nsight Systems was not found: pass --nsys")

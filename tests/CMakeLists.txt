@@ -6,6 +6,7 @@ add_subdirectory(programs)
 add_executable(unit_tests
   collect/parts_test.cpp
   collect/unwinder_test.cpp
+  diagnose/autopsy_test.cpp
   diagnose/failures_test.cpp
   diagnose/leaks_test.cpp
   diagnose/queue_backlog_test.cpp

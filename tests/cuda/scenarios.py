@@ -56,11 +56,17 @@ for name, modules in (("pool_fragmentation", "torch"), ("pool_fragmentation_fixe
 POOLS = dict.fromkeys(("kept-graph", "gradients", "recovers", "profiled"), "torch")
 for mode, modules in (POOLS | {"cupy-kept": "cupy", "beside-jax": "jax,torch"}).items():
     SCENARIOS[f"pools-{mode}"] = script(modules, HERE / "programs/pools.py", mode, flags=NO_HEAP)
-WORKLOADS = {"loader": "torch._dynamo", "graph": "torch", "cupy": "cupy", "jax": "jax"}
+WORKLOADS = {
+    "loader": "torch._dynamo",
+    "graph": "torch",
+    "hasty": "torch",
+    "cupy": "cupy",
+    "jax": "jax",
+}
 for mode, modules in WORKLOADS.items():
     path = HERE / "programs/workloads.py"
     SCENARIOS[f"workload-{mode}"] = script(
-        modules, path, mode, flags=NO_HEAP if mode == "graph" else ()
+        modules, path, mode, flags=NO_HEAP if mode in ("graph", "hasty") else ()
     )
     SCENARIOS[f"reference-{mode}"] = script(
         f"torch._inductor,{modules}", path, mode, "--profile", traced=False

@@ -16,7 +16,6 @@ constexpr std::string_view kExecutable = "/work/app";
 constexpr uint64_t kAppStart = 0x10000;
 constexpr uint64_t kDriverStart = 0x20000;
 constexpr uint32_t kLines = 100;
-constexpr Handle kDevice{0x7000};
 
 // In the executable, address N is line N.
 nlohmann::json saved_symbols() {

@@ -27,6 +27,7 @@ enum class Line : uint32_t { kDriver = 99 };
 
 inline constexpr uint64_t kMegabyte = 1'000'000;
 inline constexpr uint64_t kDeviceBytes = 8000 * kMegabyte;
+inline constexpr Handle kDevice{0x7000};
 
 class Program {
  public:
@@ -50,6 +51,7 @@ class Program {
   // One launch, waited for, that takes a millisecond.
   void step(Handle kernel = {});
 
+  format::StackSlot stack_at(Line line);
   void call(const char* function, format::Role role);
   // A failed launch concerns the program's kernel, and any other failure its context.
   void fail(Line line, const char* function, format::Role role, format::Failure failure);
@@ -63,7 +65,6 @@ class Program {
 
  private:
   Handle new_handle(uint64_t bytes = 0);
-  format::StackSlot stack_at(Line line);
 
   model::Run run_;
   std::unique_ptr<model::ProcessBuilder> builder_;

@@ -1,6 +1,7 @@
 #include "collect/cuda/timing.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cstdlib>
 #include <mutex>
 
@@ -21,8 +22,9 @@ GPUWHY_CUPTI(cuptiActivityFlushAll);
 GPUWHY_CUPTI(cuptiActivityGetNextRecord);
 GPUWHY_CUPTI(cuptiActivityRegisterCallbacks);
 
-constexpr uint64_t kCreditNs = 32'000;
-constexpr uint64_t kMaxCredit = 32'768;  // so a short run is timed in full
+constexpr uint64_t kCreditNs = 40'000;
+constexpr uint32_t kFirstBurstCommands = 32'768;  // so a short run is timed in full
+constexpr uint64_t kMaxCredit = 2048;
 constexpr uint32_t kBurstCommands = 512;
 constexpr uint32_t kNotableBurstCommands = 32;
 constexpr size_t kBufferBytes = size_t{512} * 1024;
@@ -35,8 +37,10 @@ constinit SpinLock g_lock;
 constinit std::atomic<Mode> g_mode{Mode::kOff};
 constinit std::atomic<bool> g_on{false};
 constinit uint64_t g_paid_until_ns = 0;
-constinit uint32_t g_burst_left = 0;
+constinit uint32_t g_burst_left = kFirstBurstCommands;
 constinit std::atomic<uint64_t> g_next_collection_ns{0};
+// Fresh pages would cost as much as the records that fill them.
+constinit std::array<std::atomic<void*>, 4> g_spare_buffers{};
 
 bool is_ours() { return g_mode == Mode::kBursts || g_mode == Mode::kAll; }
 
@@ -104,7 +108,11 @@ void write_activity(const CUpti_Activity& activity) {
 }
 
 void lend_buffer(uint8_t** buffer, size_t* bytes, size_t* most_records) {
-  *buffer = static_cast<uint8_t*>(allocate_pages(kBufferBytes));
+  void* spare = nullptr;
+  for (auto& slot : g_spare_buffers) {
+    if (spare == nullptr) spare = slot.exchange(nullptr);
+  }
+  *buffer = static_cast<uint8_t*>(spare != nullptr ? spare : allocate_pages(kBufferBytes));
   *bytes = *buffer != nullptr ? kBufferBytes : 0;
   *most_records = 0;
 }
@@ -115,7 +123,11 @@ void take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, si
   while (real_cuptiActivityGetNextRecord(buffer, used_bytes, &activity) == CUPTI_SUCCESS) {
     write_activity(*activity);
   }
-  free_pages(buffer, kBufferBytes);
+  void* spare = buffer;
+  for (auto& slot : g_spare_buffers) {
+    if (spare != nullptr) spare = slot.exchange(spare);
+  }
+  free_pages(spare, kBufferBytes);
 }
 
 void collect_all() {

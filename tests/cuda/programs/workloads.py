@@ -1,6 +1,6 @@
 """Healthy programs. Prints the result as JSON, with what torch.profiler saw if asked.
 
-usage: workloads.py loader|graph|cupy|jax [--profile]
+usage: workloads.py loader|graph|hasty|cupy|jax [--profile]
 """
 
 import collections
@@ -43,6 +43,17 @@ def graph():
         inputs.mul_(0.99)
         captured.replay()
     return outputs.sum().item()
+
+
+def hasty():
+    """Too many small kernels for each to be timed, of one name and many sizes."""
+    import torch
+
+    fields = [torch.ones(1 << (10 + index % 13), device="cuda") for index in range(37)]
+    for _ in range(3000):
+        for field in fields:
+            field.sin_()
+    return fields[-1].sum().item()
 
 
 def cupy():
