@@ -41,7 +41,18 @@ bool is_for_pinning(const Failure& failure) {
          failure.kind == model::ErrorKind::kOutOfHostMemory;
 }
 
-bool is_recovered(const Failure& failure) {
+// A search for the batch size is refused a few times, and cuDNN's for an algorithm many. A script
+// that catches the error again and again is dropping work.
+bool loses_work_each_time(const Failure& failure, const model::Stack& stack) {
+  constexpr uint64_t kLongestSearch = 5;
+  return failure.times_caught > kLongestSearch &&
+         std::none_of(stack.frames.begin(), stack.frames.end(), [](const model::Frame* frame) {
+           return frame->function.find("cudnn") != std::string::npos;
+         });
+}
+
+bool is_recovered(const Failure& failure, const model::Stack& stack) {
+  if (loses_work_each_time(failure, stack)) return false;
   const bool found_its_limit = failure.outgrew_last_allocation && failure.calls == 1 &&
                                failure.commands_followed &&
                                !(failure.account->card && failure.account->card->container);
@@ -175,22 +186,31 @@ Finding describe(const model::Run& run, const Case& found) {
 
 std::vector<Finding> find_allocation_failures(const model::Run& run) {
   Merger<Case> merger;
+  const auto add = [&](const Case& found) {
+    merger.add(run.stacks[found.failure->stack].site_key() + found.cause, found);
+  };
   for (const model::Process& process : run.processes) {
-    // Once memory is short, call after call fails. The first one speaks for the rest.
-    std::string shortage_key;
+    std::vector<Case> shortages;
     for (const Failure& failure : process.failures) {
-      if (!is_lack_of_memory(failure) || is_recovered(failure)) continue;
+      if (!is_lack_of_memory(failure) || is_recovered(failure, run.stacks[failure.stack])) continue;
       const Case found{&process, &failure, cause_of(run, process, failure),
-                       failure.calls - failure.retried_calls};
-      const std::string key = run.stacks[failure.stack].site_key() + found.cause;
-      if (found.cause == "single-allocation-limit") {
-        merger.add(key, found);
-      } else if (shortage_key.empty()) {
-        merger.add(shortage_key = key, found);
-      } else {
-        merger.last_of(shortage_key).absorb(found);
-      }
+                       failure.calls - (failure.times_caught > 0 ? 0 : failure.retried_calls)};
+      found.cause == "single-allocation-limit" ? add(found) : shortages.push_back(found);
     }
+    if (shortages.empty()) continue;
+    // Once memory is short, call after call fails, and the first speaks for the rest. But if work
+    // went on after that, the last may be another matter, and is the one that ended the program.
+    const Failure& last = *shortages.back().failure;
+    const bool went_on =
+        last.account->card && last.commands_before > shortages[0].failure->commands_before;
+    const auto later = std::find_if(shortages.begin(), shortages.end(), [&](const Case& found) {
+      return went_on && found.failure->commands_before == last.commands_before;
+    });
+    for (auto found = shortages.begin() + 1; found != shortages.end(); ++found) {
+      if (found != later) (found < later ? shortages[0] : *later).absorb(*found);
+    }
+    add(shortages[0]);
+    if (later != shortages.end()) add(*later);
   }
   return merger.findings([&](const Case& found) { return describe(run, found); });
 }

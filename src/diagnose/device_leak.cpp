@@ -3,6 +3,7 @@
 
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/advice.hpp"
+#include "diagnose/support/failures.hpp"
 #include "diagnose/support/leaks.hpp"
 #include "diagnose/support/pools.hpp"
 #include "diagnose/support/units.hpp"
@@ -30,6 +31,24 @@ bool is_told_by_its_tensors(const Leak& leak) {
   return leak.holding->is_reserve && std::any_of(pools.begin(), pools.end(), [&](const auto& use) {
            return use.pool == leak.holding->pool && use.used_bytes;
          });
+}
+
+// Loading a model, and one pass through its layers, both pile up tensors at a steady pace. The one
+// runs no kernel, and the other keeps coming to weights that it has not yet used.
+bool is_one_pass(const Leak& leak) {
+  constexpr double kMinAwakenings = 4;
+  constexpr double kMostBlocksPerWeight = 32;
+  const auto& epochs = leak.process->history.epochs();
+  const model::Epoch& first = epochs[leak.growth.first_epoch];
+  const model::Epoch& top = epochs[leak.growth.top_epoch];
+  const auto middle = std::partition_point(
+      epochs.begin(), epochs.end() - 1,
+      [&](const auto& epoch) { return 2 * epoch.commands < first.commands + top.commands; });
+  const bool only_uploads = top.launches == first.launches && top.commands > first.commands;
+  if (leak.cause == "driver") return only_uploads && ran_out_of_memory(*leak.process);
+  return only_uploads ||
+         static_cast<double>(top.awakenings - std::min(top.awakenings, middle->awakenings)) >=
+             std::max(kMinAwakenings, leak.growth.count / kMostBlocksPerWeight);
 }
 
 std::string title_of(const Leak& leak) {
@@ -67,7 +86,7 @@ std::string fix_for(const model::Holding& holding, const model::Stack& stack,
 
 bool matters(const Leak& leak) {
   const Growth& growth = leak.growth;
-  if (is_told_by_its_tensors(leak)) return false;
+  if (is_told_by_its_tensors(leak) || is_one_pass(leak)) return false;
   // A list of losses is a log: a tensor is no handle, and may take half a kilobyte.
   if (growth.count >= kManyBuffers && !growth.released && leak.cause == "driver") return true;
   return growth.follows_device_work && growth.count >= kMinBuffers && growth.gained >= kMinBytes;
@@ -80,7 +99,7 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
                                    : model::Device{};
   std::optional<double> room_bytes;
   const uint64_t held_bytes = process.history.epochs()[leak.growth.top_epoch].device_bytes;
-  if (device.memory_bytes > held_bytes)
+  if (device.memory_bytes > held_bytes && !ran_out_of_memory(process))
     room_bytes = static_cast<double>(device.memory_bytes - held_bytes);
   Finding finding = describe_memory_leak(leak, room_bytes, "on the device");
   finding.title = title_of(leak);

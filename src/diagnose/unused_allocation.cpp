@@ -27,9 +27,7 @@ struct Case {
 
 // A run that was cut short may not have come to the use yet.
 bool ran_its_course(const model::Process& process) {
-  const bool ran_short =
-      std::any_of(process.failures.begin(), process.failures.end(), is_lack_of_memory);
-  return process.is_complete() && process.status == 0 && !ran_short &&
+  return process.is_complete() && process.status == 0 && !ran_out_of_memory(process) &&
          process.history.epochs().back().launches > 0;
 }
 

@@ -167,10 +167,11 @@ struct Failure {
   uint64_t address_space_limit_bytes = 0;  // 0 if there is none
   bool vacuous = false;  // it was given nothing to act on, as when a clean-up releases null
   MemoryKind memory{};   // of `requested_bytes`, where a CardState goes with the failure
+  Handle result{};       // as in DeviceAlloc
   static void fields(auto& r, auto& io) {
     io(r.error, r.kind, r.stack, r.product, r.missing, r.context, r.requested_bytes,
        r.operands.queue, r.operands.kernel, r.operands.source, r.operands.target,
-       r.address_space_bytes, r.address_space_limit_bytes, r.vacuous, r.memory);
+       r.address_space_bytes, r.address_space_limit_bytes, r.vacuous, r.memory, r.result);
   }
 };
 

@@ -21,8 +21,9 @@ struct DeviceAlloc {
   StackSlot stack{};
   Handle device{};
   Handle context{};  // whose end frees it, if any
+  Handle result{};   // the program's variable in which the call stored the address
   static void fields(auto& r, auto& io) {
-    io(r.kind, r.address, r.bytes, r.stack, r.device, r.context);
+    io(r.kind, r.address, r.bytes, r.stack, r.device, r.context, r.result);
   }
 };
 
@@ -55,9 +56,10 @@ struct CardState {
   uint64_t pool_bytes = 0;        // that the process's stream-ordered pools have reserved
   uint64_t pool_used_bytes = 0;
   bool lists_users = false;  // the CardUser records that follow replace the earlier ones
+  uint64_t heap_bytes = 0;   // for malloc in kernels, taken when one first needs it
   static void fields(auto& r, auto& io) {
     io(r.device, r.free_bytes, r.total_bytes, r.stack_bytes, r.resident_threads, r.pool_bytes,
-       r.pool_used_bytes, r.lists_users);
+       r.pool_used_bytes, r.lists_users, r.heap_bytes);
   }
 };
 

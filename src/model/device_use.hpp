@@ -41,7 +41,7 @@ struct PoolUse {
   }
 };
 
-// A container that at least doubled its storage, and did not outgrow that.
+// A container that doubled its storage, and did not outgrow that.
 struct Regrowth {
   StackId stack{};
   uint64_t old_bytes = 0;
@@ -59,7 +59,7 @@ struct Holder {
   uint64_t age_ns = 0;                  // of the oldest
   std::optional<uint64_t> last_use_ns;  // how long ago any of them was given to a command
   bool may_be_used_unseen = false;
-  // The blocks that no command has used since the line made a newer one.
+  // The blocks that a kernel used, and no command since the line made a newer one.
   uint64_t abandoned_blocks = 0;
   uint64_t abandoned_bytes = 0;
   uint64_t earlier_peak_bytes = 0;  // of the process, before the oldest was allocated
@@ -76,6 +76,8 @@ struct GrowingContainer {
   StackId origin{};  // where its first storage was allocated
   uint64_t bytes = 0;
   uint64_t others_peak_bytes = 0;  // the most that all else has come to while it had this size
+  bool is_library = false;
+  bool overshoots = false;  // it asked for more than it needed yet
 };
 
 // A whole card at the moment of a failure, where the driver says what is free.
@@ -94,6 +96,7 @@ struct CardAccount {
   uint64_t peak_bytes = 0;  // the most that this had come to
   uint64_t stranded_bytes = 0;
   uint64_t stack_bytes = 0;
+  uint64_t heap_bytes = 0;     // if a kernel has needed it
   uint64_t managed_bytes = 0;  // of which any part may be on the card
   uint64_t used_at_start_bytes = 0;
   std::vector<Holder> holders;    // largest first
@@ -103,6 +106,7 @@ struct CardAccount {
   // memory back, with the bytes that they keep.
   uint64_t largest_idle_bytes = 0;
   std::vector<Holder> pins;
+  bool pool_expands = false;  // it maps pages as it needs them
   std::vector<CardUser> users;
   std::optional<GrowingContainer> container;
 };

@@ -28,7 +28,8 @@ struct Epoch {
   uint64_t launches = 0;
   uint64_t objects = 0;
   uint64_t readback_bytes = 0;
-  uint64_t rss_bytes = 0;  // the most within the epoch
+  uint64_t awakenings = 0;  // old blocks that a kernel has come to for the first time since loading
+  uint64_t rss_bytes = 0;   // the most within the epoch
   uint64_t device_bytes = 0;
   int64_t pending_change = 0;  // commands enqueued, less those finished, within the epoch
 };

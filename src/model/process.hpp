@@ -140,7 +140,10 @@ struct Failure {
   bool build_followed = false;
   bool outgrew_last_allocation = false;  // which was smaller, and came from the same stack
   uint64_t retried_calls = 0;            // for memory: the next attempt at the same thing succeeded
+  uint64_t times_caught =
+      0;  // a pool raised it, and the program came back to that line and went on
 
+  uint64_t commands_before = 0;          // when the account was taken
   std::optional<MemoryAccount> account;  // for the first failure that was not retried
 };
 

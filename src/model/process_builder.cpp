@@ -150,7 +150,6 @@ void ProcessBuilder::add(const format::Release& record) {
   objects_.release(record);
   queues_.check_deferred();
   if (record.kind == ObjectKind::kContext) memory_.end_context(record.handle);
-  if (record.kind == ObjectKind::kGraph) streams_.forget_graph(record.handle);
 }
 
 void ProcessBuilder::add(format::Command record) {
@@ -192,7 +191,7 @@ void ProcessBuilder::add(const format::DeviceAlloc& record) {
   advance();
   const Caller caller = caller_at(record.stack);
   memory_.allocate(record, caller);
-  failures_.note_allocation(caller.stack, record.bytes);
+  failures_.note_allocation(caller.stack, record.bytes, record.kind, record.result);
   if (record.kind == MemoryKind::kRegistered) host_.note_pinning(record.address, true);
 }
 

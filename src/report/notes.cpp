@@ -106,7 +106,7 @@ std::string notice_text(format::NoticeKind kind, const std::string& who, const s
           "A profiler inside {} asked for CUPTI's device times ({}), and has had them since; it "
           "lost "
           "nothing. gpuwhy still counted every call and allocation, but its device times are "
-          "estimated from the work before that.",
+          "estimated from any work before that.",
           who, model::file_name_of(text));
     default: return fmt::format("The recording of {} holds a notice from a newer gpuwhy.", who);
   }

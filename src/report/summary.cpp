@@ -35,7 +35,7 @@ void add_to(WorkRow& row, const model::Work& work) {
     row.largest_launch = work.largest_launch;
   }
   row.calls += work.calls;
-  row.finished += work.times.finished();
+  row.finished += work.times.timed() > 0 ? work.times.finished() : 0;
   row.timed += work.times.timed();
   row.bytes += work.bytes;
   row.total_ns += work.times.total_ns();

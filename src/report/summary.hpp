@@ -14,7 +14,7 @@ struct WorkRow {
   std::string name;
   std::string api;
   uint64_t calls = 0;
-  uint64_t finished = 0;
+  uint64_t finished = 0;  // those that `total_ns` stands for
   uint64_t timed = 0;
   uint64_t bytes = 0;
   uint64_t total_ns = 0;

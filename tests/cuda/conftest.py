@@ -22,7 +22,7 @@ def result_of(tmp_path_factory):
     @functools.cache
     def read(name, status=0):
         result = folder / f"{name}.result"
-        if not result.exists():
+        if name in scenarios.UNRECORDED and not result.exists():
             pytest.skip(f"there is no NVIDIA GPU, and no recording of {name}")
         outcome = SimpleNamespace(**json.loads((result / "outcome.json").read_text()))
         assert outcome.status == status, outcome.stderr

@@ -47,13 +47,15 @@ for mode in (
 for mode in (
     *("vector", "slack", "empty-vector", "by-hand", "strand", "exhaust", "abort", "kill", "huge"),
     *("until-full", "limited", "async", "ask-for-less", "unchecked", "stack", "stack-limit"),
-    *("neighbour", "no-context"),
+    *("neighbour", "no-context", "resize", "no-slack"),
 ):
     SCENARIOS[mode] = Scenario(["./out_of_memory", mode])
 # The cure is a setting, which must be made before PyTorch is imported.
 for name, modules in (("pool_fragmentation", "torch"), ("pool_fragmentation_fixed", "os")):
     SCENARIOS[name] = script(modules, EXAMPLE_SOURCES / f"{name}.py", flags=NO_HEAP)
-POOLS = dict.fromkeys(("kept-graph", "gradients", "recovers", "profiled"), "torch")
+POOLS = dict.fromkeys(
+    ("kept-graph", "gradients", "recovers", "profiled", "one-pass", "deep-kept", "skips"), "torch"
+)
 for mode, modules in (POOLS | {"cupy-kept": "cupy", "beside-jax": "jax,torch"}).items():
     SCENARIOS[f"pools-{mode}"] = script(modules, HERE / "programs/pools.py", mode, flags=NO_HEAP)
 WORKLOADS = {
@@ -71,6 +73,10 @@ for mode, modules in WORKLOADS.items():
     SCENARIOS[f"reference-{mode}"] = script(
         f"torch._inductor,{modules}", path, mode, "--profile", traced=False
     )
+
+
+# Their results are too large to keep.
+UNRECORDED = {"threads", "workload-hasty", "workload-loader", "workload-jax"}
 
 
 def has_gpu():

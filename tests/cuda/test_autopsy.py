@@ -10,6 +10,7 @@ from judge import MIB, account, autopsy, faults, summary, tag_of
         ("stack", "kernel-stack", "stack"),
         ("stack-limit", "kernel-stack", "stack-limit"),
         ("vector", "container-growth", "push"),
+        ("resize", "container-growth", "resize"),
         ("by-hand", "container-growth", "by-hand"),
         ("strand", "fragmentation", "after-holes"),
         ("neighbour", "other-process", "newcomer"),
@@ -21,6 +22,7 @@ from judge import MIB, account, autopsy, faults, summary, tag_of
         ("unchecked", "exhausted", "unchecked"),
         ("until-full", "exhausted", "until-full"),
         ("pools-gradients", "exhausted", "backward"),
+        ("pools-skips", "exhausted", "skipped"),
     ],
 )
 def test_cause_and_line(result_of, name, cause, tag):
@@ -87,6 +89,7 @@ def test_slack(result_of):
     result = result_of("slack")
     assert summary(result.findings) == {"push": ("container-slack", "doubling")}
     assert result.finding["evidence"]["saving_bytes"] == pytest.approx(1024 * MIB, rel=0.01)
+    assert result_of("no-slack").findings == []
 
 
 @pytest.mark.parametrize(

@@ -23,6 +23,11 @@ def test_tensors_that_a_kept_loss_refers_to(result_of):
     assert ".detach()" in found[0]["fix"]
 
 
+def test_one_pass_through_a_deep_network_is_no_leak(result_of):
+    assert faults(result_of("pools-one-pass")) == []
+    assert summary(faults(result_of("pools-deep-kept"))) == {"deep-kept": ("device-leak", "pool")}
+
+
 def test_a_leak_in_a_pool_that_cannot_be_seen_into(result_of):
     result = result_of("pools-cupy-kept")
     assert summary(faults(result)) == {"cupy-frame": ("device-leak", "pool")}

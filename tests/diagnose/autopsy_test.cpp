@@ -29,8 +29,8 @@ class Card : public testing::Test {
       next_address += (bytes + kPageBytes - 1) / kPageBytes * kPageBytes;
     }
     program.call("cudaMalloc", format::Role::kCreate);
-    program.record(
-        format::DeviceAlloc{MemoryKind::kDevice, address, bytes, program.stack_at(line), kDevice});
+    program.record(format::DeviceAlloc{
+        MemoryKind::kDevice, address, bytes, program.stack_at(line), kDevice, {}, variable});
     return address;
   }
 
@@ -54,7 +54,8 @@ class Card : public testing::Test {
                  {.error = "cudaErrorMemoryAllocation",
                   .kind = format::ErrorKind::kOutOfMemory,
                   .product = ObjectKind::kSharedMemory,
-                  .requested_bytes = bytes});
+                  .requested_bytes = bytes,
+                  .result = variable});
   }
 
   diagnose::Finding only_finding() {
@@ -64,6 +65,7 @@ class Card : public testing::Test {
   }
 
   Program program;
+  Handle variable{};  // in which the program has the address stored
   uint64_t next_address = uint64_t{1} << 40U;
 };
 
@@ -103,6 +105,48 @@ TEST_F(Card, WithNoListWhatCameLaterIsUnexplained) {
   const auto finding = only_finding();
   EXPECT_EQ(finding.cause, "unknown");
   EXPECT_GT(number(finding, "unexplained_bytes"), 3e9);
+}
+
+TEST_F(Card, ALargeContextIsNoOtherProcessWhereTheDriverListsNone) {
+  start(1200 * kMegabyte);
+  allocate(Line{10}, 6 * kGigabyte);
+  refuse(Line{11}, 400 * kMegabyte, 300 * kMegabyte, {{kDevice, 1, 7700 * kMegabyte}});
+  EXPECT_EQ(number(only_finding(), "other_process_bytes"), 0);
+}
+
+TEST_F(Card, PinningAsMuchOnTheHostIsNoRetry) {
+  allocate(Line{10}, 5 * kGigabyte);
+  refuse(Line{11}, 4 * kGigabyte, 2500 * kMegabyte);
+  program.record(format::DeviceAlloc{MemoryKind::kPinned, Handle{4096}, 4 * kGigabyte,
+                                     program.stack_at(Line{12})});
+  EXPECT_EQ(only_finding().cause, "exhausted");
+}
+
+TEST_F(Card, TheSameLineFillingAnotherVariableIsNoRetry) {
+  variable = Handle{8};
+  refuse(Line{11}, 7800 * kMegabyte, 7500 * kMegabyte);
+  variable = Handle{16};
+  allocate(Line{11}, kMegabyte);
+  EXPECT_THAT(only_finding().title, HasSubstr("even with nothing else allocated"));
+}
+
+TEST_F(Card, AnotherLineFillingTheSameVariableIsAFallback) {
+  variable = Handle{8};
+  refuse(Line{11}, 7800 * kMegabyte, 7500 * kMegabyte);
+  allocate(Line{12}, kMegabyte);
+  EXPECT_THAT(program.diagnose(), IsEmpty());
+}
+
+TEST_F(Card, AFailureThatWorkFollowedDoesNotHideTheLast) {
+  const Handle block = allocate(Line{10}, 5 * kGigabyte);
+  refuse(Line{11}, 4 * kGigabyte, 2500 * kMegabyte);
+  refuse(Line{12}, 4 * kGigabyte, 2500 * kMegabyte);
+  copy(block, block, kMegabyte);
+  refuse(Line{13}, 3 * kGigabyte, 2500 * kMegabyte);
+  std::vector<std::pair<uint32_t, double>> calls;
+  for (const auto& finding : program.diagnose())
+    calls.emplace_back(program.line_of(finding.stack), number(finding, "calls"));
+  EXPECT_EQ(calls, (decltype(calls){{11, 2}, {13, 1}}));
 }
 
 TEST_F(Card, ARefusalWithRoomSaysThatNothingExplainsIt) {

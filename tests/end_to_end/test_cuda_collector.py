@@ -23,6 +23,10 @@ def test_a_leak_is_found_in_a_child_that_cleared_its_environment():
     assert result.launches == {"work(float*)": 100}
 
 
+def test_a_child_is_traced_though_a_guest_subscribed_before_the_fork():
+    assert is_at(trace(PROGRAM, "leak-in-child").finding["site"], "cuda-leak")
+
+
 def test_the_autopsy_survives_sigkill():
     finding = trace(PROGRAM, "kill", status=137).finding
     assert finding["cause"] == "exhausted"

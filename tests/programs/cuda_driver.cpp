@@ -80,13 +80,24 @@ void profile(bool before_the_driver) {
               g_guest_bytes / sizeof(CUpti_ActivityKernel9));
 }
 
+// The driver starts only in the child, as in a launcher that profiles itself.
+void fork_after_subscribing() {
+  void* cupti = dlopen("libcupti.so.13", RTLD_NOW);
+  CUpti_SubscriberHandle subscriber = nullptr;
+  FROM_CUPTI(cuptiSubscribe)(&subscriber, nullptr, nullptr);
+  if (fork() == 0) return;
+  wait(nullptr);
+  std::exit(0);
+}
+
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
   const std::string_view mode = arguments[1];
+  if (mode == "leak-in-child") fork_after_subscribing();
   if (mode != "early-guest") cuInit(0);
   cuModuleGetFunction(&g_kernel, nullptr, "_Z4workPf");
-  if (mode == "leak") leak();
+  if (mode.starts_with("leak")) leak();
   if (mode == "kill") die_of_want();
   if (mode == "storm") storm();
   if (mode.ends_with("guest")) profile(mode == "early-guest");

@@ -7,6 +7,7 @@
 #include "collect/core/api_call.hpp"
 #include "collect/cuda/card.hpp"
 #include "collect/cuda/errors.hpp"
+#include "collect/cuda/kernels.hpp"
 #include "collect/cuda/timing.hpp"
 
 namespace gpuwhy::collect::cuda {
@@ -209,6 +210,7 @@ bool is_traced(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
 void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     const auto* resource = static_cast<const CUpti_ResourceData*>(data);
+    forget_kernel_names();
     return record_now(format::Release{handle_of(resource->context), format::ObjectKind::kContext});
   }
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;

@@ -39,9 +39,10 @@ class Call {
   [[nodiscard]] bool is_timed() const;
 
   // The rest are for the exit.
-  [[nodiscard]] bool succeeded() const {
-    return *static_cast<const CUresult*>(data_.functionReturnValue) == CUDA_SUCCESS;
+  [[nodiscard]] CUresult status() const {
+    return *static_cast<const CUresult*>(data_.functionReturnValue);
   }
+  [[nodiscard]] bool succeeded() const { return status() == CUDA_SUCCESS; }
   // Records the call, then whatever `effects` appends.
   void record(const auto& effects) const {
     if (Recorder recorder; recorder) {

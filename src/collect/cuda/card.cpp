@@ -136,6 +136,7 @@ format::CardState state_of(Handle device) {
     return {.device = device};
   }
   driver_cuCtxGetLimit(&state.stack_bytes, CU_LIMIT_STACK_SIZE);
+  driver_cuCtxGetLimit(&state.heap_bytes, CU_LIMIT_MALLOC_HEAP_SIZE);
   int processors = 0;
   int threads = 0;
   const CUdevice ordinal = ordinal_of(device);

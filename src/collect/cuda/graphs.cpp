@@ -92,7 +92,10 @@ void on_capture_begin(const Call& call) {
 void on_capture_end(const Call& call) {
   const auto& p = call.as<cuStreamEndCapture_params>();
   record_creation(call, format::ObjectKind::kGraph, p.phGraph);
-  if (call.succeeded()) --g_captures;
+  if (call.succeeded() || call.status() == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
+      call.status() == CUDA_ERROR_STREAM_CAPTURE_UNJOINED) {
+    --g_captures;
+  }
 }
 
 // CUPTI prepares a graph for timing when it is made executable.
@@ -125,6 +128,12 @@ void on_switch(const Call& call) {
                             handle_of(p.hNode)});
 }
 
+// What the graph then works on is not followed.
+void on_other_change(const Call& call) {
+  if (call.succeeded())
+    call.record_one(format::StreamCommand{.number = call.number(), .operation = {.opaque = true}});
+}
+
 void before_launch(const Call& call) { call.choose_timing(false); }
 
 void on_launch(const Call& call) {
@@ -150,6 +159,10 @@ constexpr std::array kHandlers = {
     Handler{"cuGraphExecUpdate", on_update},
     Handler{"cuGraphExecUpdate_v2", on_update},
     Handler{"cuGraphExecKernelNodeSetParams_v2", on_kernel_change},
+    Handler{"cuGraphExecNodeSetParams", on_other_change},
+    Handler{"cuGraphExecChildGraphNodeSetParams", on_other_change},
+    Handler{"cuGraphExecMemcpyNodeSetParams", on_other_change},
+    Handler{"cuGraphExecMemsetNodeSetParams", on_other_change},
     Handler{"cuGraphNodeSetEnabled", on_switch},
     Handler{"cuGraphLaunch", on_launch, before_launch},
 };

@@ -19,10 +19,11 @@ void on_create(const Call& call) {
 }
 
 template <ObjectKind kKind>
-void before_destroy(const Call& call) {
-  record_now(format::Release{handle_of(call.as<void*>()), kKind});
-  if (kKind == ObjectKind::kModule) forget_kernel_names();
+void on_destroy(const Call& call) {
+  if (call.succeeded()) call.record_one(format::Release{handle_of(call.as<void*>()), kKind});
 }
+
+void before_unload(const Call& /*call*/) { forget_kernel_names(); }
 
 template <class Parameters>
 void on_context(const Call& call) {
@@ -61,21 +62,21 @@ constexpr std::array kHandlers = {
     Handler{"cuCtxCreate_v4", on_own_context<ContextV4Parameters>},
     Handler{"cuStreamCreate", on_create<ObjectKind::kQueue>},
     Handler{"cuStreamCreateWithPriority", on_create<ObjectKind::kQueue>},
-    Handler{"cuStreamDestroy_v2", nullptr, before_destroy<ObjectKind::kQueue>},
+    Handler{"cuStreamDestroy_v2", on_destroy<ObjectKind::kQueue>},
     Handler{"cuEventCreate", on_create<ObjectKind::kEvent>},
-    Handler{"cuEventDestroy_v2", nullptr, before_destroy<ObjectKind::kEvent>},
+    Handler{"cuEventDestroy_v2", on_destroy<ObjectKind::kEvent>},
     Handler{"cuModuleLoad", on_create<ObjectKind::kModule>},
     Handler{"cuModuleLoadData", on_create<ObjectKind::kModule>},
     Handler{"cuModuleLoadDataEx", on_create<ObjectKind::kModule>},
     Handler{"cuModuleLoadFatBinary", on_create<ObjectKind::kModule>},
-    Handler{"cuModuleUnload", nullptr, before_destroy<ObjectKind::kModule>},
+    Handler{"cuModuleUnload", on_destroy<ObjectKind::kModule>, before_unload},
     Handler{"cuLibraryLoadData", on_library},
     Handler{"cuLibraryLoadFromFile", on_create<ObjectKind::kModule>},
-    Handler{"cuLibraryUnload", nullptr, before_destroy<ObjectKind::kModule>},
+    Handler{"cuLibraryUnload", on_destroy<ObjectKind::kModule>, before_unload},
     Handler{"cuGraphCreate", on_create<ObjectKind::kGraph>},
     Handler{"cuGraphClone", on_create<ObjectKind::kGraph>},
-    Handler{"cuGraphDestroy", nullptr, before_destroy<ObjectKind::kGraph>},
-    Handler{"cuGraphExecDestroy", nullptr, before_destroy<ObjectKind::kGraph>},
+    Handler{"cuGraphDestroy", on_destroy<ObjectKind::kGraph>},
+    Handler{"cuGraphExecDestroy", on_destroy<ObjectKind::kGraph>},
 };
 
 }  // namespace

@@ -18,7 +18,7 @@ bool has_been_launched(CUfunction function);
 Handle inspect_kernel(CUfunction function, const char* name, void** arguments, void** extra,
                       PointerList& pointers);
 
-// Call it when code is unloaded, since other kernels may get its handles.
+// Call it when code is unloaded or a context ends, since other kernels may get its handles.
 void forget_kernel_names();
 
 }  // namespace gpuwhy::collect::cuda

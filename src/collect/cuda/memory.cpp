@@ -17,7 +17,6 @@ namespace {
 using format::MemoryKind;
 using format::ObjectKind;
 
-constexpr uint64_t kLargeBlockBytes = uint64_t{16} << 20U;
 constexpr int kUploadsScanned = 256;
 
 constinit std::atomic<uint64_t> g_lowest{UINT64_MAX};
@@ -31,7 +30,7 @@ void note_addresses(Handle address, uint64_t bytes) {
   for (uint64_t seen = g_highest;
        start + bytes > seen && !g_highest.compare_exchange_weak(seen, start + bytes);) {
   }
-  if (bytes >= kLargeBlockBytes) g_uploads_to_scan = kUploadsScanned;
+  g_uploads_to_scan = kUploadsScanned;
 }
 
 void before_allocation(const Call& /*call*/) { record_card_at_start(); }
@@ -44,7 +43,8 @@ void allocated(const Call& call, MemoryKind kind, const auto* result, uint64_t b
         {.product = on_host ? ObjectKind::kPinnedBuffer : ObjectKind::kSharedMemory,
          .context = device,
          .requested_bytes = bytes,
-         .memory = kind});
+         .memory = kind,
+         .result = handle_of(result)});
   }
   const Handle address = handle_of(*result);
   if (address == Handle::kNone) return;
@@ -52,7 +52,8 @@ void allocated(const Call& call, MemoryKind kind, const auto* result, uint64_t b
   const bool outlives_context = kind == MemoryKind::kStreamOrdered || kind == MemoryKind::kPhysical;
   call.record([&](Recorder& recorder) {
     recorder.append(format::DeviceAlloc{kind, address, bytes, recorder.stack(), device,
-                                        outlives_context ? Handle::kNone : call.context()});
+                                        outlives_context ? Handle::kNone : call.context(),
+                                        handle_of(result)});
   });
 }
 
@@ -215,17 +216,20 @@ void PointerList::scan(const void* data, size_t bytes) {
 
 void PointerList::scan_upload(uint64_t address, size_t bytes) {
   std::array<uint64_t, 256> words;
-  if (bytes == 0 || bytes > sizeof words || bytes % sizeof(uint64_t) != 0 ||
+  if (bytes == 0 || bytes % sizeof(uint64_t) != 0 ||
       g_uploads_to_scan.load(std::memory_order_relaxed) <= 0) {
     return;
   }
   --g_uploads_to_scan;
   // The driver accepts a device pointer where a host pointer is meant, so reading it could crash.
   const OwnCalls own;
+  const bool is_whole = bytes <= sizeof words;
+  bytes = std::min(bytes, sizeof words);
   const iovec copy{words.data(), bytes};
   const iovec original{reinterpret_cast<void*>(address), bytes};
   if (process_vm_readv(getpid(), &copy, 1, &original, 1, 0) == static_cast<ssize_t>(bytes)) {
     scan(words.data(), bytes);
+    if (!is_whole && count_ > 0) mark_incomplete();
   } else if (errno != EFAULT) {
     mark_incomplete();
   }

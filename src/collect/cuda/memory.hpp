@@ -10,7 +10,7 @@ namespace gpuwhy::collect::cuda {
 class PointerList {
  public:
   void scan(const void* data, size_t bytes);
-  // Only the first uploads after a large allocation are read, since reading one safely takes a
+  // Only the first uploads after an allocation are read, since reading one safely takes a
   // system call. That is where a program hands its kernels a table of pointers.
   void scan_upload(uint64_t address, size_t bytes);
   void mark_incomplete() { incomplete_ = true; }

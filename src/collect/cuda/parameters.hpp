@@ -3,6 +3,7 @@
 
 #include <cupti.h>
 
+#include <array>
 #include <cstdint>
 
 namespace gpuwhy::collect::cuda {
@@ -20,7 +21,7 @@ struct CopyBatchParameters {
   const void* attributes;
   const size_t* attribute_indexes;
   size_t attribute_count;
-  CUstream stream;
+  std::array<CUstream, 2> last;  // the stream, which CUDA 12 has after one more pointer
 };
 
 constexpr uint64_t element_bytes_of(CUarray_format format) {

@@ -62,8 +62,13 @@ CUpti_SubscriberHandle subscriber() { return g_subscriber; }
 void start() {
   static constinit std::atomic<bool> started{false};
   if (!started.exchange(true)) subscribe();
+  // Again in a forked child, if a guest had subscribed before the driver started.
+  if (g_subscriber != nullptr) g_tracing = true;
 }
 
-void stop_after_fork() { g_tracing = false; }
+void stop_after_fork() {
+  g_tracing = false;
+  forget_timing_after_fork();
+}
 
 }  // namespace gpuwhy::collect::cuda

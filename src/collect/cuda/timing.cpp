@@ -8,7 +8,6 @@
 #include "collect/core/spin_lock.hpp"
 #include "collect/cuda/graphs.hpp"
 #include "collect/cuda/kernels.hpp"
-#include "collect/cuda/subscription.hpp"
 
 namespace gpuwhy::collect::cuda {
 namespace {
@@ -131,7 +130,7 @@ void take_buffer(CUcontext /*context*/, uint32_t /*stream*/, uint8_t* buffer, si
 }
 
 void collect_all() {
-  if (!is_tracing() || !is_ours()) return;
+  if (!is_ours()) return;
   const OwnCalls own;
   real_cuptiActivityFlushAll(CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
 }
@@ -146,6 +145,11 @@ void start_timing() {
   g_mode = settings().timing == format::TimingMode::kAll ? Mode::kAll : Mode::kBursts;
   switch_records(true);
   atexit(collect_all);
+}
+
+void forget_timing_after_fork() {
+  if (is_ours()) g_mode = Mode::kOff;
+  g_lock.unlock();
 }
 
 bool time_next_command(uint64_t now_ns, bool notable) {

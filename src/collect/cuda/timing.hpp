@@ -10,6 +10,8 @@
 namespace gpuwhy::collect::cuda {
 
 void start_timing();
+// CUPTI's thread is not in the child.
+void forget_timing_after_fork();
 
 // Switches records on or off for the command that the thread is about to make. A `notable` one is
 // timed whatever the rate: a kernel's first launch, a large transfer.

@@ -91,10 +91,11 @@ constexpr Handler transfer(std::string_view function) {
 
 void before_batch(const Call& call) { call.choose_timing(false); }
 
+template <size_t kStream>
 void on_batch(const Call& call) {
   const auto& p = call.as<CopyBatchParameters>();
   for (size_t i = 0; call.succeeded() && i < p.count; ++i) {
-    record_operation(call, p.stream,
+    record_operation(call, p.last[kStream],
                      {.kind = CommandKind::kCopy,
                       .source = handle_of(p.sources[i]),
                       .target = handle_of(p.targets[i]),
@@ -151,7 +152,8 @@ constexpr std::array kHandlers = {
     GPUWHY_TRANSFER(cuMemsetD2D8Async),
     GPUWHY_TRANSFER(cuMemsetD2D16Async),
     GPUWHY_TRANSFER(cuMemsetD2D32Async),
-    Handler{"cuMemcpyBatchAsync_v2", on_batch, before_batch},
+    Handler{"cuMemcpyBatchAsync", on_batch<1>, before_batch},
+    Handler{"cuMemcpyBatchAsync_v2", on_batch<0>, before_batch},
     Handler{"cuTexObjectCreate", on_texture},
     Handler{"cuIpcGetMemHandle", on_export},
 };

@@ -48,6 +48,7 @@ std::vector<Account> accounts_of(const Balance& balance) {
   add("stranded", "stranded in part-used pages", balance.stranded_bytes);
   add("graphs", "allocated by graphs", balance.graph_bytes);
   add("kernel-stacks", "reserved for kernel stacks", balance.stack_bytes, true);
+  add("kernel-heap", "the heap for malloc in kernels", balance.heap_bytes, true);
   add("context", card.is_for_context ? "the driver's own" : "context and modules",
       balance.context_bytes, true);
   add("managed", "managed memory", balance.managed_bytes, true);

@@ -85,6 +85,10 @@ class Writer {
                     size_text(balance_.requested_bytes + card_.container->bytes)),
         card_.asker == Pool::kPyTorch
             ? "Allocate the tensor once at its final size and fill slices of it."
+        : !card_.container->is_library
+            ? fmt::format(
+                  "Allocate its final size once, at {}, and keep count of how much is in use.",
+                  at(card_.container->origin))
             : fmt::format(
                   "Give it its final size at {}, while it is empty: call reserve(), which "
                   "counts elements, not bytes. clear() frees nothing; shrink_to_fit() does.",
@@ -96,6 +100,17 @@ class Writer {
                             size_text(balance_.idle_in_asking_pool()), request()),
                 "", std::string(setting_of(card_.asker))};
     if (card_.asker != Pool::kPyTorch) return words;
+    if (card_.pool_expands || card_.largest_idle_bytes >= balance_.requested_bytes) {
+      words.title = fmt::format("PyTorch's pool has {} idle, but could not use it for {}",
+                                size_text(balance_.idle_in_asking_pool()), request());
+      words.detail =
+          "An idle block serves only the stream, or the CUDA graph, that it was made for, and is "
+          "kept while any tensor shares its pages.";
+      words.fix =
+          "Allocate on one stream, give graphs one shared pool, and allocate long-lived tensors "
+          "before temporary ones.";
+      return words;
+    }
     if (!card_.pins.empty()) {
       const model::Holder& pin = card_.pins.front();
       words.detail = fmt::format(
@@ -163,7 +178,13 @@ class Writer {
                       "parts that fit."
                     : "Drop the references to arrays that are no longer needed (del), or use a "
                       "smaller batch."};
-    if (!card_.holders.empty() && card_.holders.front().is_reserve) {
+    if (balance_.heap_bytes >= std::max<uint64_t>(balance_.shortfall_bytes(), 1)) {
+      words.fix = "Lower cudaLimitMallocHeapSize, whose heap only kernels can allocate from.";
+    } else if (card_.live_bytes + balance_.stack_bytes < balance_.shortfall_bytes()) {
+      words.title =
+          fmt::format("The card cannot give {}, even with nothing else allocated", request());
+      words.fix = "Work through the data in parts that fit in what cudaMemGetInfo says is free.";
+    } else if (!card_.holders.empty() && card_.holders.front().is_reserve) {
       const Pool pool = card_.holders.front().pool;
       words.detail = fmt::format(
           "What is inside {}'s pool cannot be seen, so the lines below are where the pool grew. {}",

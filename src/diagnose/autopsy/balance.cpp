@@ -39,7 +39,8 @@ std::string name_of(const std::vector<std::string>& command, uint32_t pid) {
 }
 
 // In a container the list has pids from outside, so the process may have to be known by its size.
-std::vector<OtherProcess> listed_others(const Balance& balance, uint64_t own_bytes) {
+// Gives nothing if the list is of no use.
+std::optional<std::vector<OtherProcess>> listed_others(const Balance& balance, uint64_t own_bytes) {
   const auto& users = balance.card.users;
   const auto has_own_pid = [&](const CardUser& user) { return user.pid == balance.process.pid; };
   const bool pids_hold =
@@ -49,9 +50,11 @@ std::vector<OtherProcess> listed_others(const Balance& balance, uint64_t own_byt
     const bool may_be_self = pids_hold ? has_own_pid(user) : user.bytes >= own_bytes;
     if (may_be_self && (self == nullptr || user.bytes < self->bytes)) self = &user;
   }
+  if (balance.card.is_for_context ? users.empty() : self == nullptr || self->bytes == 0)
+    return std::nullopt;
   std::vector<OtherProcess> others;
   for (const CardUser& user : users) {
-    if (&user == self || user.bytes == 0 || (self == nullptr && !pids_hold)) continue;
+    if (&user == self || user.bytes == 0) continue;
     others.push_back(
         {name_of(pids_hold ? user.command : std::vector<std::string>(), user.pid), user.bytes});
   }
@@ -66,7 +69,7 @@ std::vector<OtherProcess> traced_others(const model::Run& run, const Balance& ba
                            other.ending != model::Ending::kRunning && when_ns > other.duration_ns;
     if (&other == &balance.process || other.host != balance.process.host || has_ended ||
         balance.card.unix_ns < other.start_unix_ns || other.devices.empty() ||
-        other.devices[0].uses_host_memory) {
+        other.devices[0].name != balance.failure.account->device.name) {
       continue;
     }
     const auto& epochs = other.history.epochs();
@@ -88,10 +91,10 @@ uint64_t sum_of(const std::vector<OtherProcess>& others) {
 // Where the driver lists none, what was there before this process began still shows them.
 void find_others(const model::Run& run, Balance& balance, uint64_t& rest) {
   const CardAccount& card = balance.card;
-  balance.others = listed_others(balance, card.total_bytes - card.free_bytes - rest);
+  const auto listed = listed_others(balance, card.total_bytes - card.free_bytes - rest);
   uint64_t room_bytes = rest;
-  if (balance.others.empty()) {
-    balance.others = traced_others(run, balance);
+  balance.others = listed ? *listed : traced_others(run, balance);
+  if (!listed) {
     balance.others_estimated = true;
     const uint64_t own_context_bytes = card.is_for_context ? 0 : kUsualContextBytes;
     const uint64_t known_bytes = sum_of(balance.others);
@@ -99,7 +102,9 @@ void find_others(const model::Run& run, Balance& balance, uint64_t& rest) {
     if (unseen_bytes > kLargeContextBytes - kUsualContextBytes) {
       balance.others.push_back({"processes that cannot be seen from here", unseen_bytes});
     }
-    room_bytes = beyond(rest, own_context_bytes);
+    // A traced process may be on another card, so it gets only what no context could explain.
+    room_bytes =
+        rest > kLargeContextBytes || card.is_for_context ? beyond(rest, own_context_bytes) : 0;
   }
   std::stable_sort(balance.others.begin(), balance.others.end(),
                    [](const auto& a, const auto& b) { return a.bytes > b.bytes; });
@@ -120,8 +125,8 @@ bool exceeds_address_space(const Balance& balance) {
 bool container_would_have_fitted(const Balance& balance) {
   if (!balance.card.container) return false;
   const uint64_t old_bytes = balance.card.container->bytes;
-  const bool overshoots = 2 * balance.requested_bytes >= 3 * old_bytes;
-  return balance.room_for_container() >= (overshoots ? old_bytes + 1 : balance.requested_bytes);
+  return balance.room_for_container() >=
+         (balance.card.container->overshoots ? old_bytes + 1 : balance.requested_bytes);
 }
 
 }  // namespace
@@ -175,6 +180,9 @@ Balance balance_of(const model::Run& run, const model::Process& process,
   const uint64_t usual_stack_bytes =
       std::min(card.stack_bytes, kDefaultStackBytes * card.resident_threads);
   balance.stack_bytes = take(rest, card.stack_bytes - usual_stack_bytes);
+  constexpr uint64_t kDefaultHeapBytes = uint64_t{8} << 20U;
+  if (card.heap_bytes > kDefaultHeapBytes && card.heap_bytes <= rest)
+    balance.heap_bytes = take(rest, card.heap_bytes);
   find_others(run, balance, rest);
   balance.context_bytes = take(rest, kLargeContextBytes);
   balance.stack_bytes += take(balance.context_bytes, usual_stack_bytes);

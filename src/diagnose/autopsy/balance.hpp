@@ -26,6 +26,7 @@ struct Balance {
   uint64_t stranded_bytes = 0;
   uint64_t graph_bytes = 0;
   uint64_t stack_bytes = 0;
+  uint64_t heap_bytes = 0;
   uint64_t context_bytes = 0;
   uint64_t managed_bytes = 0;
   uint64_t others_bytes = 0;

@@ -83,7 +83,8 @@ std::vector<Remedy> remedies_for(const Balance& balance, const std::string& caus
   if (cause == "single-allocation-limit" || cause == "address-space-limit") return remedies;
   const uint64_t as_it_is = peak_without(balance, 0, card.peak_bytes);
   if (cause == "container-growth") return {reserve(balance, stacks)};
-  if (cause == "pool-fragmentation" && card.asker == model::Pool::kPyTorch) {
+  if (cause == "pool-fragmentation" && card.asker == model::Pool::kPyTorch && !card.pool_expands &&
+      card.largest_idle_bytes < balance.requested_bytes) {
     remedies.push_back({"expand", "Let PyTorch's blocks expand", balance.failure.stack, as_it_is});
   }
   if (cause == "fragmentation" && balance.shortfall_bytes() > 0) {
@@ -96,7 +97,8 @@ std::vector<Remedy> remedies_for(const Balance& balance, const std::string& caus
 
   const auto abandons =
       std::find_if(card.holders.begin(), card.holders.end(), [&](const Holder& h) {
-        return !h.is_reserve && h.abandoned_blocks >= kMinAbandonedBlocks &&
+        return h.pool != model::Pool::kPyTorch && !h.is_reserve &&
+               h.abandoned_blocks >= kMinAbandonedBlocks &&
                h.abandoned_bytes >= balance.shortfall_bytes();
       });
   if (abandons != card.holders.end()) {

@@ -33,4 +33,10 @@ inline bool is_lack_of_memory(const model::Failure& failure) {
          fills_device(account, account.used_bytes + account.untouched_bytes);
 }
 
+inline bool ran_out_of_memory(const model::Process& process) {
+  return std::any_of(process.failures.begin(), process.failures.end(), [](const auto& failure) {
+    return is_lack_of_memory(failure) && failure.retried_calls < failure.calls;
+  });
+}
+
 }  // namespace gpuwhy::diagnose

@@ -15,7 +15,6 @@ template <class Case>
 class Merger {
  public:
   void add(const std::string& key, Case found) { cases_[key].push_back(std::move(found)); }
-  Case& last_of(const std::string& key) { return cases_.at(key).back(); }
 
   // `describe` is given the weightiest case of each key, after it has absorbed the rest.
   std::vector<Finding> findings(const auto& describe) {

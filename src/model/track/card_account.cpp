@@ -46,7 +46,7 @@ std::vector<Holder> holders_of(const Blocks& blocks, uint64_t now_ns, uint64_t o
     if (const DeviceBlock* before = std::exchange(latest[block->line], block); before == nullptr) {
       holder.age_ns = now_ns - block->created_ns;
       holder.earlier_peak_bytes = block->earlier_peak_bytes;
-    } else if (before->last_use_ns && *before->last_use_ns <= block->created_ns) {
+    } else if (before->given_to_kernel && *before->last_use_ns <= block->created_ns) {
       ++holder.abandoned_blocks;
       holder.abandoned_bytes += before->bytes;
     }
@@ -129,6 +129,7 @@ std::optional<CardAccount> DeviceMemory::account_for(const format::Failure& fail
                                 : objects_.kernel_of(failure.operands.kernel).local_bytes,
       .resident_threads = state.resident_threads,
       .stack_bytes = std::max(state.stack_bytes, local_bytes_) * state.resident_threads,
+      .heap_bytes = state.heap_bytes,
       .used_at_start_bytes = card.used_at_start_bytes,
       .users = card.users};
 
@@ -140,6 +141,7 @@ std::optional<CardAccount> DeviceMemory::account_for(const format::Failure& fail
   for (const auto& [id, block] : blocks_.all()) {
     if (block.kind == MemoryKind::kManaged) account.managed_bytes += block.bytes;
     if (block.device != device || !block.is_on_card()) continue;
+    account.pool_expands |= block.kind == MemoryKind::kPhysical && block.pool == account.asker;
     if (block.is_reserve) pools[block.pool].reserved_bytes += block.bytes;
     if (block.kind == MemoryKind::kTensor) *pools[block.pool].used_bytes += block.bytes;
     if (block.is_reserve && pools[block.pool].used_bytes) continue;
@@ -169,8 +171,12 @@ std::optional<CardAccount> DeviceMemory::account_for(const format::Failure& fail
         [&](const Level& level) { return level.until_ns <= old->alone_since_ns; });
     const uint64_t peak_bytes =
         std::max(account.live_bytes, later != card.peaks.end() ? later->bytes : 0);
-    account.container = {old->origin, old->block->bytes,
-                         peak_bytes - std::min(peak_bytes, old->block->bytes)};
+    // A library's vector that more than doubles is given just the size that was asked for.
+    const bool is_library = stacks_[caller.stack].container == ContainerCall::kGrows;
+    const uint64_t bytes = old->block->bytes;
+    account.container = {old->origin, bytes, peak_bytes - std::min(peak_bytes, bytes), is_library,
+                         is_library ? failure.requested_bytes == 2 * bytes
+                                    : 2 * failure.requested_bytes >= 3 * bytes};
   }
   return account;
 }

@@ -1,13 +1,73 @@
 #include "model/track/containers.hpp"
 
+#include <cctype>
+
 namespace gpuwhy::model {
 
-// An empty vector that is resized passes through the same code, and has no old storage. Exact
-// doubling tells the two apart.
+namespace {
+
+bool is_in_name(char letter) {
+  return std::isalnum(static_cast<unsigned char>(letter)) != 0 || letter == '_';
+}
+
+// The `samples` of `samples.resize(n)`.
+std::string_view receiver_in(std::string_view line) {
+  for (const std::string_view method : {"resize(", "reserve(", "push_back(", "insert("}) {
+    std::string_view before = line.substr(0, line.find(method));
+    if (before.size() == line.size() || !(before.ends_with('.') || before.ends_with("->")))
+      continue;
+    before.remove_suffix(before.ends_with('.') ? 1 : 2);
+    return {std::find_if_not(before.rbegin(), before.rend(), is_in_name).base(), before.end()};
+  }
+  return {};
+}
+
+bool mentions(std::string_view line, std::string_view name) {
+  line = line.substr(0, line.find("//"));
+  for (size_t at = 0; (at = line.find(name, at)) != std::string_view::npos; ++at) {
+    const size_t end = at + name.size();
+    // Followed by a dot, it is only an argument there, unless it is that line's own receiver.
+    const bool is_whole =
+        (at == 0 || !is_in_name(line[at - 1])) && (end == line.size() || !is_in_name(line[end]));
+    if (is_whole && (end == line.size() || line[end] != '.' || receiver_in(line) == name))
+      return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+// An empty vector that is resized passes through the same code as one that grows, so the stack does
+// not say whether there is old storage. The source lines do, if they name the same variable;
+// failing that, exact doubling does.
 const DeviceBlock* Containers::library_storage_for(StackId stack, uint64_t bytes) const {
-  if (stacks_[stack].container != ContainerCall::kGrows || bytes % 2 != 0) return nullptr;
-  const auto [first, end] = library_storage_.equal_range(bytes / 2);
-  return first != end ? blocks_.find(std::prev(end)->second) : nullptr;
+  constexpr size_t kMaxCandidates = 64;
+  if (stacks_[stack].container != ContainerCall::kGrows) return nullptr;
+  const auto source_of = [&](const Frame* site) {
+    return site != nullptr ? stacks_.symbols().source_line(site->file, site->line) : "";
+  };
+  const Frame* site = stacks_[stack].site;
+  const std::string line = source_of(site);
+  const std::string_view name = receiver_in(line);
+  const DeviceBlock* named = nullptr;
+  const DeviceBlock* half = nullptr;
+  auto entry = std::make_reverse_iterator(library_storage_.lower_bound(bytes));
+  for (size_t seen = 0; entry != library_storage_.rend() && seen < kMaxCandidates;
+       ++entry, ++seen) {
+    const DeviceBlock* block = blocks_.find(entry->second);
+    const Frame* origin = stacks_[block->stack].site;
+    const std::string origin_line = source_of(origin);
+    const bool is_half = 2 * block->bytes == bytes;
+    if (!name.empty() && mentions(origin_line, name)) {
+      if (is_half) return block;
+      // A line that fills many empty vectors calls them all by one name.
+      if (named == nullptr && origin_line != line) named = block;
+    } else if (is_half && half == nullptr &&
+               (name.empty() || origin_line.empty() || origin->function != site->function)) {
+      half = block;
+    }
+  }
+  return half != nullptr ? half : named;
 }
 
 // A line that makes each step's result and then drops the last is no container, though one result
@@ -75,7 +135,7 @@ void Containers::keep_regrowth(std::map<LineId, Regrowth>& largest,
                                const DeviceBlock& block) const {
   const auto grown = grown_.find(block.id);
   if (grown == grown_.end() || !is_container(grown->second) ||
-      block.bytes < 2 * grown->second.old_bytes || block.bytes <= largest[block.line].new_bytes) {
+      block.bytes != 2 * grown->second.old_bytes || block.bytes <= largest[block.line].new_bytes) {
     return;
   }
   largest[block.line] = {block.stack, grown->second.old_bytes, block.bytes,

@@ -15,6 +15,10 @@ namespace gpuwhy::model {
 using format::Handle;
 using format::MemoryKind;
 
+inline bool is_on_host(MemoryKind kind) {
+  return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered;
+}
+
 // Never reused, and rising with time.
 enum class BlockId : uint64_t { kNone };
 
@@ -38,12 +42,13 @@ struct DeviceBlock {
   uint64_t earlier_peak_bytes = 0;
 
   std::optional<uint64_t> last_use_ns;
+  uint64_t blocks_at_last_use = 0;  // how many the process had allocated then
+  bool given_to_kernel = false;
+  bool awakened = false;
   uint64_t reached_bytes = 0;
   uint64_t earlier_opaque_commands = 0;
 
-  [[nodiscard]] bool is_on_host() const {
-    return kind == MemoryKind::kPinned || kind == MemoryKind::kRegistered;
-  }
+  [[nodiscard]] bool is_on_host() const { return model::is_on_host(kind); }
   [[nodiscard]] bool is_on_card() const { return !is_on_host() && kind != MemoryKind::kManaged; }
 };
 
@@ -95,6 +100,7 @@ class DeviceBlocks {
     return starting_at(MemoryKind::kArray, pointer);
   }
 
+  [[nodiscard]] uint64_t added() const { return added_; }
   [[nodiscard]] const std::unordered_map<BlockId, DeviceBlock>& all() const { return blocks_; }
   // Those of that kind and of the kinds that share its addresses, in order of address.
   [[nodiscard]] const std::map<uint64_t, BlockId>& in_order(MemoryKind kind) const {

@@ -18,6 +18,14 @@ Pool pool_of(MemoryKind kind, const Stack& stack) {
   }
 }
 
+// A guess at how far a kernel goes from a pointer, for one that fills the new part of a vector.
+uint64_t reach_of(const format::Operation& kernel) {
+  constexpr double kBytesPerThread = 16;
+  const double threads = Launch{kernel.grid, kernel.block}.threads();
+  return static_cast<uint64_t>(
+      std::min(threads * kBytesPerThread, static_cast<double>(kMaxBlockBytes)));
+}
+
 }  // namespace
 
 void DeviceMemory::count(const DeviceBlock& block, int64_t bytes, uint64_t time_ns) {
@@ -147,9 +155,21 @@ void DeviceMemory::bury_ended_contexts(const Caller& caller) {
 
 void DeviceMemory::touch(DeviceBlock& block, uint64_t pointer, uint64_t bytes, uint64_t time_ns) {
   block.last_use_ns = time_ns;
+  block.blocks_at_last_use = blocks_.added();
   block.reached_bytes =
       std::max(block.reached_bytes, std::min(block.bytes, pointer - block.address + bytes));
   objects_.note_use(block.holding, block.serial);
+}
+
+void DeviceMemory::note_kernel_use(DeviceBlock& block) {
+  constexpr uint64_t kLongAgoBlocks = 16;
+  const auto serial = static_cast<uint64_t>(block.id);
+  const bool has_slept =
+      blocks_.added() >= std::max(block.blocks_at_last_use, serial) + kLongAgoBlocks;
+  if (has_slept && 2 * serial <= blocks_.added() && !std::exchange(block.awakened, true)) {
+    ++process_.history.now().awakenings;
+  }
+  block.given_to_kernel = true;
 }
 
 void DeviceMemory::use(const format::Operation& operation, uint64_t time_ns) {
@@ -157,7 +177,8 @@ void DeviceMemory::use(const format::Operation& operation, uint64_t time_ns) {
   for (const uint64_t pointer : operation.pointers) {
     DeviceBlock* block = blocks_.around(pointer);
     if (block == nullptr) continue;
-    touch(*block, pointer, 0, time_ns);
+    if (operation.kind == CommandKind::kKernel) note_kernel_use(*block);
+    touch(*block, pointer, pointer > block->address ? reach_of(operation) : 0, time_ns);
     opaque |= !block->is_on_card();  // the host may have written pointers straight into it
   }
   if (opaque) ++opaque_commands_;

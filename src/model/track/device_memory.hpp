@@ -56,6 +56,7 @@ class DeviceMemory {
   void release(DeviceBlock& block, const Caller& caller);
   void bury_ended_contexts(const Caller& caller);
   void touch(DeviceBlock& block, uint64_t pointer, uint64_t bytes, uint64_t time_ns);
+  void note_kernel_use(DeviceBlock& block);
   void settle_use(const DeviceBlock& block);
 
   Process& process_;

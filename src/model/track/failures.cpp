@@ -75,6 +75,7 @@ void Failures::add(const format::Failure& record, const Caller& caller) {
 
 void Failures::take_account(Failure& failure, const format::Failure& record, const Caller& caller) {
   failure.account = objects_.account_for(record);
+  failure.commands_before = process_.history.now().commands;
   failure.account->card = memory_.account_for(record, caller);
 }
 
@@ -109,7 +110,9 @@ void Failures::note_shortage(size_t group, const format::Failure& record, const 
     settle(false);
   }
   if (shortages_.empty() || shortages_.back().group != group) shortages_.push_back({group});
-  shortages_.back() = {group, shortages_.back().calls + 1, record.requested_bytes, record.operands};
+  shortages_.back() = {
+      group,         shortages_.back().calls + 1, record.requested_bytes, record.operands,
+      record.result, is_on_host(record.memory)};
   Failure& failure = process_.failures[group];
   failure.outgrew_last_allocation =
       last_allocation_.stack == failure.stack && last_allocation_.bytes < record.requested_bytes;
@@ -129,19 +132,36 @@ void Failures::settle(bool retried) {
   }
 }
 
-// A pool frees its cache and asks for the same again; a probe asks the same line for less.
-void Failures::note_allocation(StackId stack, uint64_t bytes) {
+// A pool frees its cache and asks for the same again. A probe asks the same line for less, and a
+// fallback asks the next line; both for the variable that was left empty, where that is known.
+bool Failures::makes_up_for_shortage(StackId stack, uint64_t bytes, bool on_host,
+                                     Handle result) const {
+  const Shortage& shortage = shortages_.back();
+  if (bytes == shortage.requested_bytes && on_host == shortage.on_host) return true;
+  if (result != shortage.result) return false;
+  const Stack& now = stacks_[stack];
+  const Stack& then = stacks_[process_.failures[shortage.group].stack];
+  const bool is_fallback = result != Handle::kNone && then.container == ContainerCall::kNone &&
+                           now.site != nullptr && then.site != nullptr &&
+                           now.site->function == then.site->function &&
+                           now.site->line != then.site->line;
+  return is_retry(stack) || is_fallback;
+}
+
+void Failures::note_allocation(StackId stack, uint64_t bytes, MemoryKind kind, Handle result) {
   last_allocation_ = {stack, 1, bytes};
-  if (!pool_shortages_.empty()) {
+  if (!pool_shortages_.empty() && !is_on_host(kind)) {
     const auto open = pool_shortages_.extract(stacks_[stack].site_key());
     for (const Shortage& shortage : open ? open.mapped() : std::vector<Shortage>()) {
-      process_.failures[shortage.group].retried_calls += shortage.calls;
+      Failure& failure = process_.failures[shortage.group];
+      failure.retried_calls += shortage.calls;
+      if (failure.product != ObjectKind::kSharedMemory) ++failure.times_caught;
     }
   }
   if (shortages_.empty()) return;
   const Failure& failure = process_.failures[shortages_.back().group];
   if (failure.role == Role::kCreate) {
-    settle(is_retry(stack) || bytes == shortages_.back().requested_bytes);
+    settle(makes_up_for_shortage(stack, bytes, is_on_host(kind), result));
   }
 }
 

@@ -18,7 +18,7 @@ class Failures {
       : process_(process), stacks_(stacks), objects_(objects), log_(log), memory_(memory) {}
 
   void add(const format::Failure& record, const Caller& caller);
-  void note_allocation(StackId stack, uint64_t bytes);
+  void note_allocation(StackId stack, uint64_t bytes, MemoryKind kind = {}, Handle result = {});
   void note_command(const format::Operands& operands, NameId kernel) {
     if (!shortages_.empty()) settle_command(operands, kernel);
   }
@@ -37,6 +37,8 @@ class Failures {
     uint64_t calls;
     uint64_t requested_bytes;
     format::Operands operands;
+    Handle result;
+    bool on_host;
   };
 
   [[nodiscard]] std::optional<size_t> cause_of(const format::Failure& record) const;
@@ -44,6 +46,8 @@ class Failures {
   void note_shortage(size_t group, const format::Failure& record, const Caller& caller);
   void note_pool_shortage(size_t group, const format::Failure& record, const Caller& caller);
   [[nodiscard]] bool is_retry(StackId stack) const;
+  [[nodiscard]] bool makes_up_for_shortage(StackId stack, uint64_t bytes, bool on_host,
+                                           Handle result) const;
   void settle(bool retried);
   void settle_command(const format::Operands& operands, NameId kernel);
   [[nodiscard]] uint64_t successful_builds() const;

@@ -25,7 +25,6 @@ class Streams {
 
   void run(const format::StreamCommand& command, const Caller& caller);
   void change(const format::GraphNode& record);
-  void forget_graph(Handle graph) { graphs_.erase(graph); }
   void time(const format::Timing& timing);
   void finish();
 

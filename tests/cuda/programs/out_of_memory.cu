@@ -39,10 +39,18 @@ void grow_vector(size_t mib) {
 }
 
 void resize_empty_vector() {
-  const thrust::device_vector<char> first(3000 * kMiB);
+  const thrust::device_vector<char> first(2400 * kMiB);
   thrust::device_vector<char> second;
   try {
-    second.resize(4000 * kMiB);  // @empty-vector
+    second.resize(4800 * kMiB);  // @empty-vector
+  } catch (const std::bad_alloc&) {
+  }
+}
+
+void resize_vector(size_t from_mib, size_t to_mib) {
+  thrust::device_vector<double> grid(from_mib * kMiB / sizeof(double));
+  try {
+    grid.resize(to_mib * kMiB / sizeof(double));  // @resize
   } catch (const std::bad_alloc&) {
   }
 }
@@ -124,6 +132,8 @@ int main(int /*count*/, char** arguments) {
   const Modes modes = {
       {"vector", [] { grow_vector(2400); }},
       {"slack", [] { grow_vector(1024); }},
+      {"resize", [] { resize_vector(2000, 5000); }},
+      {"no-slack", [] { resize_vector(1024, 2048); }},
       {"empty-vector", resize_empty_vector},
       {"by-hand", grow_by_hand},
       {"strand", strand},

@@ -22,6 +22,39 @@ def kept_graph():
         losses.append(outputs.square().mean())
 
 
+def deep_network(torch):
+    layers = [torch.nn.Linear(1024, 1024) if index % 2 else torch.nn.Tanh() for index in range(120)]
+    return torch.nn.Sequential(*layers).cuda()
+
+
+def one_pass():
+    import torch
+
+    return deep_network(torch)(torch.randn(4096, 1024, device="cuda"))
+
+
+def deep_kept():
+    import torch
+
+    model = deep_network(torch)
+    inputs = torch.randn(256, 1024, device="cuda")
+    kept = []
+    for _ in range(30):
+        outputs = model(inputs)
+        outputs.sum().backward()
+        kept.append(outputs.detach().clone())  # @deep-kept
+
+
+def skips():
+    import torch
+
+    ballast = leave_free(torch, 2000)
+    for batch in range(20):
+        with contextlib.suppress(torch.OutOfMemoryError):
+            torch.ones(MIB * (100 if batch % 2 else 1000), device="cuda")  # @skipped
+    return ballast
+
+
 def gradients():
     import torch
 
