@@ -7,10 +7,12 @@ Exits 1 if a figure misses its target. docs/performance.md has the method and th
 import argparse
 import os
 import shutil
+import signal
 import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,7 +32,9 @@ class Worker:
         for pipe in self.pipes:
             os.mkfifo(pipe)
         words = [str(word) for word in (*tool(folder / "result"), *command, *self.pipes)]
-        self.process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        self.process = subprocess.Popen(
+            words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, start_new_session=True
+        )
         self.times_us: list[float] = []
         self.rss_bytes = 0
 
@@ -40,6 +44,15 @@ class Worker:
 
     def ask(self, count: int) -> None:
         print(count, file=self.requests, flush=True)
+
+    def ends_by(self, deadline: float) -> bool:
+        try:
+            self.process.wait(max(deadline - time.monotonic(), 0))
+        except subprocess.TimeoutExpired:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+            return False
+        return True
 
     def answer(self) -> float:
         words = self.answers.readline().split()
@@ -53,7 +66,7 @@ def compare(
     tools: dict[str, Tool], command: list[object], count: int, args: argparse.Namespace
 ) -> bool:
     """Processes differ in speed by luck, so each tool gets several, and they all take turns."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         workers = {
             (name, copy): Worker(tool, command, Path(scratch, f"{name}{copy}"))
             for copy in range(args.copies)
@@ -71,8 +84,10 @@ def compare(
         met = judge(workers)
         for worker in workers.values():
             worker.requests.close()
-        for worker in workers.values():
-            worker.process.wait()
+        deadline = time.monotonic() + args.patience
+        for (name, _), worker in workers.items():
+            if not worker.ends_by(deadline):
+                print(f"  {name} was still making its report, and was stopped")
     return met
 
 
@@ -106,6 +121,7 @@ def main() -> int:
     parser.add_argument("--rounds", type=int, default=3, help="for each process")
     parser.add_argument("--launches", type=int, default=100_000, help="in each round")
     parser.add_argument("--steps", type=int, default=300, help="in each round")
+    parser.add_argument("--patience", type=float, default=10, help="seconds for the tools to end")
     args = parser.parse_args()
     if args.nsys is None:
         parser.error("Nsight Systems was not found: pass --nsys")

@@ -14,6 +14,7 @@ add_library(gpuwhy_collect_core STATIC
   core/page_protection.cpp
   core/python/frames.cpp
   core/python/line_table.cpp
+  core/recent_stacks.cpp
   core/recorder.cpp
   core/unwinder.cpp
   heap/address_set.cpp)

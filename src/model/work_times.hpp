@@ -14,13 +14,22 @@ class WorkTimes {
   void count_finished(uint64_t commands = 1) { finished_ += commands; }
 
   void add_time(uint64_t duration_ns) {
+    add_to_stratum(duration_ns);
+    end_stratum_if_full();
+  }
+
+  // The two halves of that, for bursts: a whole burst stands for the gap before it.
+  void add_to_stratum(uint64_t duration_ns) {
     min_ns_ = std::min(min_ns_, duration_ns);
     max_ns_ = std::max(max_ns_, duration_ns);
     measured_ns_ += duration_ns;
     ++timed_;
     stratum_ns_ += static_cast<double>(duration_ns);
-    if (++stratum_samples_ < kStratumSamples) return;
-    last_mean_ns_ = stratum_ns_ / kStratumSamples;
+    ++stratum_samples_;
+  }
+  void end_stratum_if_full() {
+    if (stratum_samples_ < kStratumSamples) return;
+    last_mean_ns_ = stratum_ns_ / static_cast<double>(stratum_samples_);
     estimated_ns_ += last_mean_ns_ * static_cast<double>(open_untimed());
     closed_untimed_ += open_untimed();
     stratum_ns_ = 0;
@@ -35,14 +44,17 @@ class WorkTimes {
   [[nodiscard]] uint64_t total_ns() const {
     if (timed_ == 0) return 0;
     // The last, short stratum is filled up from the one before, if there is one.
-    const double borrowed = timed_ >= kStratumSamples ? kStratumSamples - stratum_samples_ : 0;
-    const double mean_ns = (stratum_ns_ + borrowed * last_mean_ns_) / (stratum_samples_ + borrowed);
+    const auto borrowed = static_cast<double>(
+        timed_ > stratum_samples_ ? kStratumSamples - std::min(kStratumSamples, stratum_samples_)
+                                  : 0);
+    const double mean_ns = (stratum_ns_ + borrowed * last_mean_ns_) /
+                           (static_cast<double>(stratum_samples_) + borrowed);
     const double untimed_ns = estimated_ns_ + mean_ns * static_cast<double>(open_untimed());
     return measured_ns_ + static_cast<uint64_t>(std::min(untimed_ns, 1e18));
   }
 
  private:
-  static constexpr uint32_t kStratumSamples = 32;
+  static constexpr uint64_t kStratumSamples = 32;
 
   [[nodiscard]] uint64_t open_untimed() const {
     return finished_ - std::min(finished_, timed_ + closed_untimed_);
@@ -57,7 +69,7 @@ class WorkTimes {
   double estimated_ns_ = 0;
   double stratum_ns_ = 0;
   double last_mean_ns_ = 0;
-  uint32_t stratum_samples_ = 0;
+  uint64_t stratum_samples_ = 0;
 };
 
 }  // namespace gpuwhy::model

@@ -51,19 +51,22 @@ void Lane::note_code_unloaded() {
   ++g_code_generation;
 }
 
-[[gnu::noinline]] format::StackSlot Lane::define_current_stack() {
+[[gnu::noinline]] format::StackSlot Lane::define_current_stack(Variety variety) {
   const uint32_t generation = g_code_generation.load(std::memory_order_relaxed);
   if (generation != std::exchange(code_generation_, generation)) [[unlikely]] {
     stack_hashes_ = {};
     modules_ = {};
-    for (RecentStack& recent : recent_) recent.trail.forget();
+    recent_.forget_all();
   }
   const arch::Registers here = arch::current_registers();
   const uint64_t script_hash = walk_script();
-  for (const RecentStack& recent : recent_) {
-    if (recent.script_hash == script_hash && recent.trail.still_holds(here)) return recent.slot;
+  const uint64_t key = mixed(script_hash, here.sp);
+  uint64_t hash = recent_.find(variety, key, here);
+  if (hash == 0 || stack_hashes_[slot_index_of(hash)] != hash) {  // or its slot is now another's
+    RecentStacks::Entry& entry = recent_.replace(variety, key);
+    hash = entry.hash = walk_stack(here, script_hash, *entry.trail);
   }
-  return walk_stack(here, script_hash);
+  return hash != 0 ? static_cast<format::StackSlot>(slot_index_of(hash)) : format::StackSlot::kNone;
 }
 
 uint64_t Lane::walk_script() {
@@ -75,39 +78,27 @@ uint64_t Lane::walk_script() {
   return hash;
 }
 
-format::StackSlot Lane::walk_stack(const arch::Registers& here, uint64_t script_hash) {
-  RecentStack& newest = recent_[next_recent_++ % recent_.size()];
+// Gives the stack's hash, or 0 if it could not be defined.
+uint64_t Lane::walk_stack(const arch::Registers& here, uint64_t script_hash, Trail& trail) {
   const auto is_own = [&](uint64_t address) {
     return address >= collector_.start && address < collector_.end;
   };
-  const size_t depth = unwind(here, std::span(frames_).first(kMaxFrames), newest.trail);
+  const size_t depth = unwind(here, std::span(frames_).first(kMaxFrames), trail);
   const std::span addresses(frames_.begin(),
                             std::remove_if(frames_.begin(), frames_.begin() + depth, is_own));
   const uint64_t native_hash = hash_of(addresses);
-  const auto take_slot = [&] {
-    const uint64_t hash = mixed(native_hash, script_hash);
-    newest.slot = static_cast<format::StackSlot>(slot_index_of(hash));
-    newest.script_hash = script_hash;
-    return hash;
-  };
-  if (const uint64_t hash = take_slot(); stack_hashes_[slot_index_of(hash)] == hash) {
-    return newest.slot;
-  }
+  uint64_t hash = mixed(native_hash, script_hash);
+  if (stack_hashes_[slot_index_of(hash)] == hash) return hash;
 
   const int saved_errno = errno;
   bool defined = define_modules(addresses);
-  script_hash = walk_script();  // again, since one of those modules may be the interpreter
-  const uint64_t hash = take_slot();
+  hash = mixed(native_hash, walk_script());  // again, since one of those may be the interpreter
+  const auto slot = static_cast<format::StackSlot>(slot_index_of(hash));
   const auto frames = std::span(frames_).first(addresses.size() + script_depth_);
-  defined =
-      defined && define_script_frames(frames.last(script_depth_)) &&
-      writer_.write(0, format::Stack{newest.slot, frames, static_cast<uint32_t>(script_depth_)});
+  defined = defined && define_script_frames(frames.last(script_depth_)) &&
+            writer_.write(0, format::Stack{slot, frames, static_cast<uint32_t>(script_depth_)});
   errno = saved_errno;
-  if (defined) stack_hashes_[slot_index_of(hash)] = hash;
-  for (RecentStack& recent : recent_) {  // The slot no longer means what it did.
-    if (recent.slot == newest.slot && (&recent != &newest || !defined)) recent.trail.forget();
-  }
-  return defined ? newest.slot : format::StackSlot::kNone;
+  return defined ? stack_hashes_[slot_index_of(hash)] = hash : 0;
 }
 
 bool Lane::define_modules(std::span<const uint64_t> addresses) {

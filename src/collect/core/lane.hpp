@@ -10,7 +10,7 @@
 
 #include "collect/core/loaded_module.hpp"
 #include "collect/core/python/frames.hpp"
-#include "collect/core/unwinder.hpp"
+#include "collect/core/recent_stacks.hpp"
 #include "format/records.hpp"
 #include "format/writer.hpp"
 
@@ -28,7 +28,7 @@ class Lane {
 
   format::LaneWriter& writer() { return writer_; }
 
-  format::StackSlot define_current_stack();
+  format::StackSlot define_current_stack(Variety variety);
   void define(const format::Function& function) {
     const auto id = static_cast<size_t>(function.id);
     if (!functions_[id]) functions_[id] = writer_.write(0, function);
@@ -50,15 +50,9 @@ class Lane {
     uint64_t end;
   };
 
-  struct RecentStack {
-    format::StackSlot slot{};
-    uint64_t script_hash = 0;
-    Trail trail;
-  };
-
   explicit Lane(const format::RecordingFile& file) : writer_(file) {}
   uint64_t walk_script();
-  format::StackSlot walk_stack(const arch::Registers& here, uint64_t script_hash);
+  uint64_t walk_stack(const arch::Registers& here, uint64_t script_hash, Trail& trail);
   bool define_modules(std::span<const uint64_t> addresses);
   bool define_module_at(uint64_t address);
   bool define_script_frames(std::span<uint64_t> ids);
@@ -69,8 +63,7 @@ class Lane {
   uint32_t counted_bytes_ = 0;
   uint32_t code_generation_ = 0;
   OwnModule collector_ = own_module();
-  size_t next_recent_ = 0;
-  std::array<RecentStack, 8> recent_;  // enough for the calls of a typical loop
+  RecentStacks recent_;
   std::bitset<format::kMaxFunctions> functions_;
   size_t modules_defined_ = 0;
   size_t last_module_ = 0;

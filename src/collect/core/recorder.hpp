@@ -78,7 +78,9 @@ class Recorder {
   // At the time of the thread's last record, which saves reading the clock.
   void append(const auto& record) { write(0, record); }
 
-  format::StackSlot stack() { return lane_->define_current_stack(); }
+  format::StackSlot stack(Variety variety = Variety::kFew) {
+    return lane_->define_current_stack(variety);
+  }
   void define(const format::Function& function) { lane_->define(function); }
 
  private:

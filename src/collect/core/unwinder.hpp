@@ -52,7 +52,7 @@ class Trail {
   arch::Registers start_{};
   size_t size_ = 0;
   bool uses_start_fp_ = false;
-  std::array<Word, 64> words_{};
+  std::array<Word, 96> words_{};
 };
 
 // Stores the return addresses above a frame that is still live, innermost first, and returns how

@@ -37,7 +37,7 @@ struct Known {
 };
 
 // A cache: a handle that falls out of it is defined again, from its name alone.
-constexpr size_t kSlots = 16384;
+constexpr size_t kSlots = 8192;
 constexpr size_t kProbes = 8;
 constinit std::array<Known, kSlots> g_known{};
 constinit SpinLock g_lock;

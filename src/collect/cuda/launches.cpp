@@ -29,7 +29,7 @@ void launched(const Call& call, CUfunction function, const auto& shape, void** a
     recorder.append(format::StreamCommand{
         .number = call.number(),
         .timed = call.is_timed(),
-        .stack = recorder.stack(),
+        .stack = recorder.stack(Variety::kMany),
         .stream = handle_of(stream),
         .operation = {.kind = format::CommandKind::kKernel,
                       .opaque = pointers.is_incomplete(),

@@ -21,12 +21,12 @@ GPUWHY_CUPTI(cuptiActivityFlushAll);
 GPUWHY_CUPTI(cuptiActivityGetNextRecord);
 GPUWHY_CUPTI(cuptiActivityRegisterCallbacks);
 
-constexpr uint64_t kCreditNs = 40'000;
-constexpr uint32_t kFirstBurstCommands = 32'768;  // so a short run is timed in full
-constexpr uint64_t kMaxCredit = 2048;
-constexpr uint32_t kBurstCommands = 512;
+constexpr uint64_t kCreditNs = 250'000;
+constexpr uint32_t kFirstBurstCommands = 4096;  // so a short run is timed in full
+constexpr uint64_t kMaxCredit = 512;
+constexpr uint32_t kBurstCommands = 256;
 constexpr uint32_t kNotableBurstCommands = 32;
-constexpr size_t kBufferBytes = size_t{512} * 1024;
+constexpr size_t kBufferBytes = size_t{256} * 1024;
 constexpr uint64_t kCollectionIntervalNs = 250'000'000;
 
 enum class Mode : uint8_t { kOff, kBursts, kAll, kGivenUp };

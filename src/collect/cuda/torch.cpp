@@ -36,7 +36,7 @@ void record_usage(Handle block, int64_t bytes, int8_t index) {
   if (bytes < 0) return record_now(format::DeviceFree{MemoryKind::kTensor, block});
   const Handle device = device_handle(index);
   if (Recorder recorder; recorder) {
-    const format::StackSlot stack = recorder.stack();
+    const format::StackSlot stack = recorder.stack(Variety::kMany);
     recorder.write(now_ns(), format::DeviceAlloc{MemoryKind::kTensor, block,
                                                  static_cast<uint64_t>(bytes), stack, device});
   }

@@ -1,6 +1,8 @@
 // Copies and fills, and the calls that hand memory to something other than a kernel's arguments.
 #include "collect/cuda/transfers.hpp"
 
+#include <bit>
+
 #include "collect/cuda/graphs.hpp"
 #include "collect/cuda/memory.hpp"
 #include "collect/cuda/parameters.hpp"
@@ -11,8 +13,16 @@ namespace {
 using format::CommandKind;
 using format::Operation;
 
-// One of this size takes longer than it costs to switch timing on.
-constexpr uint64_t kNotableBytes = uint64_t{4} << 20U;
+// The first of each kind and size class, and any that takes longer than switching timing on.
+bool is_notable(const Operation& operation) {
+  constexpr uint64_t kLargeBytes = uint64_t{64} << 20U;
+  static constinit std::array<std::atomic<uint64_t>, 16> seen{};
+  if (operation.bytes >= kLargeBytes) return true;
+  const uint64_t size_class = uint64_t{1} << std::bit_width(operation.bytes);
+  auto& classes = seen[static_cast<size_t>(operation.kind) % seen.size()];
+  return (classes.load(std::memory_order_relaxed) & size_class) == 0 &&
+         (classes |= size_class) != 0;
+}
 
 CUstream stream_of(const auto& p) {
   if constexpr (requires { p.hStream; }) return p.hStream;
@@ -30,8 +40,8 @@ void record_operation(const Call& call, CUstream given, Operation operation) {
   }
   const bool timed = operation.kind != CommandKind::kOther && call.is_timed();
   call.record([&](Recorder& recorder) {
-    recorder.append(format::StreamCommand{call.number(), timed, recorder.stack(), handle_of(stream),
-                                          Handle::kNone, operation});
+    recorder.append(format::StreamCommand{call.number(), timed, recorder.stack(Variety::kMany),
+                                          handle_of(stream), Handle::kNone, operation});
   });
 }
 
@@ -83,7 +93,7 @@ constexpr Handler transfer(std::string_view function) {
     record_operation(call, stream_of(call.as<P>()), operation_of(call.as<P>()));
   };
   const auto at_entry = [](const Call& call) {
-    call.choose_timing(operation_of(call.as<P>()).bytes >= kNotableBytes);
+    call.choose_timing(is_notable(operation_of(call.as<P>())));
   };
   return {function, at_exit, at_entry};
 }

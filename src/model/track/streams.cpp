@@ -70,11 +70,12 @@ void Streams::time(const format::Timing& timing) {
   if (!work) return;
   WorkTimes& times = process_.work[*work].times;
   if (auto& waiting = awaited_[*work].untimed_before; !waiting.empty()) {
+    if (waiting.front() > 0) times.end_stratum_if_full();
     times.count_finished(waiting.front());
     waiting.pop_front();
   }
   times.count_finished(1);
-  times.add_time(timing.duration_ns);
+  times.add_to_stratum(timing.duration_ns);
 }
 
 // A kernel can be timed more often than it was seen to be launched: a graph's loop repeats it.

@@ -35,7 +35,8 @@ class Streams {
     std::vector<uint64_t> pointers;
     bool enabled = true;
   };
-  // Times come late. Each has to stand for the untimed commands that were launched just before it.
+  // Times come late. So for each timed command, this keeps how many untimed ones came just before
+  // it.
   struct Awaited {
     uint64_t untimed = 0;
     std::deque<uint64_t> untimed_before;

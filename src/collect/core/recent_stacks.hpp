@@ -1,0 +1,53 @@
+// The stacks that a lane has walked lately, each with the trail by which it is known again.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "collect/core/unwinder.hpp"
+
+namespace gpuwhy::collect {
+
+// How many stacks a caller's loop is likely to have.
+enum class Variety : uint8_t {
+  kFew,
+  kMany,  // a framework's training step has dozens; these take up to 400 kB a thread
+};
+
+class RecentStacks {
+ public:
+  struct Entry {
+    uint64_t key;   // of the stack pointer and the script's frames
+    uint64_t hash;  // 0 if there is no stack
+    Trail* trail;
+  };
+
+  // The hash of a stack that is still on the thread, or 0.
+  [[nodiscard]] uint64_t find(Variety variety, uint64_t key, const arch::Registers& here) const {
+    for (const Entry& entry : sets_[index_of(variety, key)].entries) {
+      if (entry.key == key && entry.hash != 0 && entry.trail->still_holds(here)) return entry.hash;
+    }
+    return 0;
+  }
+  // The entry for a new stack, in place of an old one.
+  Entry& replace(Variety variety, uint64_t key);
+  void forget_all();
+
+ private:
+  static constexpr size_t kWays = 8;
+  static constexpr size_t kSets = 33;
+
+  struct Set {
+    std::array<Entry, kWays> entries;
+    size_t replaced;
+  };
+
+  static size_t index_of(Variety variety, uint64_t key) {
+    return variety == Variety::kFew ? 0 : 1 + (key >> 32U) % (kSets - 1);
+  }
+
+  std::array<Set, kSets> sets_{};
+  std::array<Trail, kWays> first_trails_;  // the other sets get theirs on first use
+};
+
+}  // namespace gpuwhy::collect
