@@ -87,7 +87,7 @@ def compare(
         deadline = time.monotonic() + args.patience
         for (name, _), worker in workers.items():
             if not worker.ends_by(deadline):
-                print(f"  {name} was still making its report, and was stopped")
+                print(f"  {name} was slow to end, and was stopped")
     return met
 
 
@@ -118,7 +118,7 @@ def main() -> int:
     parser.add_argument("--gpuwhy", type=Path, default=HERE.parent / "build/bin/gpuwhy")
     parser.add_argument("--nsys", default=find_nsys())
     parser.add_argument("--copies", type=int, default=3, help="processes for each tool")
-    parser.add_argument("--rounds", type=int, default=3, help="for each process")
+    parser.add_argument("--rounds", type=int, default=5, help="for each process")
     parser.add_argument("--launches", type=int, default=100_000, help="in each round")
     parser.add_argument("--steps", type=int, default=300, help="in each round")
     parser.add_argument("--patience", type=float, default=10, help="seconds for the tools to end")
