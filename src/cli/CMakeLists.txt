@@ -1,6 +1,7 @@
-add_executable(gpuwhy console.cpp explain.cpp main.cpp report.cpp run.cpp)
+add_executable(gpuwhy console.cpp explain.cpp inspect.cpp main.cpp report.cpp run.cpp)
 target_link_libraries(gpuwhy PRIVATE gpuwhy_launch gpuwhy_report CLI11::CLI11)
-target_compile_definitions(gpuwhy PRIVATE GPUWHY_COLLECTORS="${GPUWHY_COLLECTORS}")
+target_compile_definitions(gpuwhy PRIVATE GPUWHY_COLLECTORS="${GPUWHY_COLLECTORS}"
+  GPUWHY_HAS_CUDA=$<BOOL:${GPUWHY_CUDA_INCLUDES}>)
 add_dependencies(gpuwhy gpuwhy_collector)
 # An old-style RPATH also serves the libraries that bundled libraries need, and wins over the
 # LD_LIBRARY_PATH that a user has set for the traced program.

@@ -35,6 +35,13 @@ struct ReportOptions {
 };
 int show_report(const ReportOptions& options);
 
+struct InspectOptions {
+  std::vector<std::string> paths;
+  Format format = Format::kText;
+  bool all = false;
+};
+int inspect(const InspectOptions& options);
+
 int explain(const std::string& id);
 
 }  // namespace gpuwhy::cli

@@ -66,6 +66,16 @@ CLI::App* add_report(CLI::App& app, ReportOptions& options) {
   return command;
 }
 
+CLI::App* add_inspect(CLI::App& app, InspectOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("inspect", "Say what can run here, and what device code files hold");
+  command->add_option("FILE", options.paths, "Executables, libraries or folders; none is run")
+      ->type_name("");
+  add_choice(*command, "--format", options.format, {"text", "json"}, "(default: text)");
+  command->add_flag("--all", options.all, "Show every region in the text");
+  return command;
+}
+
 // Takes the traced command off the end, so that none of its arguments is read as gpuwhy's.
 Arguments split_off_command(Arguments& arguments, const CLI::App& run_command) {
   size_t at = 1;
@@ -81,7 +91,9 @@ Arguments split_off_command(Arguments& arguments, const CLI::App& run_command) {
 }
 
 int dispatch(Arguments arguments, int& failure_status) {
-  CLI::App app("Explains why a GPU program's memory grows or its allocations fail.", "gpuwhy");
+  CLI::App app(
+      "Explains why a GPU program's memory grows, its allocations fail or it runs on the CPU.",
+      "gpuwhy");
   app.set_version_flag("--version", "gpuwhy " GPUWHY_VERSION);
   app.footer(
       "To start: gpuwhy ./app [ARG...], which is short for gpuwhy run -- ./app "
@@ -90,9 +102,11 @@ int dispatch(Arguments arguments, int& failure_status) {
   app.require_subcommand(0, 1);
   RunOptions run_options;
   ReportOptions report_options;
+  InspectOptions inspect_options;
   std::string id;
   const CLI::App* run_command = add_run(app, run_options);
   const CLI::App* report_command = add_report(app, report_options);
+  const CLI::App* inspect_command = add_inspect(app, inspect_options);
   app.add_subcommand("explain", "Print a finding's manual page, or list the findings")
       ->add_option("ID", id, "Such as queue-backlog")
       ->type_name("");
@@ -123,6 +137,7 @@ int dispatch(Arguments arguments, int& failure_status) {
   }
 
   if (*report_command) return show_report(report_options);
+  if (*inspect_command) return inspect(inspect_options);
   if (!*run_command) return explain(id);
   if (run_options.command.empty()) {
     throw Error("no command to run; for example: gpuwhy run -- ./app");

@@ -1,43 +1,65 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
+#include <climits>
 #include <cstdio>
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "format/executable.hpp"
 #include "format/system.hpp"
+#include "launch/job.hpp"
 #include "launch/launch.hpp"
+#include "launch/probe.hpp"
 #include "report/formats.hpp"
 #include "report/page.hpp"
 
 namespace gpuwhy::cli {
 namespace {
 
-std::string host_name() {
-  std::array<char, 256> name{};
-  gethostname(name.data(), name.size() - 1);
-  return name.data();
+// Gives the status to exit with.
+int record(const RunOptions& options, model::ResultFolder& folder) {
+  const auto outcome = launch::run_traced(
+      options.command, folder.processes_path(), options.settings,
+      [] { tell("waiting for the children that the command left working; Ctrl-C reports now"); });
+  model::Manifest manifest = folder.manifest();
+  manifest.elapsed_ns = outcome.elapsed_ns;
+  const auto [status, signal] = outcome.exit;
+  (signal != 0 ? manifest.signal : manifest.exit_status) = signal != 0 ? signal : status;
+  folder.update(manifest);  // On a full disk, the summary is still worth having.
+  return static_cast<int>(signal != 0 ? 128 + signal : status);
 }
 
-launch::Outcome record(const RunOptions& options, model::ResultFolder& folder) {
-  try {
-    const auto outcome = launch::run_traced(
-        options.command, folder.processes_path(), options.settings,
-        [] { tell("waiting for the children that the command left working; Ctrl-C reports now"); });
-    model::Manifest manifest = folder.manifest();
-    manifest.elapsed_ns = outcome.elapsed_ns;
-    if (outcome.exit.signal != 0) {
-      manifest.signal = outcome.exit.signal;
-    } else {
-      manifest.exit_status = outcome.exit.status;
-    }
-    folder.update(manifest);  // On a full disk, the summary below is still worth having.
-    return outcome;
-  } catch (const Error&) {
-    folder.discard();
-    throw;
+model::Manifest manifest_for(const std::vector<std::string>& command) {
+  model::Manifest manifest{command, launch::host_name(), format::clock_ns(CLOCK_REALTIME)};
+  std::array<char, PATH_MAX> buffer{};
+  const char* program = format::find_program(command.front().c_str(), buffer);
+  if (const auto obstacle = format::obstacle_in(program); obstacle != format::Obstacle::kNone) {
+    manifest.untraced = {obstacle, program};
   }
+  return manifest;
+}
+
+// Starting a driver takes up to seconds, so it is asked only where its answer may be the cause.
+bool needs_machine(const model::Run& run) {
+  const bool is_empty = !run.has_launches();
+  return std::any_of(
+      run.processes.begin(), run.processes.end(), [&](const model::Process& process) {
+        const auto fell_back = [](const model::ConstructRuns& runs) {
+          return runs.placement == model::Placement::kHost ||
+                 runs.placement == model::Placement::kRefused;
+        };
+        const auto is_for_gpu = [&](const model::Library& library) {
+          const model::Binary* binary = run.stacks.symbols().binary_of(library.module);
+          return library.kind != model::LibraryKind::kProgram ||
+                 (binary != nullptr && (binary->toolchain || !binary->images.empty()));
+        };
+        return std::any_of(process.constructs.begin(), process.constructs.end(), fell_back) ||
+               (is_empty && process.work.empty() && process.devices.empty() &&
+                std::any_of(process.libraries.begin(), process.libraries.end(), is_for_gpu));
+      });
 }
 
 void print_summary(const report::Summary& summary, const model::ResultFolder& folder) {
@@ -53,18 +75,45 @@ void print_summary(const report::Summary& summary, const model::ResultFolder& fo
   fwrite(text.data(), 1, text.size(), stderr);
 }
 
-}  // namespace
-
-int run(const RunOptions& options) {
-  auto folder = model::ResultFolder::create(
-      options.output, {options.command, host_name(), format::clock_ns(CLOCK_REALTIME)});
-  const format::Exit exit = record(options, folder).exit;
-  const int status = static_cast<int>(exit.signal != 0 ? 128 + exit.signal : exit.status);
-
-  const model::Run traced = load_with_progress({folder});
+int sum_up(const RunOptions& options, const model::ResultFolder& folder, int status) {
+  model::Run traced = load_with_progress({folder});
+  if (traced.machines.empty() && needs_machine(traced)) {
+    folder.save_machine(traced.machines.emplace_back(launch::probe_machine()));
+  }
   const report::Summary summary = report::summarize(traced);
   if (!options.quiet) print_summary(summary, folder);
   return status == 0 && should_fail(options.fail_on, summary.findings) ? kFindingStatus : status;
+}
+
+int record_or_discard(const RunOptions& options, model::ResultFolder& folder) {
+  try {
+    return record(options, folder);
+  } catch (const Error&) {
+    folder.discard();
+    throw;
+  }
+}
+
+int run_as_rank(const RunOptions& options, const launch::Job& job) {
+  auto member = launch::JobMember::join(options.output, job, manifest_for(options.command));
+  int status = 0;
+  try {
+    status = record_or_discard(options, member.own_folder());
+  } catch (const Error&) {
+    member.job_folder().discard();
+    throw;
+  }
+  model::pack_recordings(member.own_folder());
+  return member.leave() ? sum_up(options, member.job_folder(), status) : status;
+}
+
+}  // namespace
+
+int run(const RunOptions& options) {
+  if (const auto job = launch::job_of_this_process()) return run_as_rank(options, *job);
+  auto folder = model::ResultFolder::create(options.output, manifest_for(options.command));
+  const int status = record_or_discard(options, folder);
+  return sum_up(options, folder, status);
 }
 
 }  // namespace gpuwhy::cli

@@ -22,6 +22,7 @@ target_link_libraries(gpuwhy_collect_core PRIVATE gpuwhy_collect_options)
 
 add_library(gpuwhy_collector MODULE
   core/exec_hooks.cpp
+  core/surroundings.cpp
   cuda/injection.cpp
   heap/heap.cpp
   heap/malloc_hooks.cpp
@@ -35,6 +36,11 @@ add_library(gpuwhy_collector MODULE
   opencl/queue_calls.cpp
   opencl/queue_table.cpp
   opencl/waits.cpp
+  openmp/client.cpp
+  openmp/construct.cpp
+  openmp/gcc.cpp
+  openmp/llvm.cpp
+  openmp/setup.cpp
   process_hooks.cpp)
 if(GPUWHY_CUDA_INCLUDES)
   target_sources(gpuwhy_collector PRIVATE

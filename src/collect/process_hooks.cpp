@@ -9,10 +9,12 @@
 #include "collect/core/exec_hooks.hpp"
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/recorder.hpp"
+#include "collect/core/surroundings.hpp"
 #include "collect/cuda/cuda.hpp"
 #include "collect/heap/heap.hpp"
 #include "collect/opencl/loader.hpp"
 #include "collect/opencl/queue_table.hpp"
+#include "collect/openmp/openmp.hpp"
 
 namespace gpuwhy::collect {
 namespace {
@@ -27,11 +29,25 @@ void record_exit(int status, void* /*argument*/) {
   record_now(format::Exit{.status = static_cast<uint32_t>(status) & 0xffU});
 }
 
+// In a forked child, a thread of the parent may hold the loader's lock for ever.
+constinit bool g_is_forked = false;
+
+void on_orderly_exit(int status, void* argument) {
+  if (!g_is_forked && is_recorded_process()) {
+    record_new_libraries();
+    record_device_variables();
+  }
+  record_exit(status, argument);
+}
+
 void in_forked_child() {
+  g_is_forked = true;
   heap::reset_after_fork();
   opencl::forget_queues_after_fork();
   cuda::stop_after_fork();
+  openmp::forget_definitions_after_fork();
   restart_recording_after_fork();
+  record_rank();
 }
 
 [[gnu::constructor]] void start() {
@@ -40,8 +56,10 @@ void in_forked_child() {
   start_following_children();
   heap::start();
   cuda::note_other_injection();
+  record_rank();
+  record_new_libraries();
   pthread_atfork(nullptr, nullptr, in_forked_child);
-  on_exit(record_exit, nullptr);
+  on_exit(on_orderly_exit, nullptr);
 }
 
 }  // namespace
@@ -50,6 +68,8 @@ void in_forked_child() {
 extern "C" [[gnu::used]] Dlsym gpuwhy_route_dlsym(void* library, const char* name) {
   const bool particular = library != RTLD_DEFAULT && library != RTLD_NEXT;
   if (!particular || name == nullptr) return real_dlsym();
+  note_library_in_use(library);
+  if (openmp::is_plugin_entry(name)) return openmp::find_plugin_entry;
   if (opencl::is_driver_entry(name)) return opencl::find_driver_entry;
   return cuda::is_shared_entry(name) ? cuda::find_shared_entry : real_dlsym();
 }
@@ -58,6 +78,7 @@ GPUWHY_DEFINE_TRAMPOLINE(dlsym, gpuwhy_route_dlsym);
 GPUWHY_EXPORT int dlclose(void* library) noexcept {
   const int status = next_dlclose(library);
   Lane::note_code_unloaded();
+  openmp::forget_unloaded_clients();
   return status;
 }
 

@@ -9,16 +9,25 @@ add_library(gpuwhy_diagnose STATIC
   container_slack.cpp
   device_leak.cpp
   diagnose.cpp
+  empty_profile.cpp
   handle_leak.cpp
   host_leak.cpp
+  offload/inspection.cpp
+  offload/situation.cpp
+  offload/wording.cpp
+  offload_fallback.cpp
   queue_backlog.cpp
+  rank_imbalance.cpp
+  single_team.cpp
   support/advice.cpp
   support/cuda_terms.cpp
   support/curve.cpp
   support/growth.cpp
   support/leaks.cpp
+  support/notices.cpp
   support/plots.cpp
   support/pools.cpp
+  support/process_tree.cpp
   support/units.cpp
   unused_allocation.cpp)
 target_link_libraries(gpuwhy_diagnose PUBLIC gpuwhy_model)

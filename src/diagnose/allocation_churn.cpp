@@ -46,6 +46,10 @@ std::string fix_for(const DeviceLine& line) {
     return "The pool gives its memory back at each wait. Raise cudaMemPoolAttrReleaseThreshold, or "
            "allocate once before the loop.";
   }
+  if (line.function == model::kMapFunction || line.function == model::kEnterDataFunction) {
+    return "Put a `target data` construct around the loop, so that these arrays stay on the "
+           "device.";
+  }
   const bool has_pool = line.function.starts_with("cu") && !line.on_host;
   return std::string("Allocate once before the loop, at the largest size needed, and reuse it.") +
          (has_pool ? " Or use cudaMallocAsync and cudaFreeAsync, with a high release threshold."

@@ -58,12 +58,26 @@ std::string title_of(const Leak& leak) {
     return fmt::format("{}'s pool keeps growing for this line, to {} of device memory",
                        library_of(holding.pool), amount);
   }
-  const auto noun = holding.pool == Pool::kPyTorch ? "tensor" : noun_for(holding, "buffer");
+  const auto noun = holding.pool == Pool::kPyTorch                  ? "tensor"
+                    : holding.function == model::kEnterDataFunction ? "mapped array"
+                                                                    : noun_for(holding, "buffer");
   return fmt::format("{} leak {} of device memory", count_text(leak.growth.count, noun), amount);
 }
 
 std::string fix_for(const model::Holding& holding, const model::Stack& stack,
                     const model::Process& process) {
+  if (holding.function == model::kEnterDataFunction) {
+    return "Give each `target enter data` a `target exit data` with map(delete: ...) or map(from: "
+           "...) for the same "
+           "array, before the host's copy is freed. A `release` undoes only one `enter`. Better, "
+           "map one array "
+           "before the loop and refresh it with `target update`.";
+  }
+  if (std::any_of(stack.frames.begin(), stack.frames.end(),
+                  [](auto* frame) { return frame->function == "omp_target_alloc"; })) {
+    return "Call omp_target_free on each block from this omp_target_alloc when you are done with "
+           "it.";
+  }
   if (is_script_object(stack, holding)) return advice_on_references(holding);
   if (holding.pool != Pool::kNone && holding.pool != Pool::kStreamOrdered) {
     return "The program keeps the arrays that are made here. Keep only those that it still needs.";

@@ -16,13 +16,17 @@ std::vector<Finding> find_queue_backlogs(const model::Run& run);
 std::vector<Finding> find_host_leaks(const model::Run& run);
 std::vector<Finding> find_device_leaks(const model::Run& run);
 std::vector<Finding> find_handle_leaks(const model::Run& run);
+std::vector<Finding> find_offload_fallbacks(const model::Run& run);
+std::vector<Finding> find_empty_profile(const model::Run& run);
+std::vector<Finding> find_single_teams(const model::Run& run);
+std::vector<Finding> find_rank_imbalance(const model::Run& run);
 std::vector<Finding> find_container_slack(const model::Run& run);
 std::vector<Finding> find_unused_allocations(const model::Run& run);
 std::vector<Finding> find_allocation_churn(const model::Run& run);
 
 struct Rule {
   std::string_view id;
-  std::string_view looks_for;
+  std::string_view looks_for;  // empty if finding nothing is no news
   std::vector<Finding> (*find)(const model::Run&);
   Severity severity = Severity::kFault;
 };
@@ -31,10 +35,14 @@ struct Rule {
 inline constexpr std::array kRules = {
     Rule{"allocation-failed", "failed allocations", find_allocation_failures},
     Rule{"api-error", "errors that lose work", find_api_errors},
+    Rule{"offload-fallback", "target regions on the CPU", find_offload_fallbacks},
     Rule{"queue-backlog", "queue backlogs", find_queue_backlogs},
     Rule{"host-leak", "host memory leaks", find_host_leaks},
     Rule{"device-leak", "device memory leaks", find_device_leaks},
     Rule{"handle-leak", "leaked handles", find_handle_leaks},
+    Rule{"empty-profile", "", find_empty_profile},
+    Rule{"single-team", "regions in one team", find_single_teams, Severity::kHint},
+    Rule{"rank-imbalance", "uneven ranks", find_rank_imbalance, Severity::kHint},
     Rule{"container-slack", "spare capacity", find_container_slack, Severity::kHint},
     Rule{"unused-allocation", "unused memory", find_unused_allocations, Severity::kHint},
     Rule{"allocation-churn", "repeated allocation", find_allocation_churn, Severity::kHint},

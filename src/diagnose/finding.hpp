@@ -9,11 +9,15 @@
 
 #include "model/symbols/frame.hpp"
 
+namespace gpuwhy::model {
+struct Process;
+}
+
 namespace gpuwhy::diagnose {
 
 enum class Severity : uint8_t { kFault, kHint };
 
-using Value = std::variant<uint64_t, double, bool, std::string>;
+using Value = std::variant<std::nullptr_t, uint64_t, double, bool, std::string>;
 
 // Values at even steps, for a small plot.
 struct Plot {
@@ -25,6 +29,16 @@ struct Plot {
 struct Mention {
   std::string text;
   model::StackId stack{};
+  std::string link = ", created at";  // from the text to the place
+};
+
+// Processes that are alike, and whose children are.
+struct TreeRow {
+  size_t depth = 0;
+  std::string program;
+  std::string state;
+  uint64_t processes = 1;
+  std::vector<uint32_t> ranks;
 };
 
 // One part of a card's memory.
@@ -61,9 +75,10 @@ struct Finding {
   std::vector<Account> accounts;
   std::vector<Remedy> remedies;
   std::vector<Plot> plots;
+  std::vector<TreeRow> tree;
   std::vector<std::pair<std::string, Value>> evidence;
 
-  std::vector<uint32_t> pids;
+  std::vector<const model::Process*> processes;  // each once, in the order of the run
   double weight = 0;  // orders findings with the same id: the greater first
 };
 

@@ -75,12 +75,9 @@ bool is_kept_for_the_program(const Leak& leak) {
 bool works_for_gpu_program(const model::Run& run, const model::Process& helper) {
   const model::Process* child = &helper;
   for (size_t generation = 0; generation < run.processes.size(); ++generation) {
-    const auto parent = std::find_if(
-        run.processes.begin(), run.processes.end(),
-        [&](const auto& p) { return p.pid == child->parent_pid && p.host == child->host; });
-    if (parent == run.processes.end()) break;
-    if (!parent->functions.empty()) return true;
-    child = &*parent;
+    if (!child->parent) break;
+    child = &run.processes[*child->parent];
+    if (!child->functions.empty()) return true;
   }
   return false;
 }

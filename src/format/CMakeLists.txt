@@ -1,5 +1,5 @@
 # The half that also runs inside the traced process, so it has no dependencies and no exceptions.
-add_library(gpuwhy_writer STATIC system.cpp writer.cpp)
+add_library(gpuwhy_writer STATIC executable.cpp system.cpp writer.cpp)
 target_link_libraries(gpuwhy_writer PUBLIC gpuwhy_options)
 target_compile_options(gpuwhy_writer PRIVATE -fno-exceptions -fvisibility=hidden)
 set_target_properties(gpuwhy_writer PROPERTIES POSITION_INDEPENDENT_CODE ON)

@@ -11,7 +11,9 @@ namespace gpuwhy::format {
 
 AtomicFile::AtomicFile(std::filesystem::path path)
     : path_(std::move(path)),
-      temporary_(path_.string() + "." + std::to_string(getpid()) + ".part"),
+      // Processes on two hosts may share a folder and a pid.
+      temporary_(path_.string() + "." + std::to_string(getpid()) + "-" +
+                 std::to_string(clock_ns(CLOCK_REALTIME)) + kUnfinishedExtension),
       file_(temporary_.c_str(), O_WRONLY | O_CREAT | O_TRUNC),
       error_(file_ ? 0 : errno) {}
 
@@ -33,10 +35,13 @@ void AtomicFile::write_at(uint64_t offset, const void* data, size_t bytes) {
   }
 }
 
-bool AtomicFile::commit() {
+bool AtomicFile::commit() { return publish(rename); }
+bool AtomicFile::commit_as_new() { return publish(link); }
+
+bool AtomicFile::publish(int (*give_name)(const char*, const char*)) {
   // NFS reports a full disk only when a descriptor is closed.
   if (error_ == 0 && close(dup(file_.get())) != 0) error_ = errno;
-  if (error_ == 0 && rename(temporary_.c_str(), path_.c_str()) != 0) error_ = errno;
+  if (error_ == 0 && give_name(temporary_.c_str(), path_.c_str()) != 0) error_ = errno;
   errno = error_;
   return error_ == 0;
 }

@@ -7,6 +7,8 @@
 
 namespace gpuwhy::format {
 
+inline constexpr const char* kUnfinishedExtension = ".part";
+
 // A file that appears under its name whole or not at all.
 class AtomicFile {
  public:
@@ -18,8 +20,12 @@ class AtomicFile {
   void write_at(uint64_t offset, const void* data, size_t bytes);
   // False, with errno set, if this or any write failed.
   bool commit();
+  // The same, but it fails with EEXIST if the name is taken.
+  bool commit_as_new();
 
  private:
+  bool publish(int (*give_name)(const char*, const char*));
+
   std::filesystem::path path_;
   std::filesystem::path temporary_;
   Descriptor file_;

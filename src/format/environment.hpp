@@ -18,4 +18,24 @@ inline constexpr std::array<std::string_view, 2> kLibraryListVariables = {"LD_PR
 // The one library that the CUDA driver loads as it starts. Another profiler's is left in place.
 inline constexpr const char* kCudaInjectionVariable = "CUDA_INJECTION64_PATH";
 
+// What the launchers of parallel jobs tell a rank. Those of an MPI come before the scheduler's,
+// which its ranks inherit.
+struct RankVariables {
+  const char* rank;
+  const char* size;
+};
+inline constexpr std::array kRankVariables = {
+    RankVariables{"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},
+    RankVariables{"PMI_RANK", "PMI_SIZE"},
+    // A batch script has a SLURM_PROCID too, but no step.
+    RankVariables{"SLURM_PROCID", "SLURM_STEP_NUM_TASKS"},
+};
+
+inline constexpr std::array kLibgompPlugins = {"libgomp-plugin-nvptx.so.1",
+                                               "libgomp-plugin-gcn.so.1"};
+
+// Those that keep a target region off a device.
+inline constexpr std::array kDeviceVariables = {"OMP_TARGET_OFFLOAD", "OMP_DEFAULT_DEVICE",
+                                                "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES"};
+
 }  // namespace gpuwhy::format

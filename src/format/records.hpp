@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "format/offload_records.hpp"
 #include "format/stream_records.hpp"
 #include "format/vocabulary.hpp"
 
@@ -302,6 +303,7 @@ using AllRecords =
     RecordList<Process, Thread, Exit, MemorySample, Module, Stack, Function, HostAlloc, HostFree,
                HostUnmap, Call, Failure, Runtime, Device, Create, Retain, Release, Bind, Command,
                Completion, QueueDone, EventDone, ScriptFrame, Notice, DeviceAlloc, DeviceFree,
-               DeviceMap, CardState, CardUser, Kernel, StreamCommand, GraphNode, Timing>;
+               DeviceMap, CardState, CardUser, Kernel, StreamCommand, GraphNode, Timing, Variable,
+               Library, Untraced, OffloadSetup, TargetPlace, TargetBegin, TargetMap, TargetEnd>;
 
 }  // namespace gpuwhy::format

@@ -96,6 +96,32 @@ enum class NoticeKind : uint8_t {
   kTimingTaken,     // the text is the library that took over CUPTI's activity records
 };
 
+enum class LibraryKind : uint8_t {
+  kProgram,  // the executable, or a library that may hold target regions
+  kCudaDriver,
+  kCudaRuntime,
+  kOpenCl,
+  kOpenMpTarget,  // LLVM's runtime, or a plugin of GCC's
+  kLevelZero,
+  kHip,
+};
+
+// Why a program does not load the collector.
+enum class Obstacle : uint8_t { kNone, kStatic, kPrivileged, kOtherProcessor };
+
+enum class Toolchain : uint8_t { kGcc, kLlvm };
+
+// LLVM's runtime cannot tell the ends of `target data` from `enter data` and `exit data`.
+enum class Construct : uint8_t {
+  kRegion,
+  kDataBegin,
+  kDataEnd,  // it has no maps, and undoes the thread's last kDataBegin
+  kEnterData,
+  kExitData,
+  kUpdate,
+  kHostTeams,  // which is how Clang runs most regions on the host
+};
+
 enum class HeapMode : uint8_t { kSampled, kAll, kOff };
 enum class TimingMode : uint8_t { kAuto, kAll, kOff };
 

@@ -1,8 +1,11 @@
 add_library(gpuwhy_launch STATIC
   environment.cpp
+  job.cpp
   launch.cpp
   machine_memory.cpp
   monitor.cpp
+  probe.cpp
   signals.cpp)
 target_compile_definitions(gpuwhy_launch PRIVATE GPUWHY_PRIVATE_DIR="${GPUWHY_PRIVATE_DIR}")
-target_link_libraries(gpuwhy_launch PUBLIC gpuwhy_format)
+target_include_directories(gpuwhy_launch SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
+target_link_libraries(gpuwhy_launch PUBLIC gpuwhy_model)

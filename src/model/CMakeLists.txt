@@ -1,7 +1,13 @@
 add_library(gpuwhy_model STATIC
+  binary/binary.cpp
+  binary/elf_file.cpp
+  binary/images.cpp
+  binary/regions.cpp
   command_pattern.cpp
   history.cpp
+  machine.cpp
   process_builder.cpp
+  ranks.cpp
   result_folder.cpp
   run.cpp
   symbols/code_owner.cpp
@@ -10,11 +16,13 @@ add_library(gpuwhy_model STATIC
   symbols/stack_traits.cpp
   symbols/symbol_store.cpp
   track/card_account.cpp
+  track/constructs.cpp
   track/containers.cpp
   track/device_lines.cpp
   track/device_memory.cpp
   track/failures.cpp
   track/host_memory.cpp
+  track/mapped_data.cpp
   track/objects.cpp
   track/queues.cpp
   track/streams.cpp

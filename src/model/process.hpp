@@ -12,6 +12,7 @@
 #include "model/command_pattern.hpp"
 #include "model/device_use.hpp"
 #include "model/history.hpp"
+#include "model/offload.hpp"
 #include "model/work_times.hpp"
 
 namespace gpuwhy::model {
@@ -152,9 +153,16 @@ enum class Ending : uint8_t { kUnknown, kExited, kSignalled, kReplaced, kRunning
 struct Process {
   uint32_t pid = 0;
   uint32_t parent_pid = 0;
+  std::optional<size_t> parent;  // its place in the run
   std::string host;
   std::string executable;
   std::vector<std::string> command;
+  std::optional<uint32_t> rank;  // a rank's children have it too
+  uint32_t job_size = 0;
+  bool ranked_by_scheduler = false;
+  std::map<std::string, std::string> variables;
+  std::vector<Library> libraries;
+  std::vector<UntracedProgram> untraced;
   format::HeapMode heap{};
   format::TimingMode timing{};
 
@@ -183,6 +191,14 @@ struct Process {
   std::vector<DeviceLine> device_lines;  // the greatest peak first
   std::vector<PoolUse> pools;            // each figure at its own peak
   std::vector<Regrowth> regrowths;
+  std::vector<OffloadSetup> setups;
+  std::vector<ConstructRuns> constructs;
+
+  [[nodiscard]] uint64_t launches() const {
+    uint64_t calls = 0;
+    for (const Work& kind : work) calls += kind.kind == CommandKind::kKernel ? kind.calls : 0;
+    return calls;
+  }
 
   // It ended in good order, and its recording is all there.
   [[nodiscard]] bool is_complete() const {

@@ -2,17 +2,19 @@
 
 #include <algorithm>
 
+#include "model/ranks.hpp"
+#include "model/symbols/texts.hpp"
+
 namespace gpuwhy::model {
 namespace {
 
 std::vector<std::string> split_arguments(std::string_view text) {
-  std::vector<std::string> arguments;
-  while (!text.empty()) {
-    const size_t end = std::min(text.find('\0'), text.size());
-    arguments.emplace_back(text.substr(0, end));
-    text.remove_prefix(std::min(end + 1, text.size()));
-  }
-  return arguments;
+  const auto arguments = split(text, '\0');
+  return {arguments.begin(), arguments.end()};
+}
+
+void add_once(auto& list, const auto& item) {
+  if (std::find(list.begin(), list.end(), item) == list.end()) list.push_back(item);
 }
 
 }  // namespace
@@ -65,18 +67,21 @@ void ProcessBuilder::add(const format::Module& record) {
                            stacks_.symbols().intern(record.path, record.build_id)};
 }
 
+CodeAddress ProcessBuilder::code_at(uint64_t address) const {
+  const auto after = lane_->modules.upper_bound(address);
+  const Module* module = after != lane_->modules.begin() ? &std::prev(after)->second : nullptr;
+  return module != nullptr && address < module->end
+             ? CodeAddress{module->id, address - module->bias}
+             : CodeAddress{ModuleId::kUnknown, address};
+}
+
 void ProcessBuilder::add(const format::Stack& record) {
   const auto slot = static_cast<size_t>(record.slot);
   if (slot >= format::kStackSlots) return;
   std::vector<CodeAddress> addresses;
   const size_t script_frames = std::min<size_t>(record.script_frames, record.frames.size());
   for (const uint64_t return_address : record.frames.first(record.frames.size() - script_frames)) {
-    const uint64_t call = return_address - 1;
-    const auto after = lane_->modules.upper_bound(call);
-    const Module* module = after != lane_->modules.begin() ? &std::prev(after)->second : nullptr;
-    addresses.push_back(module != nullptr && call < module->end
-                            ? CodeAddress{module->id, call - module->bias}
-                            : CodeAddress{ModuleId::kUnknown, call});
+    addresses.push_back(code_at(return_address - 1));
   }
   std::vector<ScriptAddress> script;
   for (const uint64_t id : record.frames.last(script_frames)) {
@@ -125,11 +130,16 @@ void ProcessBuilder::add(const format::Call& record) {
   lane_->function = id < functions_.size() ? functions_[id] : 0;
   last_function().calls += record.continued ? 0 : 1;
   lane_->call_ns = record.duration_ns;
-  last_function().total_ns += record.duration_ns;
+  last_function().total_ns +=
+      constructs_.own_time_of(lane_index_, last_function(), record.duration_ns);
 }
 
 void ProcessBuilder::add(const format::Failure& record) {
   ++last_function().failed;
+  if (last_function().role == Role::kBuild && record.kind != ErrorKind::kOutOfMemory &&
+      constructs_.note_failed_build(lane_index_)) {
+    return;
+  }
   failures_.add(record, caller_at(record.stack));
 }
 
@@ -190,7 +200,10 @@ void ProcessBuilder::add(const format::EventDone& record) {
 void ProcessBuilder::add(const format::DeviceAlloc& record) {
   advance();
   const Caller caller = caller_at(record.stack);
-  memory_.allocate(record, caller);
+  const ApiFunction* construct = constructs_.allocator_on(lane_index_);
+  memory_.allocate(
+      record, {caller.thread, caller.stack, construct != nullptr ? *construct : caller.function,
+               caller.time_ns, caller.call_ns});
   failures_.note_allocation(caller.stack, record.bytes, record.kind, record.result);
   if (record.kind == MemoryKind::kRegistered) host_.note_pinning(record.address, true);
 }
@@ -213,7 +226,32 @@ void ProcessBuilder::add(const format::CardUser& record) {
 
 void ProcessBuilder::add(const format::StreamCommand& record) {
   advance();
-  streams_.run(record, caller_at(record.stack));
+  if (const auto work = streams_.run(record, caller_at(record.stack))) {
+    constructs_.note_command(lane_index_, process_.work[*work].kind, *work, record.operation);
+  }
+}
+
+void ProcessBuilder::add(const format::Variable& record) {
+  process_.variables.try_emplace(std::string(record.name), record.value);
+}
+
+void ProcessBuilder::add(const format::Library& record) {
+  add_once(process_.libraries,
+           Library{record.kind, stacks_.symbols().intern(record.path, record.build_id)});
+}
+
+void ProcessBuilder::add(const format::Untraced& record) {
+  add_once(process_.untraced, UntracedProgram{record.obstacle, std::string(record.path)});
+}
+
+void ProcessBuilder::add(const format::TargetBegin& record) {
+  constructs_.begin(moment(), record, stack_in(record.stack),
+                    code_at(format::address_of(record.body)));
+}
+
+void ProcessBuilder::add(const format::TargetEnd& record) {
+  advance();
+  constructs_.end(moment(), record.outcome);
 }
 
 void ProcessBuilder::finish_memory() {
@@ -231,9 +269,11 @@ Process ProcessBuilder::finish() {
   advance();
   queues_.finish();
   streams_.finish();
+  constructs_.finish(std::min(time_ns_, exit_ns_));
   failures_.finish();
   finish_memory();
   process_.duration_ns = time_ns_;
+  take_rank_from_variables(process_);
   if (before_gap_) {
     process_.history = std::move(before_gap_->history);
     process_.pattern = std::move(before_gap_->pattern);

@@ -8,6 +8,7 @@
 
 #include "format/reader.hpp"
 #include "model/process.hpp"
+#include "model/track/constructs.hpp"
 #include "model/track/queues.hpp"
 #include "model/track/streams.hpp"
 
@@ -77,12 +78,23 @@ class ProcessBuilder {
   void add(const format::StreamCommand& record);
   void add(const format::GraphNode& record) { streams_.change(record); }
   void add(const format::Timing& record) { streams_.time(record); }
+  void add(const format::Variable& record);
+  void add(const format::Library& record);
+  void add(const format::Untraced& record);
+  void add(const format::OffloadSetup& record) { constructs_.add(record); }
+  void add(const format::TargetPlace& record) { constructs_.add(record); }
+  void add(const format::TargetBegin& record);
+  void add(const format::TargetMap& record) { constructs_.add(lane_index_, record); }
+  void add(const format::TargetEnd& record);
   void add(const format::Gap& gap);
 
   StackId stack_in(format::StackSlot slot);
   Caller caller_at(format::StackSlot slot = {}) {
-    return {lane_->thread, stack_in(slot), last_function(), time_ns_, lane_->call_ns};
+    return {lane_->thread, constructs_.stack_on(lane_index_).value_or(stack_in(slot)),
+            last_function(), time_ns_, lane_->call_ns};
   }
+  [[nodiscard]] CodeAddress code_at(uint64_t address) const;
+  [[nodiscard]] Constructs::Moment moment() const { return {lane_index_, lane_->thread, time_ns_}; }
   void finish_memory();
   ApiFunction& last_function() { return process_.functions[lane_->function]; }
   void advance() { process_.history.advance_to(std::min(time_ns_, exit_ns_)); }
@@ -99,6 +111,7 @@ class ProcessBuilder {
   Queues queues_{process_, log_, objects_, host_};
   Failures failures_{process_, stacks_, objects_, log_, memory_};
   Streams streams_{process_, objects_, log_, memory_, host_, failures_};
+  Constructs constructs_{process_, stacks_, objects_, lines_, log_};
 
   std::vector<Lane> lanes_;
   Lane* lane_ = nullptr;

@@ -24,6 +24,7 @@ using nlohmann::json;
 
 constexpr const char* kManifestName = "gpuwhy.json";
 constexpr const char* kSymbolsName = "symbols.json.zst";
+constexpr const char* kMachineName = "machine.json";
 constexpr std::string_view kDefaultPrefix = "gpuwhy-";
 constexpr uint64_t kMaxSymbolsBytes = uint64_t{1} << 30U;
 
@@ -73,22 +74,31 @@ fs::path make_numbered_folder() {
 }
 
 [[noreturn]] void throw_taken(const fs::path& path) {
-  throw Error(fmt::format("{} already holds a run; choose another folder with -o, or remove it",
-                          path.string()));
+  throw FolderTaken(fmt::format(
+      "{} already holds a run; choose another folder with -o, or remove it", path.string()));
 }
 
 // Returns whether it had to be made.
-bool prepare_named_folder(const fs::path& path) {
+bool make_named_folder(const fs::path& path) {
   std::error_code error;
   const fs::path parent = (path.has_filename() ? path : path.parent_path()).parent_path();
   if (!parent.empty()) fs::create_directories(parent, error);  // mkdir gives the reason if not
   if (make_private_folder(path)) return true;
   if (!fs::is_directory(path, error)) throw_unwritable(path, "it is not a folder");
-  if (fs::exists(path / kManifestName, error)) throw_taken(path);
-  if (!fs::is_empty(path, error)) {
-    throw_unwritable(path, error ? error.message() : "it is not empty");
-  }
   return false;
+}
+
+// False if it has a manifest. That is the first thing that a run puts there, so it is looked for
+// last.
+bool is_vacant(const fs::path& path) {
+  std::error_code error;
+  const bool has_files = std::any_of(
+      fs::directory_iterator(path, error), {},
+      [](const auto& entry) { return entry.path().extension() != format::kUnfinishedExtension; });
+  if (error) throw_unwritable(path, error.message());
+  if (fs::exists(path / kManifestName, error)) return false;
+  if (has_files) throw_unwritable(path, "it is not empty");
+  return true;
 }
 
 template <class T>
@@ -104,12 +114,20 @@ Manifest parse_manifest(const fs::path& folder, const std::string& text) {
           fmt::format("{} has format version {}, and this gpuwhy reads up to {}: upgrade it",
                       folder.string(), version, format::kVersion));
     }
+    std::optional<UntracedProgram> untraced;
+    if (saved.contains("untraced")) {
+      untraced = {saved["untraced"].at("obstacle"), saved["untraced"].at("path")};
+    }
     return {saved.at("command"),
             saved.at("host"),
             saved.at("start_unix_ns"),
             optional_field<uint64_t>(saved, "elapsed_ns"),
             optional_field<int>(saved, "exit_status"),
-            optional_field<int>(saved, "signal")};
+            optional_field<int>(saved, "signal"),
+            untraced,
+            saved.value("job", ""),
+            saved.value("job_size", 0U),
+            optional_field<uint32_t>(saved, "rank")};
   } catch (const json::exception&) {
     throw Error(fmt::format("{} is not a gpuwhy result: its {} is damaged", folder.string(),
                             kManifestName));
@@ -120,7 +138,8 @@ Manifest parse_manifest(const fs::path& folder, const std::string& text) {
 
 ResultFolder ResultFolder::create(const std::optional<fs::path>& path, Manifest manifest) {
   ResultFolder folder(path ? *path : make_numbered_folder(), {});
-  folder.made_folder_ = !path || prepare_named_folder(*path);
+  folder.made_folder_ = !path || make_named_folder(*path);
+  if (!folder.made_folder_ && !is_vacant(*path)) throw_taken(*path);
   // Of two runs that race for one folder, only one can make this.
   if (!make_private_folder(folder.processes_path())) throw_taken(folder.path_);
   if (!folder.update(std::move(manifest))) {
@@ -129,6 +148,22 @@ ResultFolder ResultFolder::create(const std::optional<fs::path>& path, Manifest 
     throw_unwritable(folder.path_, reason);
   }
   return folder;
+}
+
+ResultFolder ResultFolder::share(const fs::path& path, Manifest manifest) {
+  ResultFolder folder(path, std::move(manifest));
+  const bool made_folder = make_named_folder(path);
+  if (is_vacant(path)) {
+    const std::string text = folder.manifest_text();
+    format::AtomicFile file(path / kManifestName);
+    file.write_at(0, text.data(), text.size());
+    if (!file.commit_as_new() && errno != EEXIST) throw_unwritable(path, strerror(errno));
+  }
+  ResultFolder found = open(path);
+  if (found.manifest_.job != folder.manifest_.job || found.manifest_.rank) throw_taken(path);
+  make_private_folder(found.ranks_path());
+  found.made_folder_ = made_folder;
+  return found;
 }
 
 ResultFolder ResultFolder::open(const fs::path& path) {
@@ -163,8 +198,7 @@ ResultFolder ResultFolder::open_newest_in(const fs::path& parent) {
 
 fs::path ResultFolder::processes_path() const { return path_ / format::kProcessesFolder; }
 
-bool ResultFolder::update(Manifest manifest) {
-  manifest_ = std::move(manifest);
+std::string ResultFolder::manifest_text() const {
   json saved = {{"format", format::kVersion},
                 {"gpuwhy", GPUWHY_VERSION},
                 {"command", manifest_.command},
@@ -173,17 +207,46 @@ bool ResultFolder::update(Manifest manifest) {
   if (manifest_.elapsed_ns) saved["elapsed_ns"] = *manifest_.elapsed_ns;
   if (manifest_.exit_status) saved["exit_status"] = *manifest_.exit_status;
   if (manifest_.signal) saved["signal"] = *manifest_.signal;
-  return write_file(path_ / kManifestName, text_of(saved, 2) + "\n");
+  if (const auto& untraced = manifest_.untraced) {
+    saved["untraced"] = {{"obstacle", untraced->obstacle}, {"path", untraced->path}};
+  }
+  if (!manifest_.job.empty())
+    saved.update({{"job", manifest_.job}, {"job_size", manifest_.job_size}});
+  if (manifest_.rank) saved["rank"] = *manifest_.rank;
+  return text_of(saved, 2) + "\n";
+}
+
+bool ResultFolder::update(Manifest manifest) {
+  manifest_ = std::move(manifest);
+  return write_file(path_ / kManifestName, manifest_text());
 }
 
 void ResultFolder::discard() const {
   std::error_code ignored;
+  // A job's folder stays for as long as any rank has one in it.
+  if (!manifest_.job.empty() && !manifest_.rank && !fs::remove(ranks_path(), ignored)) return;
   fs::remove(path_ / kManifestName, ignored);
   fs::remove(processes_path(), ignored);
   if (made_folder_) fs::remove(path_, ignored);
 }
 
+std::vector<ResultFolder> ResultFolder::ranks(size_t& unreadable) const {
+  std::vector<ResultFolder> folders;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(ranks_path(), error)) {
+    try {
+      folders.push_back(open(entry.path()));
+    } catch (const Error&) {
+      ++unreadable;
+    }
+  }
+  std::sort(folders.begin(), folders.end(),
+            [](const auto& a, const auto& b) { return a.manifest_.rank < b.manifest_.rank; });
+  return folders;
+}
+
 std::vector<fs::path> ResultFolder::recordings() const {
+  if (!manifest_.job.empty() && !manifest_.rank) return {};
   std::set<fs::path> files;
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(processes_path(), error)) {
@@ -222,6 +285,18 @@ bool ResultFolder::save_symbols(const SymbolStore& symbols) const {
   std::string packed(ZSTD_compressBound(text.size()), '\0');
   const size_t size = ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), 3);
   return ZSTD_isError(size) == 0 && write_file(path_ / kSymbolsName, {packed.data(), size});
+}
+
+std::optional<Machine> ResultFolder::machine() const {
+  try {
+    return json::parse(read_file(path_ / kMachineName)).get<Machine>();
+  } catch (const json::exception&) {
+    return std::nullopt;
+  }
+}
+
+bool ResultFolder::save_machine(const Machine& machine) const {
+  return write_file(path_ / kMachineName, text_of(machine, 2) + "\n");
 }
 
 }  // namespace gpuwhy::model

@@ -1,4 +1,5 @@
-// A result on disk: a manifest, a recording for each process, and the symbols that they need.
+// A result on disk: a manifest, a recording for each process, and the symbols that they need. The
+// ranks of a job that share a folder each have such a result inside it.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "format/error.hpp"
+#include "model/machine.hpp"
+#include "model/offload.hpp"
 #include "model/symbols/symbol_store.hpp"
 
 namespace gpuwhy::model {
@@ -19,6 +23,19 @@ struct Manifest {
   std::optional<uint64_t> elapsed_ns;
   std::optional<int> exit_status;
   std::optional<int> signal;
+  std::optional<UntracedProgram> untraced;  // the command itself
+  // For a job's folder and its ranks' folders.
+  std::string job;
+  uint32_t job_size = 0;
+  std::optional<uint32_t> rank;
+
+  [[nodiscard]] bool has_failed() const { return signal || exit_status.value_or(0) != 0; }
+};
+
+// The folder belongs to another run.
+class FolderTaken : public Error {
+ public:
+  using Error::Error;
 };
 
 // Functions that return nothing throw Error on failure.
@@ -26,6 +43,8 @@ class ResultFolder {
  public:
   // Claims a new or empty folder; with no path, the next gpuwhy-NNN in the current one.
   static ResultFolder create(const std::optional<std::filesystem::path>& path, Manifest manifest);
+  // Claims such a folder for the manifest's job, or finds that another of its ranks has.
+  static ResultFolder share(const std::filesystem::path& path, Manifest manifest);
   static ResultFolder open(const std::filesystem::path& path);
   static ResultFolder open_newest_in(const std::filesystem::path& parent);
 
@@ -34,9 +53,12 @@ class ResultFolder {
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
   // False if it could not be saved.
   bool update(Manifest manifest);
-  // Undoes `create`, for a command that never started.
+  // Undoes `create` or `share`, for a command that never started.
   void discard() const;
 
+  [[nodiscard]] std::filesystem::path ranks_path() const { return path_ / "ranks"; }
+  // Those of a job that can be read. `unreadable` is raised for each of the others.
+  [[nodiscard]] std::vector<ResultFolder> ranks(size_t& unreadable) const;
   // One file for each recording, raw or packed.
   [[nodiscard]] std::vector<std::filesystem::path> recordings() const;
 
@@ -44,7 +66,12 @@ class ResultFolder {
   bool load_symbols(SymbolStore& symbols) const;
   [[nodiscard]] bool save_symbols(const SymbolStore& symbols) const;
 
+  [[nodiscard]] std::optional<Machine> machine() const;
+  bool save_machine(const Machine& machine) const;
+
  private:
+  [[nodiscard]] std::string manifest_text() const;
+
   ResultFolder(std::filesystem::path path, Manifest manifest)
       : path_(std::move(path)), manifest_(std::move(manifest)) {}
 

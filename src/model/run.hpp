@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -14,19 +15,30 @@ namespace gpuwhy::model {
 struct Run {
   struct Result {
     std::string path;
-    Manifest manifest;
+    Manifest manifest;  // for a job: its longest time, and the ending of the first rank that failed
+    std::vector<Manifest> ranks;
   };
   std::vector<Result> results;
   std::vector<Process> processes;
   StackTable stacks;
+  std::vector<Machine> machines;  // saved only where they bear on a finding
+  // What Clang built for the host alone, and so may have run with no call to see.
+  std::map<ModuleId, std::vector<StackId>> host_only_regions;
   // Recordings that hold nothing readable: the disk was full from their start, or they are damaged.
   size_t unreadable_recordings = 0;
   bool symbols_damaged = false;
   bool symbols_unsaved = false;
+
+  // Its own if that was saved, else that of another host of the run, else null.
+  [[nodiscard]] const Machine* machine_of(const Process& process) const;
+  [[nodiscard]] bool has_launches() const;
 };
 
 // Called with the share of the work that is done, from 0 to 1.
 using ProgressCallback = std::function<void(double)>;
+
+// Compresses the recordings of processes that have ended on this machine.
+void pack_recordings(const ResultFolder& folder);
 
 // Reads the results, and finishes any that nobody finished: it compresses the recordings of
 // processes that have ended and saves their symbols. A folder that cannot be written is only read.

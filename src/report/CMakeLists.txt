@@ -11,6 +11,8 @@ file(CONFIGURE OUTPUT manual_pages.inc CONTENT "@sources@" @ONLY)
 
 add_library(gpuwhy_report STATIC
   csv.cpp
+  headline.cpp
+  inspection.cpp
   json.cpp
   manual.cpp
   notes.cpp

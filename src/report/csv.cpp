@@ -80,6 +80,20 @@ std::string to_csv(const Summary& summary) {
   for (const WorkRow& row : summary.transfers) {
     csv += line_of(work_row("transfers", row, to_string(row.bytes)));
   }
+  for (const ConstructRow& row : summary.constructs) {
+    const model::ConstructRuns& runs = row.total;
+    const model::Frame* site = summary.run.stacks[runs.stack].site;
+    const bool has_line = site != nullptr && site->line > 0;
+    csv += line_of({.table = "target_constructs",
+                    .name = name_of(runs.construct),
+                    .api = "openmp",
+                    .calls = to_string(runs.runs),
+                    .bytes = to_string(runs.to_device_bytes + runs.from_device_bytes),
+                    .total_ns = to_string(runs.total_ns),
+                    .cause = name_of(runs.placement),
+                    .file = has_line ? site->file : "",
+                    .line = has_line ? to_string(site->line) : ""});
+  }
   for (const auto& row : summary.api_calls) {
     csv += line_of({.table = "api_calls",
                     .name = row.name,

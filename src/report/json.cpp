@@ -1,28 +1,11 @@
 // docs/json.md is the reference. Programs rely on these fields: add, but never rename or remove.
-#include <nlohmann/json.hpp>
-
 #include "diagnose/support/pools.hpp"
+#include "diagnose/support/process_tree.hpp"
 #include "report/formats.hpp"
+#include "report/json_parts.hpp"
 
 namespace gpuwhy::report {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kSchema = 1;
-
-template <class Items>
-Json array_of(const Items& items, const auto& convert) {
-  Json array = Json::array();
-  for (const auto& item : items) array.push_back(convert(item));
-  return array;
-}
-
-Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-template <class T>
-Json or_null(const std::optional<T>& value) {
-  return value ? Json(*value) : Json();
-}
 
 Json frame_json(const model::Frame* frame) {
   if (frame == nullptr) return nullptr;
@@ -62,6 +45,14 @@ Json remedy_json(const diagnose::Remedy& remedy, const model::StackTable& stacks
           {"peak_bytes", remedy.peak_bytes}};
 }
 
+Json tree_row_json(const diagnose::TreeRow& row) {
+  return {{"depth", row.depth},
+          {"program", row.program},
+          {"state", row.state},
+          {"processes", row.processes},
+          {"ranks", row.ranks}};
+}
+
 Json finding_json(const diagnose::Finding& finding, const model::StackTable& stacks) {
   const model::Stack& stack = stacks[finding.stack];
   Json evidence = Json::object();
@@ -85,10 +76,12 @@ Json finding_json(const diagnose::Finding& finding, const model::StackTable& sta
            array_of(finding.accounts, [&](const auto& a) { return account_json(a, stacks); })},
           {"remedies",
            array_of(finding.remedies, [&](const auto& r) { return remedy_json(r, stacks); })},
-          {"pids", finding.pids}};
+          {"process_tree", array_of(finding.tree, tree_row_json)},
+          {"pids", array_of(finding.processes, [](const model::Process* p) { return p->pid; })},
+          {"ranks", ranks_of(finding)}};
 }
 
-const char* name_of(model::Ending ending) {
+const char* ending_name(model::Ending ending) {
   switch (ending) {
     case model::Ending::kExited: return "exit";
     case model::Ending::kSignalled: return "signal";
@@ -126,16 +119,18 @@ Json process_json(const model::Process& process, const model::StackTable& stacks
   };
   return {{"pid", process.pid},
           {"host", process.host},
-          {"rank", nullptr},
+          {"rank", or_null(process.rank)},
           {"command", process.command},
           {"peak_rss_bytes", process.peak_rss_bytes},
           {"complete", process.is_complete()},
           {"dropped_records", process.dropped_records},
           {"truncated", process.cut},
           {"parent_pid", process.parent_pid},
-          {"ended_by", name_of(process.ending)},
+          {"ended_by", ending_name(process.ending)},
           {"elapsed_ns", process.duration_ns},
           {"peak_device_bytes", process.peak_device_bytes},
+          {"gpu_runtimes", diagnose::runtimes_of(process)},
+          {"kernel_launches", process.launches()},
           {"peak_pending", process.backlog.peak_pending},
           {"devices", array_of(process.devices, device_json)},
           {"device_memory", device_lines_json(process, stacks)},
@@ -184,13 +179,41 @@ Json api_call_json(const model::ApiFunction& row) {
           {"total_ns", row.total_ns}};
 }
 
+Json construct_json(const ConstructRow& row, const model::StackTable& stacks) {
+  const model::ConstructRuns& runs = row.total;
+  return {{"construct", name_of(runs.construct)},
+          {"site", site_json(runs.stack, stacks)},
+          {"ran_on", name_of(runs.placement)},
+          {"devices", row.devices},
+          {"calls", runs.runs},
+          {"timed_calls", runs.timed_runs},
+          {"total_ns", runs.total_ns},
+          {"teams", runs.most_teams > 0 ? Json(runs.most_teams) : Json()},
+          {"mapped_bytes", runs.mapped_bytes},
+          {"to_device_bytes", runs.to_device_bytes},
+          {"from_device_bytes", runs.from_device_bytes},
+          {"copies", runs.copies},
+          {"kernels", row.kernels},
+          {"kernel_launches", runs.launches},
+          {"kernel_ns", runs.kernel_ns}};
+}
+
+Json rank_json(const model::Manifest& rank) {
+  return {{"rank", or_null(rank.rank)},
+          {"host", rank.host},
+          {"elapsed_ns", or_null(rank.elapsed_ns)},
+          {"exit_status", or_null(rank.exit_status)},
+          {"signal", or_null(rank.signal)}};
+}
+
 Json result_json(const model::Run::Result& result) {
   const model::Manifest& manifest = result.manifest;
   return {{"path", result.path},
           {"command", manifest.command},
           {"elapsed_ns", or_null(manifest.elapsed_ns)},
           {"exit_status", or_null(manifest.exit_status)},
-          {"signal", or_null(manifest.signal)}};
+          {"signal", or_null(manifest.signal)},
+          {"ranks", array_of(result.ranks, rank_json)}};
 }
 
 }  // namespace
@@ -204,13 +227,14 @@ std::string to_json(const Summary& summary) {
       {"kernels", array_of(summary.kernels, kernel_json)},
       {"transfers", array_of(summary.transfers, transfer_json)},
       {"api_calls", array_of(summary.api_calls, api_call_json)},
+      {"target_constructs",
+       array_of(summary.constructs,
+                [&](const auto& row) { return construct_json(row, summary.run.stacks); })},
       {"ranges", Json::array()},
       {"findings", array_of(summary.findings,
                             [&](const auto& f) { return finding_json(f, summary.run.stacks); })},
       {"notes", summary.notes}};
-  // Escaping all but ASCII keeps a terminal's control codes out; bytes that are no UTF-8 become
-  // U+FFFD.
-  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+  return text_of(json);
 }
 
 }  // namespace gpuwhy::report

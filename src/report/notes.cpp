@@ -6,6 +6,7 @@
 #include <cstring>
 #include <set>
 
+#include "diagnose/support/notices.hpp"
 #include "diagnose/support/units.hpp"
 #include "model/symbols/code_owner.hpp"
 
@@ -63,66 +64,80 @@ void note_recordings(const model::Run& run, Notes& notes) {
     notes.push_back(fmt::format(
         "Nothing could be read from {}: cut short at the very start, or begun on a full disk.",
         count_text(run.unreadable_recordings, "recording")));
-  } else if (run.processes.empty()) {
-    notes.emplace_back(
-        "No process was recorded. A statically linked or set-user-ID program cannot be traced.");
   }
 }
 
-std::string notice_text(format::NoticeKind kind, const std::string& who, const std::string& text) {
-  switch (kind) {
-    case format::NoticeKind::kUnknownPython:
-      return fmt::format(
-          "Stacks of {} have native frames only: it runs Python {}, and gpuwhy reads the frames of "
-          "CPython 3.9 to 3.14.",
-          who, text);
-    case format::NoticeKind::kNoCudaCollector:
-      return fmt::format(
-          "The CUDA calls of {} were not traced: this gpuwhy was built with no CUDA toolkit, so "
-          "its "
-          "CUDA collector was left out. Build it where the toolkit's headers are installed.",
-          who);
-    case format::NoticeKind::kNoCupti:
-      return fmt::format(
-          "The CUDA calls of {} were not traced: CUPTI was not found. Install it with pip install "
-          "{} or conda install cuda-cupti, and if it is still not found, set GPUWHY_CUPTI to the "
-          "path of libcupti.so.{}.",
-          who, text == "12" ? "nvidia-cuda-cupti-cu12" : "nvidia-cuda-cupti",
-          text == "12" ? "12" : "13");
-    case format::NoticeKind::kCuptiRefused:
-      return fmt::format(
-          "The CUDA calls of {} were not traced: CUPTI answered {}. {}", who, text,
-          text.find("MULTIPLE_SUBSCRIBERS") != std::string::npos
-              ? "Another profiler had it first, and lost nothing. Run without that one."
-              : "Set GPUWHY_CUPTI to a libcupti.so that matches the driver.");
-    case format::NoticeKind::kOtherInjection:
-      return fmt::format(
-          "No CUDA call of {} could be traced: CUDA_INJECTION64_PATH names {}, and the driver "
-          "loads "
-          "only one profiler. That one lost nothing. Run without it to trace CUDA.",
-          who, text);
-    case format::NoticeKind::kTimingTaken:
-      return fmt::format(
-          "A profiler inside {} asked for CUPTI's device times ({}), and has had them since; it "
-          "lost "
-          "nothing. gpuwhy still counted every call and allocation, but its device times are "
-          "estimated from any work before that.",
-          who, model::file_name_of(text));
-    default: return fmt::format("The recording of {} holds a notice from a newer gpuwhy.", who);
-  }
-}
-
-void note_notices(const model::Run& run, Notes& notes) {
+void note_notices(const model::Run& run, const std::vector<diagnose::Finding>& findings,
+                  Notes& notes) {
   std::set<format::NoticeKind> kinds;
   for (const Process& process : run.processes) {
     for (const auto& notice : process.notices) kinds.insert(notice.first);
   }
   for (const format::NoticeKind kind : kinds) {
+    std::string fix;
     note_processes(
         run, notes, [&](const Process& p) { return p.notices.contains(kind); },
         [&](const auto& who, const Process& p) {
-          return notice_text(kind, who, p.notices.at(kind));
+          const auto [effect, its_fix] = diagnose::explain_notice(kind, who, p.notices.at(kind));
+          fix = its_fix;
+          return fix.empty() ? effect : effect + " " + fix;
         });
+    const auto says_it_too = [&](const diagnose::Finding& finding) { return finding.fix == fix; };
+    if (std::any_of(findings.begin(), findings.end(), says_it_too)) notes.pop_back();
+  }
+}
+
+void note_ranks(const model::Run& run, Notes& notes) {
+  constexpr uint32_t kLargestJob = 1U << 24U;
+  uint32_t size = 0;
+  std::set<uint32_t> traced;
+  std::vector<uint32_t> killed;
+  for (const Process& process : run.processes) {
+    if (!process.rank) continue;
+    size = std::max(size, std::min(process.job_size, kLargestJob));
+    traced.insert(*process.rank);
+    const bool is_root = !process.parent || run.processes[*process.parent].rank != process.rank;
+    if (is_root && process.ending == model::Ending::kUnknown) killed.push_back(*process.rank);
+  }
+  std::vector<uint32_t> missing;
+  for (uint32_t rank = 0; rank < size; ++rank) {
+    if (!traced.contains(rank)) missing.push_back(rank);
+  }
+  if (!killed.empty()) {
+    notes.push_back(
+        fmt::format("No exit was seen for {}: killed, crashed, or still running on another host. "
+                    "All that was done until then is counted.",
+                    diagnose::ranks_text(killed)));
+  }
+  if (missing.empty()) return;
+  const bool is_job = std::any_of(run.results.begin(), run.results.end(),
+                                  [](const auto& r) { return !r.manifest.job.empty(); });
+  notes.push_back(
+      fmt::format("This report lacks {} of {}. {}", diagnose::ranks_text(missing), count_text(size),
+                  is_job ? "If they wrote to other folders, name them all: gpuwhy report A B."
+                         : "To trace ranks on other hosts, put gpuwhy inside the launcher: mpirun "
+                           "gpuwhy run -o DIR -- ./app."));
+}
+
+// Where that is no fault, it still must not go unexplained.
+void note_no_kernels(const model::Run& run, const std::vector<diagnose::Finding>& findings,
+                     Notes& notes) {
+  const auto explains = [](const diagnose::Finding& f) {
+    return f.id == "empty-profile" || f.id == "offload-fallback" || f.id == "allocation-failed" ||
+           f.id == "api-error";
+  };
+  if (run.has_launches() || std::any_of(findings.begin(), findings.end(), explains)) return;
+  for (const Process& process : run.processes) {
+    for (const model::ConstructRuns& runs : process.constructs) {
+      if (runs.placement != model::Placement::kHostByChoice) continue;
+      notes.emplace_back(
+          "No kernel ran: the `if` or `device` clause of each target region chose the host.");
+      return;
+    }
+  }
+  if (std::any_of(run.processes.begin(), run.processes.end(),
+                  [](const Process& p) { return !p.functions.empty() && !p.cut; })) {
+    notes.emplace_back("No kernel was launched: the program only managed or moved data.");
   }
 }
 
@@ -141,6 +156,10 @@ void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& f
   for (const auto& finding : findings) {
     const model::Stack& stack = run.stacks[finding.stack];
     if (stack.site == nullptr || stack.site->owner == model::CodeOwner::kUser) continue;
+    if (stack.site->is_region) {
+      modules.insert(stack.site->module);
+      continue;
+    }
     const auto own =
         std::find_if(stack.frames.rbegin(), stack.frames.rend(), [](const model::Frame* frame) {
           return !frame->module.empty() && !frame->is_script &&
@@ -168,14 +187,12 @@ std::vector<std::string> notes_on(const model::Run& run,
                                   const std::vector<diagnose::Finding>& findings) {
   Notes notes;
   note_recordings(run, notes);
-  note_notices(run, notes);
+  note_ranks(run, notes);
+  note_notices(run, findings, notes);
+  note_no_kernels(run, findings, notes);
   const auto any = [&](const auto& test) {
     return std::any_of(run.processes.begin(), run.processes.end(), test);
   };
-  if (!run.processes.empty() &&
-      !any([](const Process& p) { return !p.functions.empty() || p.cut; })) {
-    notes.emplace_back("No OpenCL or CUDA call was seen, so only host memory was checked.");
-  }
   if (any([](const Process& p) { return p.heap == format::HeapMode::kOff; })) {
     notes.emplace_back(
         "The heap was not recorded (--heap off), so leaks of host memory could not be found.");

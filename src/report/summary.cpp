@@ -64,6 +64,39 @@ std::vector<Row> most_time_first(const Rows<Row>& rows) {
   return sorted;
 }
 
+void add_to(ConstructRow& row, const model::ConstructRuns& runs, const model::Process& process) {
+  model::ConstructRuns& total = row.total;
+  using Runs = model::ConstructRuns;
+  for (uint64_t Runs::*field :
+       {&Runs::runs, &Runs::timed_runs, &Runs::total_ns, &Runs::mapped_bytes,
+        &Runs::to_device_bytes, &Runs::from_device_bytes, &Runs::copies, &Runs::launches,
+        &Runs::kernel_ns}) {
+    total.*field += runs.*field;
+  }
+  total.most_teams = std::max(total.most_teams, runs.most_teams);
+  if (runs.placement == model::Placement::kDevice) row.devices.insert(runs.device);
+  for (const uint32_t work : runs.kernels) row.kernels.insert(process.work[work].name);
+}
+
+std::vector<ConstructRow> constructs_of(const model::Run& run) {
+  std::map<std::tuple<std::string, model::Construct, model::Placement>, size_t> places;
+  std::vector<ConstructRow> rows;
+  for (const model::Process& process : run.processes) {
+    for (const model::ConstructRuns& runs : process.constructs) {
+      const auto [place, added] = places.try_emplace(
+          {run.stacks[runs.stack].site_key(), runs.construct, runs.placement}, rows.size());
+      if (added)
+        rows.push_back(
+            {{.construct = runs.construct, .stack = runs.stack, .placement = runs.placement}});
+      add_to(rows[place->second], runs, process);
+    }
+  }
+  std::stable_sort(rows.begin(), rows.end(), [](const auto& a, const auto& b) {
+    return a.total.total_ns > b.total.total_ns;
+  });
+  return rows;
+}
+
 }  // namespace
 
 Summary summarize(const model::Run& run) {
@@ -84,10 +117,41 @@ Summary summarize(const model::Run& run) {
       row.total_ns += function.total_ns;
     }
   }
-  Summary summary{run, diagnose::diagnose(run), most_time_first(kernels),
-                  most_time_first(transfers), most_time_first(api_calls)};
+  Summary summary{run,
+                  diagnose::diagnose(run),
+                  most_time_first(kernels),
+                  most_time_first(transfers),
+                  most_time_first(api_calls),
+                  constructs_of(run)};
   summary.notes = notes_on(run, summary.findings);
   return summary;
+}
+
+std::vector<uint32_t> ranks_of(const diagnose::Finding& finding) {
+  std::set<uint32_t> ranks;
+  for (const model::Process* process : finding.processes) {
+    if (process->rank) ranks.insert(*process->rank);
+  }
+  return {ranks.begin(), ranks.end()};
+}
+
+const char* name_of(model::Construct construct) {
+  switch (construct) {
+    case model::Construct::kDataBegin: return "data";
+    case model::Construct::kEnterData: return "enter-data";
+    case model::Construct::kExitData: return "exit-data";
+    case model::Construct::kUpdate: return "update";
+    default: return "region";
+  }
+}
+
+const char* name_of(model::Placement placement) {
+  switch (placement) {
+    case model::Placement::kDevice: return "device";
+    case model::Placement::kHost: return "host";
+    case model::Placement::kHostByChoice: return "host-by-choice";
+    default: return "refused";
+  }
 }
 
 const char* name_of(diagnose::Severity severity) {

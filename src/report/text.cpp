@@ -2,7 +2,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 #include <set>
 
@@ -11,6 +10,7 @@
 #include "diagnose/support/pools.hpp"
 #include "diagnose/support/units.hpp"
 #include "report/formats.hpp"
+#include "report/headline.hpp"
 #include "report/page.hpp"
 #include "report/text_finding.hpp"
 
@@ -36,21 +36,16 @@ std::string percent_text(uint64_t part, uint64_t whole) {
              : "-";
 }
 
-std::string command_text(const std::vector<std::string>& command) {
-  constexpr size_t kMaxColumns = 60;
-  return truncated(printable(fmt::format("{}", fmt::join(command, " "))), kMaxColumns);
-}
-
-std::string outcome_text(const model::Manifest& manifest) {
-  const std::string command = command_text(manifest.command);
-  if (!manifest.elapsed_ns) {
-    return command + " was not seen to end: it is still running, or gpuwhy was killed with it.";
+std::string placement_text(const ConstructRow& row) {
+  switch (row.total.placement) {
+    case model::Placement::kDevice:
+      return row.devices.size() == 1 ? fmt::format("device {}", *row.devices.begin())
+                                     : count_text(row.devices.size(), "device");
+    case model::Placement::kHost:
+      return row.total.construct == model::Construct::kRegion ? "the CPU" : "no device";
+    case model::Placement::kHostByChoice: return "CPU, chosen";
+    default: return "refused";
   }
-  const std::string ran = fmt::format("{} ran {} and ", command, time_text(*manifest.elapsed_ns));
-  if (!manifest.signal) return fmt::format("{}exited {}.", ran, manifest.exit_status.value_or(0));
-  const char* name = sigabbrev_np(*manifest.signal);
-  return name != nullptr ? fmt::format("{}was ended by SIG{}.", ran, name)
-                         : fmt::format("{}was ended by signal {}.", ran, *manifest.signal);
 }
 
 class TextReport {
@@ -77,6 +72,7 @@ class TextReport {
     const bool has_fault =
         !summary_.findings.empty() && summary_.findings[0].severity == diagnose::Severity::kFault;
     if (!has_fault && !processes_.empty()) write_all_clear();
+    write_constructs();
     write_host_memory();
     write_largest_holders();
     write_device_lines();
@@ -90,22 +86,11 @@ class TextReport {
 
  private:
   void write_headline() {
-    std::vector<std::string> sentences;
-    for (const auto& result : run_.results) sentences.push_back(outcome_text(result.manifest));
+    page_.paragraph(0, {"gpuwhy: ", Style::kBold}, {headline_of(run_)});
     std::set<std::string> devices;
-    uint64_t device_bytes = 0;
     for (const Process* process : processes_) {
       for (const model::Device& device : process->devices) devices.insert(device.name);
-      device_bytes = std::max(device_bytes, process->peak_device_bytes);
     }
-    if (!processes_.empty() && processes_[0]->peak_rss_bytes > 0) {
-      sentences.push_back(
-          fmt::format("Peak host memory {}.", size_text(processes_[0]->peak_rss_bytes)));
-    }
-    if (device_bytes > 0) {
-      sentences.push_back(fmt::format("Peak device memory {}.", size_text(device_bytes)));
-    }
-    page_.paragraph(0, {"gpuwhy: ", Style::kBold}, {fmt::format("{}", fmt::join(sentences, " "))});
     if (!devices.empty()) {
       page_.paragraph(0, {"Device: ", Style::kBold}, {fmt::format("{}", fmt::join(devices, ", "))});
     }
@@ -115,7 +100,8 @@ class TextReport {
     const bool heap_off = processes_[0]->heap == format::HeapMode::kOff;
     std::vector<std::string_view> checks;
     for (const diagnose::Rule& rule : diagnose::kRules) {
-      if (rule.severity == diagnose::Severity::kHint) continue;
+      if (rule.severity == diagnose::Severity::kHint || rule.looks_for.empty()) continue;
+      if (rule.id == "offload-fallback" && summary_.constructs.empty()) continue;
       if (rule.id == "host-leak" ? !heap_off : !summary_.api_calls.empty()) {
         checks.push_back(rule.looks_for);
       }
@@ -214,6 +200,25 @@ class TextReport {
     }
   }
 
+  void write_constructs() {
+    std::vector<Page::Row> rows = {
+        {"OpenMP target constructs", "Ran on", "Calls", "Time", "Mapped", "Copied", "Kernels"}};
+    for (const ConstructRow& row : summary_.constructs) {
+      const model::ConstructRuns& runs = row.total;
+      const bool is_region = runs.construct == model::Construct::kRegion;
+      has_untimed_ |= runs.timed_runs == 0;
+      rows.push_back(
+          {(is_region ? "" : fmt::format("{}, ", name_of(runs.construct))) +
+               place_text(run_.stacks[runs.stack].site),
+           placement_text(row), count_text(runs.runs),
+           runs.timed_runs > 0 ? time_text(runs.total_ns) : "-",
+           runs.mapped_bytes > 0 ? size_text(runs.mapped_bytes) : "",
+           runs.copies > 0 ? size_text(runs.to_device_bytes + runs.from_device_bytes) : "",
+           runs.kernel_ns > 0 ? time_text(runs.kernel_ns) : ""});
+    }
+    write_table(rows);
+  }
+
   void write_table(std::vector<Page::Row> rows) {
     if (rows.size() <= 1) return;
     const size_t hidden =
@@ -258,13 +263,15 @@ class TextReport {
 
   // Runtimes start compilers and linkers, which would only be noise.
   void write_processes() {
-    std::vector<Page::Row> rows = {{"Processes", "Pid", "Host memory", "API calls", "Time"}};
+    std::vector<Page::Row> rows = {
+        {"Processes", "Pid", "Host memory", "API calls", "Launches", "Time"}};
     for (const Process* process : processes_) {
       if (!everything_ && process->functions.empty() && process != processes_[0]) continue;
-      rows.push_back({command_text(process->command), std::to_string(process->pid),
-                      size_text(process->peak_rss_bytes),
+      rows.push_back({(process->rank ? fmt::format("rank {}: ", *process->rank) : "") +
+                          command_text(process->command),
+                      std::to_string(process->pid), size_text(process->peak_rss_bytes),
                       count_text(sum_of(process->functions, &model::ApiFunction::calls)),
-                      time_text(process->duration_ns)});
+                      count_text(process->launches()), time_text(process->duration_ns)});
     }
     if (rows.size() > 2) write_table(rows);
   }
@@ -279,7 +286,7 @@ class TextReport {
     }
     if (has_untimed_) {
       page_.paragraph(0, {"- ", Style::kDim},
-                      {"Not timed: timing was off, or none was seen to finish.", Style::kDim});
+                      {"Not timed: timing was off, or its end could not be seen.", Style::kDim});
     }
   }
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "diagnose/support/units.hpp"
+#include "report/summary.hpp"
 
 namespace gpuwhy::report {
 namespace {
@@ -82,6 +83,45 @@ void write_accounts(Page& page, const std::vector<diagnose::Account>& accounts,
   page.table(rows, kIndent);
 }
 
+std::string scope_of(const diagnose::Finding& finding) {
+  const std::vector<uint32_t> ranks = ranks_of(finding);
+  if (finding.processes.size() > 1) {
+    return fmt::format(" These are the totals of {}.",
+                       ranks.size() > 1
+                           ? diagnose::ranks_text(ranks)
+                           : diagnose::count_text(finding.processes.size(), "process"));
+  }
+  return ranks.empty() || finding.stack == model::StackId::kEmpty
+             ? ""
+             : fmt::format(" This is on rank {}.", ranks[0]);
+}
+
+void write_tree(Page& page, const std::vector<diagnose::TreeRow>& tree, bool everything) {
+  constexpr size_t kRowsShown = 16;
+  constexpr size_t kWidestName = 44;
+  const size_t shown = everything ? tree.size() : std::min(tree.size(), kRowsShown);
+  std::vector<std::string> names;
+  size_t width = 0;
+  for (size_t i = 0; i < shown; ++i) {
+    const diagnose::TreeRow& row = tree[i];
+    const std::string count =
+        !row.ranks.empty()  ? fmt::format(" ({})", diagnose::ranks_text(row.ranks))
+        : row.processes > 1 ? fmt::format(" ({} of them)", diagnose::count_text(row.processes))
+                            : "";
+    names.push_back(
+        truncated(std::string(2 * row.depth, ' ') + printable(row.program) + count, kWidestName));
+    width = std::max(width, width_of(names.back()));
+  }
+  for (size_t i = 0; i < shown; ++i) {
+    page.line(kIndent + 2, {{names[i] + std::string(width + 2 - width_of(names[i]), ' ')},
+                            {tree[i].state, Style::kDim}});
+  }
+  if (shown < tree.size()) {
+    page.line(kIndent + 2, {{fmt::format("and {} more: gpuwhy report --all", tree.size() - shown),
+                             Style::kDim}});
+  }
+}
+
 }  // namespace
 
 std::string short_name(std::string function) {
@@ -97,7 +137,9 @@ std::string place_text(const Frame* frame, bool whole_path) {
   const auto path = [&](const std::string& file) {
     return whole_path ? file : model::file_name_of(file);
   };
-  const std::string where = frame->line > 0
+  const std::string where = frame->line > 0 && frame->file.empty()
+                                ? fmt::format("{}, line {},", path(frame->module), frame->line)
+                            : frame->line > 0
                                 ? fmt::format("{}:{}", path(frame->file), frame->line)
                                 : fmt::format("{}+{:#x}", path(frame->module), frame->offset);
   return frame->function.empty() ? where
@@ -121,15 +163,12 @@ void write_finding(Page& page, const diagnose::Finding& finding, const model::St
                    {place_text(stack.frames[i], true), Style::kDim});
   }
   write_plots(page, finding.plots);
-  const std::string processes =
-      finding.pids.size() > 1 ? fmt::format(" These are the totals of {}.",
-                                            diagnose::count_text(finding.pids.size(), "process"))
-                              : "";
-  page.paragraph(kIndent, {}, {finding.detail + processes});
+  page.paragraph(kIndent, {}, {finding.detail + scope_of(finding)});
+  write_tree(page, finding.tree, whole_stack);
   for (const diagnose::Mention& mention : finding.mentions) {
-    page.paragraph(
-        kIndent + 2, {},
-        {fmt::format("{}, created at {}", mention.text, place_text(stacks[mention.stack].site))});
+    page.paragraph(kIndent + 2, {},
+                   {fmt::format("{}{} {}", mention.text, mention.link,
+                                place_text(stacks[mention.stack].site))});
   }
   write_accounts(page, finding.accounts, stacks);
   page.paragraph(kIndent, {"Fix: ", Style::kGood}, {finding.fix});

@@ -51,7 +51,35 @@ inline void pause() { __builtin_ia32_pause(); }
 // The version of `dlsym` that every glibc for this processor has.
 inline constexpr const char* kOldestGlibc = "GLIBC_2.2.5";
 
+// Calls a function, variadic or not, with these words as its arguments. There must be six at least.
+extern "C" void gpuwhy_call_with(void* function, const uint64_t* words, uint64_t count);
+
 }  // namespace gpuwhy::collect::arch
+
+// clang-format off
+#define GPUWHY_DEFINE_CALL_WITH()                               \
+  asm(".pushsection .text\n"                                    \
+      ".globl gpuwhy_call_with\n"                               \
+      ".hidden gpuwhy_call_with\n"                              \
+      ".type gpuwhy_call_with, @function\n"                     \
+      "gpuwhy_call_with:\n"                                     \
+      ".cfi_startproc\n"                                        \
+      "push %rbp\n .cfi_def_cfa_offset 16\n"                    \
+      ".cfi_offset %rbp, -16\n"                                 \
+      "mov %rsp, %rbp\n .cfi_def_cfa_register %rbp\n"           \
+      "mov %rdi, %r11\n"                                        \
+      "test $1, %dl\n jz 1f\n push %rax\n" /* to align */       \
+      "1: push -8(%rsi,%rdx,8)\n dec %rdx\n jnz 1b\n"           \
+      "pop %rdi\n pop %rsi\n pop %rdx\n"                        \
+      "pop %rcx\n pop %r8\n pop %r9\n"                          \
+      "xor %eax, %eax\n"                                        \
+      "call *%r11\n"                                            \
+      "leave\n .cfi_def_cfa %rsp, 8\n"                          \
+      "ret\n"                                                   \
+      ".cfi_endproc\n"                                          \
+      ".size gpuwhy_call_with, .-gpuwhy_call_with\n"            \
+      ".popsection")
+// clang-format on
 
 // Exports the two-argument function `name`, which asks `router` where to go and jumps there. The
 // target sees the original caller's return address, which C++ cannot promise.

@@ -1,4 +1,5 @@
-// These run between vfork and exec, so they use the stack and nothing else.
+// These run between vfork and exec, so they use only the stack and the lane of the thread that
+// waits for them.
 #include "collect/core/exec_hooks.hpp"
 
 #include <alloca.h>
@@ -7,13 +8,16 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 #include <cstdarg>
 #include <cstring>
 #include <string_view>
 
 #include "collect/core/loaded_module.hpp"
 #include "collect/core/next_symbol.hpp"
+#include "collect/core/recorder.hpp"
 #include "format/environment.hpp"
+#include "format/executable.hpp"
 
 namespace gpuwhy::collect {
 namespace {
@@ -98,12 +102,30 @@ int with_argument_list(const char* first, va_list& rest, const auto& start) {
   return start(arguments);
 }
 
+void note_if_untraced(const char* path) {
+  if (!is_recording()) return;
+  const int saved_errno = errno;
+  if (const auto obstacle = format::obstacle_in(path); obstacle != format::Obstacle::kNone) {
+    record_now(format::Untraced{obstacle, path});
+  }
+  errno = saved_errno;
+}
+
+void note_if_untraced_on_path(const char* name) {
+  std::array<char, 1024> buffer{};  // the stack may be small
+  const int saved_errno = errno;
+  note_if_untraced(format::find_program(name, buffer));
+  errno = saved_errno;
+}
+
 int run_file(const char* path, Strings arguments, Strings environment) {
+  note_if_untraced(path);
   return with_collector(environment,
                         [&](Strings all) { return next_execve(path, arguments, all); });
 }
 
 int run_from_path(const char* file, Strings arguments, Strings environment) {
+  note_if_untraced_on_path(file);
   return with_collector(environment,
                         [&](Strings all) { return next_execvpe(file, arguments, all); });
 }
@@ -177,6 +199,7 @@ GPUWHY_EXPORT int posix_spawn(pid_t* pid, const char* path,
                               const posix_spawn_file_actions_t* actions,
                               const posix_spawnattr_t* attributes, Strings arguments,
                               Strings environment) {
+  note_if_untraced(path);
   return with_collector(environment, [&](Strings all) {
     return next_posix_spawn(pid, path, actions, attributes, arguments, all);
   });
@@ -186,6 +209,7 @@ GPUWHY_EXPORT int posix_spawnp(pid_t* pid, const char* file,
                                const posix_spawn_file_actions_t* actions,
                                const posix_spawnattr_t* attributes, Strings arguments,
                                Strings environment) {
+  note_if_untraced_on_path(file);
   return with_collector(environment, [&](Strings all) {
     return next_posix_spawnp(pid, file, actions, attributes, arguments, all);
   });

@@ -27,6 +27,7 @@ class Lane {
   static void note_code_unloaded();
 
   format::LaneWriter& writer() { return writer_; }
+  PathBuffer& path_buffer() { return path_; }
 
   format::StackSlot define_current_stack(Variety variety);
   void define(const format::Function& function) {

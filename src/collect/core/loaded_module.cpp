@@ -91,12 +91,28 @@ std::pair<uint32_t, uint32_t> candidates_for(const link_map& map, std::string_vi
   return {first, last + 1};
 }
 
+const link_map& map_at(uint64_t address) {
+  static constexpr link_map kNoModule{};
+  dl_find_object found{};
+  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0 ? *found.dlfo_link_map
+                                                                        : kNoModule;
+}
+
+// Imports come before the symbols that GNU's table hashes.
+uint32_t end_of_imports(const link_map& map) {
+  if (const auto* table = dynamic_table<uint32_t>(map, DT_HASH)) return table[1];
+  const auto* table = dynamic_table<uint32_t>(map, DT_GNU_HASH);
+  return table != nullptr ? table[1] : 0;
+}
+
+bool has_prefix(const char* text, std::string_view prefix) {
+  return strncmp(text, prefix.data(), prefix.size()) == 0;
+}
+
 }  // namespace
 
 void* symbol_in_module(uint64_t address, const char* name) {
-  dl_find_object found{};
-  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return nullptr;
-  const link_map& map = *found.dlfo_link_map;
+  const link_map& map = map_at(address);
   const auto* symbols = dynamic_table<ElfW(Sym)>(map, DT_SYMTAB);
   const auto* names = dynamic_table<char>(map, DT_STRTAB);
   if (symbols == nullptr || names == nullptr) return nullptr;
@@ -109,23 +125,46 @@ void* symbol_in_module(uint64_t address, const char* name) {
   return nullptr;
 }
 
-void* symbol_in_any_module(const char* name) {
-  struct Search {
-    const char* name;
-    OwnModule own;
-    void* found;
-  } search{name, own_module(), nullptr};
-  const auto look = [](dl_phdr_info* module, size_t /*size*/, void* data) {
-    auto& [wanted, own, found] = *static_cast<Search*>(data);
+bool imports_from_module(uint64_t address, std::string_view prefix) {
+  const link_map& map = map_at(address);
+  const auto* symbols = dynamic_table<ElfW(Sym)>(map, DT_SYMTAB);
+  const auto* names = dynamic_table<char>(map, DT_STRTAB);
+  return symbols != nullptr && names != nullptr &&
+         std::any_of(symbols, symbols + end_of_imports(map), [&](const auto& symbol) {
+           return symbol.st_shndx == SHN_UNDEF && has_prefix(names + symbol.st_name, prefix);
+         });
+}
+
+const char* needed_by_module(uint64_t address, std::string_view prefix) {
+  const link_map& map = map_at(address);
+  const auto* names = dynamic_table<char>(map, DT_STRTAB);
+  for (const ElfW(Dyn)* entry = map.l_ld; names != nullptr && entry->d_tag != DT_NULL; ++entry) {
+    const char* name = entry->d_tag == DT_NEEDED ? names + entry->d_un.d_val : "";
+    if (has_prefix(name, prefix)) return name;
+  }
+  return nullptr;
+}
+
+void for_each_module(bool (*visit)(uint64_t, const char*, void*), void* data) {
+  std::pair task(visit, data);
+  const auto look = [](dl_phdr_info* module, size_t /*size*/, void* given) {
+    const auto [call, argument] = *static_cast<decltype(task)*>(given);
     const std::span segments(module->dlpi_phdr, module->dlpi_phnum);
     const auto first = std::find_if(segments.begin(), segments.end(),
                                     [](const auto& segment) { return segment.p_type == PT_LOAD; });
-    const uint64_t start = first != segments.end() ? module->dlpi_addr + first->p_vaddr : 0;
-    if (start < own.start || start >= own.end) found = symbol_in_module(start, wanted);
-    return found != nullptr ? 1 : 0;
+    return static_cast<int>(first != segments.end() &&
+                            call(module->dlpi_addr + first->p_vaddr, module->dlpi_name, argument));
   };
-  dl_iterate_phdr(look, &search);
-  return search.found;
+  dl_iterate_phdr(look, &task);
+}
+
+void* symbol_in_any_module(const char* name) {
+  void* found = nullptr;
+  for_each_module([&, own = own_module()](uint64_t address, const char* /*path*/) {
+    if (address < own.start || address >= own.end) found = symbol_in_module(address, name);
+    return found != nullptr;
+  });
+  return found;
 }
 
 std::string_view executable_path(PathBuffer& buffer) {

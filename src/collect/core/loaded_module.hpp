@@ -22,6 +22,21 @@ void* symbol_in_module(uint64_t address, const char* name);
 // The first such export of any loaded library but the collector. It takes the loader's lock.
 void* symbol_in_any_module(const char* name);
 
+// Whether the module at an address leaves a symbol with that prefix for another to define.
+bool imports_from_module(uint64_t address, std::string_view prefix);
+// The first library with that prefix that the module at an address names as needed, or null.
+const char* needed_by_module(uint64_t address, std::string_view prefix);
+
+// Calls `visit` with an address in each loaded module and its name, until it returns true. It takes
+// the loader's lock.
+void for_each_module(bool (*visit)(uint64_t address, const char* name, void* data), void* data);
+template <class Visit>
+void for_each_module(Visit visit) {
+  for_each_module([](uint64_t address, const char* name,
+                     void* data) -> bool { return (*static_cast<Visit*>(data))(address, name); },
+                  &visit);
+}
+
 std::string_view executable_path(PathBuffer& buffer);
 
 // The name under which the collector was loaded, and its extent in memory.

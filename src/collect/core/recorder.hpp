@@ -82,6 +82,8 @@ class Recorder {
     return lane_->define_current_stack(variety);
   }
   void define(const format::Function& function) { lane_->define(function); }
+  // Scratch space, until the next call of `stack`.
+  PathBuffer& path_buffer() { return lane_->path_buffer(); }
 
  private:
   // If it gives null, the thread is no longer marked as recording.

@@ -96,7 +96,7 @@ class OwnCalls {
 };
 
 inline constexpr std::string_view kApi = "cuda";
-// OpenCL's functions come before these.
+// OpenCL's and OpenMP's functions come before these.
 inline constexpr auto kTorchAllocatorId = format::FunctionId{255};
 inline constexpr uint32_t kFirstFunctionId = 256;
 

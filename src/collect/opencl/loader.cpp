@@ -2,12 +2,11 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <cstring>
 #include <string_view>
-#include <utility>
 
 #include "collect/core/next_symbol.hpp"
+#include "collect/core/stand_ins.hpp"
 #include "collect/opencl/dispatch.hpp"
 
 namespace gpuwhy::collect::opencl {
@@ -18,38 +17,6 @@ constexpr std::string_view kFindExtension = "clGetExtensionFunctionAddress";
 
 using ListPlatforms = cl_int (*)(cl_uint, cl_platform_id*, cl_uint*);
 using FindExtension = void* (*)(const char*);
-
-// Hands out one stand-in for each real function, since a function pointer carries no state.
-// Beyond the limit, the real function is handed out and its driver goes untraced.
-template <class Function, auto Handler>
-class StandIns;
-
-template <class Result, class... Arguments, auto Handler>
-class StandIns<Result (*)(Arguments...), Handler> {
- public:
-  static void* for_real(void* real) { return pick(real, std::make_index_sequence<kLimit>()); }
-
- private:
-  static constexpr size_t kLimit = 32;
-
-  template <size_t Index>
-  static Result stand_in(Arguments... arguments) {
-    return Handler(reinterpret_cast<Result (*)(Arguments...)>(reals_[Index].load()), arguments...);
-  }
-
-  template <size_t... Indexes>
-  static void* pick(void* real, std::index_sequence<Indexes...> /*indexes*/) {
-    for (size_t index = 0; real != nullptr && index < kLimit; ++index) {
-      void* known = nullptr;
-      if (reals_[index].compare_exchange_strong(known, real) || known == real) {
-        return reinterpret_cast<void*>(std::array{&stand_in<Indexes>...}[index]);
-      }
-    }
-    return real;
-  }
-
-  static inline constinit std::array<std::atomic<void*>, kLimit> reals_{};
-};
 
 cl_int list_platforms(ListPlatforms real, cl_uint capacity, cl_platform_id* platforms,
                       cl_uint* count) {

@@ -22,15 +22,15 @@ class Merger {
     for (auto& [key, cases] : cases_) {
       std::stable_sort(cases.begin(), cases.end(),
                        [](const Case& a, const Case& b) { return a.weight() > b.weight(); });
-      std::vector<uint32_t> pids;
+      std::vector<const model::Process*> processes;
       for (const Case& found : cases) {
         if (&found != &cases.front()) cases.front().absorb(found);
-        pids.push_back(found.process->pid);
+        processes.push_back(found.process);
       }
-      std::sort(pids.begin(), pids.end());
-      pids.erase(std::unique(pids.begin(), pids.end()), pids.end());
+      std::sort(processes.begin(), processes.end());
+      processes.erase(std::unique(processes.begin(), processes.end()), processes.end());
       Finding& finding = all.emplace_back(describe(cases.front()));
-      finding.pids = std::move(pids);
+      finding.processes = std::move(processes);
       finding.weight = cases.front().weight();
     }
     return all;

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cmath>
 #include <initializer_list>
 
@@ -55,6 +56,30 @@ std::string time_text(Quantity nanoseconds) {
                                       {"minutes", 60e9, 120},
                                       {"hours", 3600e9, 72},
                                       {"days", 86400e9, 0}});
+}
+
+std::string list_text(const std::vector<std::string>& items) {
+  std::string text;
+  for (const std::string& item : items) {
+    text += (text.empty() ? "" : &item == &items.back() ? " and " : ", ") + item;
+  }
+  return text;
+}
+
+std::string ranks_text(std::vector<uint32_t> ranks) {
+  constexpr size_t kMostSpans = 12;
+  std::sort(ranks.begin(), ranks.end());
+  ranks.erase(std::unique(ranks.begin(), ranks.end()), ranks.end());
+  std::string text = ranks.size() == 1 ? "rank " : "ranks ";
+  size_t spans = 0;
+  for (size_t first = 0, last = 0; first < ranks.size(); first = ++last) {
+    if (++spans > kMostSpans)
+      return fmt::format("{} and {} more", text, count_text(ranks.size() - first));
+    while (last + 1 < ranks.size() && ranks[last + 1] == ranks[last] + 1) ++last;
+    text += fmt::format("{}{}", first > 0 ? ", " : "", ranks[first]);
+    if (last > first) text += fmt::format("-{}", ranks[last]);
+  }
+  return text;
 }
 
 }  // namespace gpuwhy::diagnose

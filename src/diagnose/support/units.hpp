@@ -1,8 +1,10 @@
 // Quantities as a person reads them. Sizes are decimal: 1 MB is 1,000,000 bytes.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gpuwhy::diagnose {
 
@@ -17,5 +19,8 @@ std::string count_text(Quantity count);                         // 7,912,400
 std::string count_text(Quantity count, std::string_view noun);  // 1 buffer, 2 buffers
 std::string size_text(Quantity bytes);                          // 570 bytes, 4.2 GB
 std::string time_text(Quantity nanoseconds);                    // 9.5 µs, 41.2 s, 3.1 hours
+
+std::string list_text(const std::vector<std::string>& items);  // a, b and c
+std::string ranks_text(std::vector<uint32_t> ranks);           // rank 2; ranks 0-3, 7
 
 }  // namespace gpuwhy::diagnose

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstdlib>
 #include <filesystem>
+#include <set>
 
 namespace gpuwhy::model {
 namespace {
@@ -188,6 +189,28 @@ std::vector<SourcePlace> ElfModule::places_at(uint64_t address) const {
     places.back().function = demangled(*symbol);
   }
   return places;
+}
+
+std::vector<SourcePlace> ElfModule::functions_named(std::string_view prefix) const {
+  std::vector<SourcePlace> functions;
+  std::set<void*> seen;  // a unit is listed for each of its ranges
+  for (auto [start, end, unit] : units_) {
+    Dwarf_Files* files = nullptr;
+    if (!seen.insert(unit.addr).second || dwarf_getsrcfiles(&unit, &files, nullptr) != 0) continue;
+    Dwarf_Die die;
+    for (int last = dwarf_child(&unit, &die); last == 0; last = dwarf_siblingof(&die, &die)) {
+      const char* name = text_attribute(&die, DW_AT_name);
+      if (name == nullptr || !std::string_view(name).starts_with(prefix) ||
+          dwarf_hasattr(&die, DW_AT_decl_file) == 0) {
+        continue;
+      }
+      // dwarf_decl_file takes Clang's file 0 for none.
+      const char* file =
+          dwarf_filesrc(files, number_attribute(&die, DW_AT_decl_file), nullptr, nullptr);
+      functions.push_back({name, source_path(&unit, file)});
+    }
+  }
+  return functions;
 }
 
 }  // namespace gpuwhy::model

@@ -20,6 +20,8 @@ class ElfModule {
 
   // The functions at an ELF address, innermost first; all but the last were inlined. Never empty.
   [[nodiscard]] std::vector<SourcePlace> places_at(uint64_t address) const;
+  // The outermost functions whose names have that prefix, inlined or not, with their files.
+  [[nodiscard]] std::vector<SourcePlace> functions_named(std::string_view prefix) const;
 
  private:
   template <class T>

@@ -29,6 +29,7 @@ struct Frame : SourcePlace {
   CodeOwner owner = CodeOwner::kOther;
   bool is_script = false;  // then its module is its source file
   bool in_interpreter = false;
+  bool is_region = false;  // a target construct, which is the site wherever it is
 };
 
 inline std::string file_name_of(const std::string& path) {

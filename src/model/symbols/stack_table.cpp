@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/binary/regions.hpp"
 #include "model/symbols/code_owner.hpp"
 #include "model/symbols/stack_traits.hpp"
 
@@ -42,6 +43,7 @@ void classify(Stack& stack) {
   if (stack.caller == nullptr && !stack.frames.empty()) stack.caller = stack.frames.front();
   stack.site = first_frame(stack, [](CodeOwner owner) { return owner == CodeOwner::kUser; });
   if (stack.site == nullptr) stack.site = site_without_lines(stack);
+  if (!stack.frames.empty() && stack.frames[0]->is_region) stack.site = stack.frames[0];
   const Frame* decisive = first_frame(stack, [](CodeOwner owner) {
     return owner == CodeOwner::kUser || owner == CodeOwner::kRuntime;
   });
@@ -62,6 +64,9 @@ bool runs_bytecode(const Frame& frame) {
 std::string Stack::site_key() const {
   if (site == nullptr) return {};
   if (site->owner == CodeOwner::kUser) return fmt::format("{}:{}", site->file, site->line);
+  if (site->is_region && site->line > 0) {
+    return fmt::format("{} {}:{}", site->module, site->function, site->line);
+  }
   return fmt::format("{}+{:x}", site->module, site->offset);
 }
 
@@ -76,6 +81,16 @@ const std::vector<Frame>& StackTable::frames_at(const CodeAddress& address) {
     for (const SourcePlace& place : symbols_.places_at(address.module, address.offset)) {
       if (symbols_.is_script(address.module)) {
         entry->second.push_back({place, module, 0, owner_of_script(place), true});
+        continue;
+      }
+      if (symbols_.is_region(address.module)) {
+        const bool has_line = place.line > 0 && !place.file.empty();
+        const bool is_first = entry->second.empty();
+        const auto owner = !has_line  ? CodeOwner::kOther
+                           : is_first ? CodeOwner::kUser
+                                      : owner_of(place, module);
+        entry->second.push_back(
+            {place, module, static_cast<uint32_t>(address.offset), owner, false, false, is_first});
         continue;
       }
       const auto owner = runtimes_.contains(module) ? CodeOwner::kRuntime : owner_of(place, module);
@@ -102,6 +117,24 @@ StackId StackTable::intern(const std::vector<CodeAddress>& addresses) {
     addresses_.push_back(&entry->first);
   }
   return entry->second;
+}
+
+CodeAddress StackTable::innermost_address(StackId id) const {
+  const std::vector<CodeAddress>& addresses = *addresses_[static_cast<size_t>(id)];
+  return addresses.empty() ? CodeAddress{} : addresses.front();
+}
+
+StackId StackTable::at_construct(StackId call, const SourcePlace& given) {
+  std::vector<CodeAddress> addresses = *addresses_[static_cast<size_t>(call)];
+  if (addresses.empty()) return call;
+  addresses.front() = symbols_.intern_region(addresses.front(), given);
+  // Unless it inlines them, Clang goes from the region's function to its body through two more.
+  const auto is_region_body = [&](const CodeAddress& address) {
+    return region_in_name(frames_at(address).back().function).has_value();
+  };
+  addresses.erase(addresses.begin() + 1,
+                  std::find_if_not(addresses.begin() + 1, addresses.end(), is_region_body));
+  return intern(addresses);
 }
 
 StackId StackTable::join(StackId worker, StackId waiting) {

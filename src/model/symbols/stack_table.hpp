@@ -57,6 +57,9 @@ class StackTable {
   StackId intern(const std::vector<CodeAddress>& native, const std::vector<ScriptAddress>& script);
   // The stack of a thread that works for another, followed by the script frames of that other.
   StackId join(StackId worker, StackId waiting);
+  // The stack of a call to an OpenMP runtime, with the construct in place of its innermost frame.
+  StackId at_construct(StackId call, const SourcePlace& given);
+  [[nodiscard]] CodeAddress innermost_address(StackId id) const;
   const Stack& operator[](StackId id) const { return stacks_[static_cast<size_t>(id)]; }
   // Affects the code that is first seen afterwards.
   void add_runtime(std::string_view path) { runtimes_.emplace(path); }

@@ -5,6 +5,8 @@
 #include <fstream>
 #include <nlohmann/json.hpp>
 
+#include "format/error.hpp"
+#include "model/binary/regions.hpp"
 #include "model/symbols/code_owner.hpp"
 #include "model/symbols/elf_module.hpp"
 
@@ -13,6 +15,7 @@ namespace {
 
 constexpr uint32_t kContextLines = 3;  // each side, enough for a call that spans several
 constexpr const char* kScriptBuildId = "script";
+constexpr std::string_view kRegionPrefix = "region ";  // before the build id of the real module
 constexpr size_t kMaxLineBytes = 400;
 constexpr off_t kMaxSourceBytes = off_t{16} << 20U;
 
@@ -30,6 +33,28 @@ std::vector<std::string> read_lines(const std::string& path, uint64_t unchanged_
     lines.push_back(line.substr(0, kMaxLineBytes));
   }
   return lines;
+}
+
+// Not std::hash, since it is saved.
+uint32_t hash_of(std::string_view text) {
+  uint32_t hash = 0;
+  for (const char letter : text) hash = hash * 31 + static_cast<uint8_t>(letter);
+  return hash;
+}
+
+// Clang gives its own calls the line of the region's body, or none, and names a file as it was
+// typed.
+void put_region_first(SourcePlace region, std::vector<SourcePlace>& places) {
+  const std::filesystem::path known = places.front().file;
+  if (!region.file.empty() && !region.file.starts_with('/') && !known.empty()) {
+    const auto name = std::filesystem::path(region.file).filename();
+    if (known.filename() == name) region.file = known;
+  }
+  std::erase_if(places, [&](const SourcePlace& place) {
+    return &place == &places.front() || place.function == region.function ||
+           region_in_name(place.function);
+  });
+  places.insert(places.begin(), std::move(region));
 }
 
 }  // namespace
@@ -55,6 +80,10 @@ void SymbolStore::load(const nlohmann::json& saved) {
   for (const auto& entry : saved.at("modules")) {
     const auto bytes = entry.at("path_bytes").get<std::vector<uint8_t>>();
     Module& module = module_for({bytes.begin(), bytes.end()}, entry.at("build_id"));
+    if (entry.contains("binary")) {
+      module.inspected = true;
+      if (!entry["binary"].is_null()) module.binary = entry["binary"].get<Binary>();
+    }
     for (const auto& address : entry.at("addresses")) {
       std::vector<SourcePlace> places;
       for (const auto& place : address.at(1)) {
@@ -75,11 +104,14 @@ nlohmann::json SymbolStore::to_json() const {
       for (const auto& place : places) list.push_back({place.function, place.file, place.line});
       addresses.push_back({address, std::move(list)});
     }
-    if (addresses.empty()) continue;
+    if (addresses.empty() && !module->inspected) continue;
     modules.push_back(
         {{"path_bytes", std::vector<uint8_t>(module->path.begin(), module->path.end())},
          {"build_id", module->build_id},
          {"addresses", std::move(addresses)}});
+    if (module->inspected) {
+      modules.back()["binary"] = module->binary ? nlohmann::json(*module->binary) : nullptr;
+    }
   }
   return {{"modules", std::move(modules)}, {"sources", excerpts_}};
 }
@@ -99,16 +131,57 @@ bool SymbolStore::is_script(ModuleId module) const {
 }
 
 CodeAddress SymbolStore::intern_script_place(const SourcePlace& place) {
-  uint32_t name_hash = 0;  // not std::hash, since it is saved
-  for (const char letter : place.function)
-    name_hash = name_hash * 31 + static_cast<uint8_t>(letter);
-  CodeAddress address{.offset = uint64_t{place.line} << 32U | name_hash};
+  CodeAddress address{.offset = uint64_t{place.line} << 32U | hash_of(place.function)};
   Module& module = module_for(place.file, kScriptBuildId, &address.module);
   if (module.places.try_emplace(address.offset, std::vector{place}).second) {
     has_unsaved_ = true;
     if (owner_of_script(place) == CodeOwner::kUser) keep_excerpt(place);
   }
   return address;
+}
+
+bool SymbolStore::is_region(ModuleId module) const {
+  return modules_[static_cast<size_t>(module)]->build_id.starts_with(kRegionPrefix);
+}
+
+CodeAddress SymbolStore::intern_region(const CodeAddress& call, const SourcePlace& given) {
+  const Module& real = *modules_[static_cast<size_t>(call.module)];
+  const uint32_t hash = hash_of(given.file + given.function) * 31 + given.line;
+  CodeAddress address{.offset = uint64_t{hash} << 32U | static_cast<uint32_t>(call.offset)};
+  Module& module =
+      module_for(real.path, std::string(kRegionPrefix) + real.build_id, &address.module);
+  const auto [entry, added] = module.places.try_emplace(address.offset, 1);
+  if (!added) return address;
+
+  if (!module.elf && !module.missing) {
+    module.elf = ElfModule::open(real.path, real.build_id, true);
+    module.missing = !module.elf;
+  }
+  std::vector<SourcePlace>& places = entry->second;
+  if (module.elf && call.offset != 0) places = module.elf->places_at(call.offset);
+  if (given.line > 0 || !given.function.empty()) put_region_first(given, places);
+  for (const SourcePlace& place : places) {
+    if (place.line > 0) keep_excerpt(place);
+  }
+  has_unsaved_ = true;
+  return address;
+}
+
+void SymbolStore::inspect(ModuleId id) {
+  Module& module = *modules_[static_cast<size_t>(id)];
+  if (std::exchange(module.inspected, true)) return;
+  has_unsaved_ = true;
+  try {
+    module.binary = read_binary(module.path);
+    if (module.binary->build_id != module.build_id) module.binary.reset();
+  } catch (const Error&) {
+    module.binary.reset();
+  }
+}
+
+const Binary* SymbolStore::binary_of(ModuleId module) const {
+  const auto& binary = modules_[static_cast<size_t>(module)]->binary;
+  return binary ? &*binary : nullptr;
 }
 
 const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t address) {

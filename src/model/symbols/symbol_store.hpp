@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "model/binary/binary.hpp"
 #include "model/symbols/frame.hpp"
 
 namespace gpuwhy::model {
@@ -41,8 +42,16 @@ class SymbolStore {
   [[nodiscard]] bool is_script(ModuleId module) const;
   // A script's frames come with their places. This makes up the address at which to find one.
   CodeAddress intern_script_place(const SourcePlace& place);
+  // So does a target region, whose lines are read even from an installed module. Where `given` has
+  // a line, it takes the place of that of the call.
+  CodeAddress intern_region(const CodeAddress& call, const SourcePlace& given);
+  [[nodiscard]] bool is_region(ModuleId module) const;
   // Innermost first, and never empty.
   const std::vector<SourcePlace>& places_at(ModuleId module, uint64_t address);
+
+  void inspect(ModuleId module);
+  // Null unless it has been inspected, and could be read.
+  [[nodiscard]] const Binary* binary_of(ModuleId module) const;
 
   // Empty if that line was not kept.
   [[nodiscard]] std::string source_line(const std::string& file, uint32_t line) const;
@@ -56,6 +65,8 @@ class SymbolStore {
     std::map<uint64_t, std::vector<SourcePlace>> places;
     std::unique_ptr<ElfModule> elf;
     bool missing = false;
+    bool inspected = false;
+    std::optional<Binary> binary;
   };
 
   Module& module_for(const std::string& path, const std::string& build_id, ModuleId* id = nullptr);

@@ -1,8 +1,11 @@
 #pragma once
 
+#include <strings.h>
+
 #include <algorithm>
 #include <initializer_list>
 #include <string_view>
+#include <vector>
 
 namespace gpuwhy::model {
 
@@ -16,6 +19,21 @@ inline bool starts_with_any(std::string_view text, Texts prefixes) {
 inline bool contains_any(std::string_view text, Texts parts) {
   return std::any_of(parts.begin(), parts.end(),
                      [&](auto part) { return text.find(part) != std::string_view::npos; });
+}
+
+inline bool equals_ignoring_case(std::string_view a, std::string_view b) {
+  return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
+}
+
+// A separator at the very end starts no empty part.
+inline std::vector<std::string_view> split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find(separator), text.size());
+    parts.push_back(text.substr(0, end));
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return parts;
 }
 
 }  // namespace gpuwhy::model

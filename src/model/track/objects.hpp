@@ -63,6 +63,8 @@ class Objects {
   NameId hold(const format::Operands& operands, StackId stack, std::vector<BufferId>& buffers);
   void let_go(BufferId id);
 
+  NameId intern(std::string_view name);
+
   // These serve memory that is followed elsewhere too.
   HoldingId acquire(ObjectKind kind, StackId stack, const std::string& function, int64_t amount);
   void note_use(HoldingId holding, double serial);
@@ -115,7 +117,6 @@ class Objects {
   [[nodiscard]] std::optional<BufferId> buffer_at(Handle handle) const;
   [[nodiscard]] bool is_on_host(const Buffer& buffer) const;
 
-  NameId intern(std::string_view name);
   BufferId add_buffer(const Object& object, uint64_t bytes, const Caller& caller);
   void destroy(Handle handle, const Object& object);
   void disown(BufferId id);

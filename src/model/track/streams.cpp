@@ -6,13 +6,14 @@ namespace gpuwhy::model {
 
 using format::GraphNode;
 
-void Streams::run(format::Operation operation, bool timed, const Caller& caller) {
+std::optional<uint32_t> Streams::run(format::Operation operation, bool timed,
+                                     const Caller& caller) {
   if (operation.kind == CommandKind::kCopy) {
     operation.kind = direction_of(memory_.is_device_pointer(operation.source),
                                   memory_.is_device_pointer(operation.target));
   }
   memory_.use(operation, caller.time_ns);
-  if (operation.kind == CommandKind::kOther) return;
+  if (operation.kind == CommandKind::kOther) return std::nullopt;
   if (operation.kind == CommandKind::kDeviceToHost) {
     host_.note_readback(operation.target, operation.bytes);
   } else if (operation.kind == CommandKind::kHostToDevice) {
@@ -26,24 +27,26 @@ void Streams::run(format::Operation operation, bool timed, const Caller& caller)
   Awaited& awaited = awaited_[work];
   timed ? awaited.untimed_before.push_back(std::exchange(awaited.untimed, 0))
         : static_cast<void>(++awaited.untimed);
-  if (operation.kind != CommandKind::kKernel) return;
+  if (operation.kind != CommandKind::kKernel) return work;
 
   memory_.note_launch(kernel.local_bytes);
   auto& largest = process_.work[work].largest_launch;
   const Launch launch{operation.grid, operation.block, kernel.registers, kernel.local_bytes,
                       uint64_t{kernel.shared_bytes} + operation.shared_bytes};
   if (!largest || launch.threads() > largest->threads()) largest = launch;
+  return work;
 }
 
-void Streams::run(const format::StreamCommand& command, const Caller& caller) {
+std::optional<uint32_t> Streams::run(const format::StreamCommand& command, const Caller& caller) {
   if (command.graph == Handle::kNone) return run(command.operation, command.timed, caller);
   const auto graph = graphs_.find(command.graph);
-  if (graph == graphs_.end()) return;
+  if (graph == graphs_.end()) return std::nullopt;
   for (const Node& node : graph->second) {
     format::Operation operation = node.operation;
     operation.pointers = node.pointers;
     if (node.enabled) run(operation, command.timed, caller);
   }
+  return std::nullopt;
 }
 
 void Streams::change(const GraphNode& record) {

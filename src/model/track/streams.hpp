@@ -23,7 +23,8 @@ class Streams {
         host_(host),
         failures_(failures) {}
 
-  void run(const format::StreamCommand& command, const Caller& caller);
+  // Gives the index of its work, unless it is a graph or no command at all.
+  std::optional<uint32_t> run(const format::StreamCommand& command, const Caller& caller);
   void change(const format::GraphNode& record);
   void time(const format::Timing& timing);
   void finish();
@@ -42,7 +43,7 @@ class Streams {
     std::deque<uint64_t> untimed_before;
   };
 
-  void run(format::Operation operation, bool timed, const Caller& caller);
+  std::optional<uint32_t> run(format::Operation operation, bool timed, const Caller& caller);
 
   Process& process_;
   const Objects& objects_;

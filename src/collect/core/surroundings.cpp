@@ -1,0 +1,92 @@
+#include "collect/core/surroundings.hpp"
+
+#include <link.h>
+
+#include <array>
+#include <cerrno>
+#include <cstdlib>
+#include <cstring>
+#include <optional>
+
+#include "collect/core/recorder.hpp"
+#include "format/environment.hpp"
+
+namespace gpuwhy::collect {
+namespace {
+
+using format::LibraryKind;
+
+struct KnownLibrary {
+  std::string_view prefix;
+  LibraryKind kind;
+};
+constexpr std::array kKnownLibraries = {
+    KnownLibrary{"libcuda.so", LibraryKind::kCudaDriver},
+    KnownLibrary{"libcudart", LibraryKind::kCudaRuntime},
+    KnownLibrary{"libOpenCL", LibraryKind::kOpenCl},
+    KnownLibrary{"libomptarget", LibraryKind::kOpenMpTarget},
+    KnownLibrary{"libgomp-plugin-", LibraryKind::kOpenMpTarget},
+    KnownLibrary{"libze_intel_", LibraryKind::kLevelZero},
+    KnownLibrary{"libamdhip64", LibraryKind::kHip},
+};
+
+// Of handles and of modules. One that falls out is only looked at again.
+constinit std::array<std::atomic<uint64_t>, 1024> g_seen{};
+
+// The path counts too, since an unloaded library's address goes to another.
+bool is_new(uint64_t key, std::string_view path) {
+  for (const char letter : path) key = key * 31 + static_cast<uint8_t>(letter);
+  auto& slot = g_seen[(key * 0x9e3779b97f4a7c15U >> 40U) % g_seen.size()];
+  return slot.load(std::memory_order_relaxed) != key && slot.exchange(key) != key;
+}
+
+std::optional<LibraryKind> kind_of(uint64_t address, const char* path) {
+  const char* slash = strrchr(path, '/');
+  const std::string_view name = slash != nullptr ? slash + 1 : path;
+  for (const KnownLibrary& known : kKnownLibraries) {
+    if (name.starts_with(known.prefix)) return known.kind;
+  }
+  // With no device to build for, Clang makes no call for a region. It still links its runtime.
+  const bool may_offload = name.empty() || imports_from_module(address, "GOMP_target") ||
+                           needed_by_module(address, "libomp") != nullptr ||
+                           needed_by_module(address, "libiomp") != nullptr;
+  return may_offload ? std::optional(LibraryKind::kProgram) : std::nullopt;
+}
+
+void record_variable(const char* name) {
+  if (const char* value = getenv(name)) record_now(format::Variable{name, value});
+}
+
+}  // namespace
+
+void record_rank() {
+  for (const auto& [rank, size] : format::kRankVariables) {
+    record_variable(rank);
+    record_variable(size);
+  }
+}
+
+void record_device_variables() {
+  for (const char* name : format::kDeviceVariables) record_variable(name);
+}
+
+void record_new_libraries() {
+  const int saved_errno = errno;
+  if (Recorder recorder; recorder) {
+    for_each_module([&](uint64_t address, const char* path) {
+      const auto kind = is_new(address, path) ? kind_of(address, path) : std::nullopt;
+      if (const auto module = kind ? module_at(address, recorder.path_buffer()) : std::nullopt) {
+        recorder.write(now_ns(), format::Library{*kind, module->path, module->build_id});
+      }
+      return false;
+    });
+  }
+  errno = saved_errno;
+}
+
+void note_library_in_use(const void* handle) {
+  const char* path = static_cast<const link_map*>(handle)->l_name;
+  if (is_new(reinterpret_cast<uint64_t>(handle), path)) record_new_libraries();
+}
+
+}  // namespace gpuwhy::collect

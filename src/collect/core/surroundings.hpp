@@ -1,0 +1,17 @@
+// Records what tells why a process did no GPU work, and which rank of a job it is.
+#pragma once
+
+namespace gpuwhy::collect {
+
+// Each of these records the variables that are set.
+void record_rank();
+void record_device_variables();
+
+// Records the GPU runtimes, and the code that may offload, that have been loaded since last time.
+// It takes the loader's lock.
+void record_new_libraries();
+// The same, if this handle from dlopen is new. dlopen itself cannot be hooked, since it takes its
+// search path from its caller, so this is for the lookup that follows it.
+void note_library_in_use(const void* handle);
+
+}  // namespace gpuwhy::collect

@@ -1,0 +1,71 @@
+// A module that calls an OpenMP runtime. One process can hold several runtimes, each hidden from
+// the others' clients, so a hook passes each call on to the one that its client would have reached.
+#pragma once
+
+#include <array>
+#include <atomic>
+#include <cstdint>
+
+#include "format/records.hpp"
+
+namespace gpuwhy::collect::openmp {
+
+// A function of a runtime. Those that are hooked are recorded under `function`.
+struct Entry {
+  constexpr Entry(uint32_t index, const char* name, format::Role role = format::Role::kEnqueue)
+      : function{format::FunctionId{kFirstFunctionId + index}, role, "openmp", name} {}
+  [[nodiscard]] size_t index() const { return static_cast<size_t>(function.id) - kFirstFunctionId; }
+  [[nodiscard]] const char* name() const { return function.name.data(); }
+
+  static constexpr uint32_t kFirstFunctionId = 224;  // between OpenCL's and CUDA's
+  static constexpr uint32_t kLimit = 31;
+  format::Function function;
+};
+
+class Client {
+ public:
+  // Of the module at that address. Code in no module shares one.
+  static Client& at(const void* address);
+
+  // Null if no runtime has it.
+  void* find(const Entry& entry) {
+    void* found = entries_[entry.index()].load(std::memory_order_relaxed);
+    return found != nullptr ? found : entries_[entry.index()] = look_up(entry.name());
+  }
+  // With no runtime that has it, this ends the program as the dynamic linker would have.
+  template <class Function>
+  Function* real(const Entry& entry) {
+    void* found = find(entry);
+    if (found == nullptr) fail_to_bind(entry.name());
+    return reinterpret_cast<Function*>(found);
+  }
+
+  [[nodiscard]] uint64_t address() const { return start_; }
+  [[nodiscard]] format::Handle handle() const { return static_cast<format::Handle>(address()); }
+  // True once in each process, for the thread that is to record its OffloadSetup.
+  bool needs_describing() {
+    return !described_.load(std::memory_order_relaxed) && !described_.exchange(true);
+  }
+
+  // Set as it registers device code, before any construct of its own.
+  std::atomic<bool> has_image{false};
+  std::atomic<void* const*> gcc_regions{nullptr};
+  std::atomic<size_t> gcc_region_count{0};
+  std::atomic<bool> gcc_image_loaded{false};
+  // LLVM's runtime will give it no device, though it may have some.
+  std::atomic<bool> barred{false};
+
+ private:
+  friend void forget_unloaded_clients();
+  friend void forget_definitions_after_fork();
+
+  [[nodiscard]] void* look_up(const char* name) const;
+  [[noreturn]] void fail_to_bind(const char* name) const;
+
+  std::atomic<uint64_t> start_{0};
+  std::atomic<uint64_t> end_{0};  // 0 if the slot is free
+  std::atomic<bool> described_{false};
+  std::array<std::atomic<void*>, Entry::kLimit> entries_{};
+};
+
+}  // namespace gpuwhy::collect::openmp

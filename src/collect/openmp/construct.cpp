@@ -1,0 +1,38 @@
+#include "collect/openmp/construct.hpp"
+
+namespace gpuwhy::collect::openmp {
+namespace {
+
+constinit std::array<std::atomic<format::Handle>, 512> g_defined_places{};
+
+}  // namespace
+
+void Construct::write_begin(Recorder& recorder, TargetBegin record, const char* place) {
+  const uint64_t time_ns = now_ns();
+  auto& defined =
+      g_defined_places[(format::address_of(record.place) / 8) % g_defined_places.size()];
+  if (place != nullptr && defined.load(std::memory_order_relaxed) != record.place) {
+    recorder.write(time_ns, format::TargetPlace{record.place, place});
+    defined = record.place;
+  }
+  if (record.construct != format::Construct::kDataEnd)
+    record.stack = recorder.stack(Variety::kMany);
+  recorder.write(time_ns, record);
+}
+
+void Construct::end(TargetEnd::Outcome outcome, bool is_api_call) const {
+  const uint64_t end_ns = now_ns();
+  if (Recorder recorder; recorder) {
+    if (is_api_call) {
+      recorder.define(function_);
+      recorder.write(end_ns, format::Call{function_.id, end_ns - start_ns_});
+    }
+    recorder.write(end_ns, TargetEnd{outcome});
+  }
+}
+
+void forget_places() {
+  for (auto& place : g_defined_places) place = format::Handle::kNone;
+}
+
+}  // namespace gpuwhy::collect::openmp

@@ -1,0 +1,50 @@
+// One target construct, from the entry of its call to the return.
+//
+//   Construct construct(entry);
+//   construct.begin(record, [&](Recorder& recorder) { recorder.append(TargetMap{...}); });
+//   real(arguments);
+//   construct.end(TargetEnd::kOnDevice);
+#pragma once
+
+#include <utility>
+
+#include "collect/core/recorder.hpp"
+#include "collect/openmp/client.hpp"
+
+namespace gpuwhy::collect::openmp {
+
+using format::TargetBegin;
+using format::TargetEnd;
+using format::TargetMap;
+
+class Construct {
+ public:
+  explicit Construct(const Entry& entry) : function_(entry.function) { ++t_thread.api_depth; }
+  Construct(const Construct&) = delete;
+  Construct& operator=(const Construct&) = delete;
+  ~Construct() { leave_runtime(); }
+
+  // For the rest of the call, the program's own code runs.
+  void leave_runtime() { t_thread.api_depth -= std::exchange(in_runtime_, false) ? 1 : 0; }
+
+  // `place` is Clang's text for `record.place`.
+  void begin(TargetBegin record, const auto& append_maps, const char* place = nullptr) {
+    if (Recorder recorder; recorder) {
+      write_begin(recorder, record, place);
+      append_maps(recorder);
+    }
+  }
+  void end(TargetEnd::Outcome outcome, bool is_api_call = true) const;
+
+ private:
+  static void write_begin(Recorder& recorder, TargetBegin record, const char* place);
+
+  const format::Function& function_;
+  uint64_t start_ns_ = now_ns();
+  bool in_runtime_ = true;
+};
+
+// Makes each place be defined again.
+void forget_places();
+
+}  // namespace gpuwhy::collect::openmp

@@ -1,0 +1,123 @@
+#include "collect/openmp/setup.hpp"
+
+#include <dlfcn.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "collect/core/next_symbol.hpp"
+#include "collect/core/recorder.hpp"
+#include "collect/core/surroundings.hpp"
+#include "format/environment.hpp"
+
+namespace gpuwhy::collect::openmp {
+namespace {
+
+using format::OffloadSetup;
+
+// Off the stack, which may be small.
+struct Scratch {
+  PathBuffer runtime;
+  PathBuffer own_runtime;
+  PathBuffer plugin;
+  alignas(Dl_serinfo) std::array<char, size_t{64} * 1024> search_path;
+};
+
+std::string_view path_at(uint64_t address, PathBuffer& buffer) {
+  const auto module = module_at(address, buffer);
+  return module ? module->path : "";
+}
+
+// Where the dynamic linker would find that library for the module, had it loaded none of that name.
+std::string_view search_for(const char* name, uint64_t module, Scratch& scratch, PathBuffer& path) {
+  dl_find_object found{};
+  auto* list = reinterpret_cast<Dl_serinfo*>(scratch.search_path.data());
+  if (name == nullptr || _dl_find_object(reinterpret_cast<void*>(module), &found) != 0 ||
+      dlinfo(found.dlfo_link_map, RTLD_DI_SERINFOSIZE, list) != 0 ||
+      list->dls_size > scratch.search_path.size() ||
+      dlinfo(found.dlfo_link_map, RTLD_DI_SERINFO, list) != 0) {
+    return {};
+  }
+  for (const Dl_serpath& folder : std::span(+list->dls_serpath, list->dls_cnt)) {
+    snprintf(path.data(), path.size(), "%s/%s", folder.dls_name, name);
+    if (access(path.data(), R_OK) == 0) return path.data();
+  }
+  return {};
+}
+
+// Both paths are followed by a NUL.
+bool is_same_file(std::string_view a, std::string_view b) {
+  struct stat first {};
+  struct stat second {};
+  return stat(a.data(), &first) == 0 && stat(b.data(), &second) == 0 &&
+         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+bool is_driver_loaded() {
+  bool loaded = false;
+  for_each_module([&](uint64_t /*address*/, const char* path) {
+    return loaded =
+               strstr(path, "libcuda.so") != nullptr || strstr(path, "libhsa-runtime") != nullptr;
+  });
+  return loaded;
+}
+
+// `complete` is given the record and space for its paths.
+void describe(const Client& client, OffloadSetup setup, const auto& complete) {
+  const int saved_errno = errno;
+  record_device_variables();
+  record_new_libraries();
+  setup.module = client.handle();
+  if (is_driver_loaded()) setup.flags |= OffloadSetup::kDriverLoaded;
+  if (imports_from_module(client.address(), "omp_get_initial_device")) {
+    setup.flags |= OffloadSetup::kNamesHost;
+  }
+  if (void* memory = allocate_pages(sizeof(Scratch))) {
+    complete(setup, *new (memory) Scratch{});
+    record_now(setup);
+    free_pages(memory, sizeof(Scratch));
+  }
+  errno = saved_errno;
+}
+
+}  // namespace
+
+void describe_gcc_setup(const Client& client, uint64_t runtime, int devices, bool plugin_loaded) {
+  const OffloadSetup known{
+      .toolchain = format::Toolchain::kGcc,
+      .flags = static_cast<uint8_t>(plugin_loaded ? OffloadSetup::kPluginLoaded : 0),
+      .devices = static_cast<uint32_t>(devices)};
+  describe(client, known, [&](OffloadSetup& setup, Scratch& scratch) {
+    const uint64_t module = client.address();
+    setup.runtime = path_at(runtime, scratch.runtime);
+    const std::string_view own =
+        search_for(needed_by_module(module, "libgomp"), module, scratch, scratch.own_runtime);
+    if (!own.empty() && !is_same_file(own, setup.runtime)) setup.displaced = own;
+    for (const char* name : format::kLibgompPlugins) {
+      if (setup.plugin.empty()) setup.plugin = search_for(name, module, scratch, scratch.plugin);
+    }
+  });
+}
+
+// libomptarget asks the global scope how many devices it has, and libgomp there says none.
+void describe_llvm_setup(Client& client, uint64_t runtime, int devices) {
+  const auto answers = reinterpret_cast<uint64_t>(real_dlsym()(RTLD_NEXT, "omp_get_num_devices"));
+  dlerror();
+  const bool displaced = symbol_in_module(answers, "GOMP_offload_register") != nullptr;
+  const char* policy = getenv("OMP_TARGET_OFFLOAD");
+  client.barred = displaced || (policy != nullptr && strcasecmp(policy, "disabled") == 0);
+  describe(client,
+           {.toolchain = format::Toolchain::kLlvm, .devices = static_cast<uint32_t>(devices)},
+           [&](OffloadSetup& setup, Scratch& scratch) {
+             setup.runtime = path_at(displaced ? answers : runtime, scratch.runtime);
+             if (displaced) setup.displaced = path_at(runtime, scratch.own_runtime);
+           });
+}
+
+}  // namespace gpuwhy::collect::openmp

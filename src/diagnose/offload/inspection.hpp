@@ -1,0 +1,54 @@
+// Whether the device code in a file would run on this machine, told without running it.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "diagnose/offload/situation.hpp"
+
+namespace gpuwhy::diagnose {
+
+struct Obstruction {
+  Cause cause{};
+  std::string reason;
+  std::string fix;
+};
+
+// Of a file's OpenMP code, or of its CUDA code.
+struct Verdict {
+  std::string api;
+  std::vector<Obstruction> obstructions;  // none if it can run
+};
+
+struct InspectedFile {
+  std::string path;
+  model::Binary binary;
+  std::string runtime;  // the OpenMP runtime that it would load, if that is found
+  std::string plugin;   // one of GCC's that it could find
+  std::vector<Verdict> verdicts;
+};
+
+struct Inspection {
+  model::Machine machine;
+  std::map<std::string, std::string>
+      variables;                            // those that are set, of the ones that choose a device
+  std::optional<model::Software> software;  // if no file was named
+  bool has_cuda_collector = false;
+  std::vector<InspectedFile> files;
+  bool searched_folders = false;
+  uint64_t plain_files = 0;  // in folders, with no device code and no region
+  std::vector<std::string> errors;
+};
+
+std::vector<Verdict> judge(const InspectedFile& file, const Inspection& here);
+
+// What gpuwhy would see of programs that use one API here.
+struct Support {
+  std::string api;
+  bool traced = false;
+  std::string text;
+};
+std::vector<Support> support_in(const Inspection& here);
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,68 @@
+// Why device code cannot run, and what would mend that. It serves a region that ran on the host,
+// and a file that `gpuwhy inspect` has only read.
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "model/machine.hpp"
+#include "model/offload.hpp"
+
+namespace gpuwhy::diagnose {
+
+// In the order of the contract: a finding takes the first that holds.
+enum class Cause : uint8_t {
+  kNoDeviceImage,
+  kDisabledByEnvironment,
+  kNoPlugin,
+  kNoDriver,
+  kRuntimeConflict,
+  kArchitectureMismatch,
+  kImageRejected,
+  kNoDevice,
+  kBadDeviceNumber,
+};
+const char* name_of(Cause cause);
+
+struct Situation {
+  std::string file;                         // its name
+  const model::Binary* binary = nullptr;    // null if it could not be read
+  const model::Machine* machine = nullptr;  // null if it was not asked
+  std::map<std::string, std::string> variables;
+  model::OffloadSetup setup;
+  bool is_openmp = true;      // or else it is CUDA's
+  bool asked_runtime = true;  // so that `setup` has more than its toolchain
+  bool has_image = false;
+  bool image_rejected = false;
+  int32_t device = 0;
+  bool names_device = false;
+
+  [[nodiscard]] bool is_gcc() const {
+    return is_openmp && setup.toolchain == model::Toolchain::kGcc;
+  }
+  [[nodiscard]] const model::Gpu* gpu() const {
+    return machine != nullptr && !machine->gpus.empty() ? &machine->gpus.front() : nullptr;
+  }
+  [[nodiscard]] const std::string* variable(const std::string& name) const;
+  // The variable that hides every GPU, as NAME=VALUE; empty if none does.
+  [[nodiscard]] std::string hiding_variable() const;
+  // LLVM before 21 misreads every cubin from CUDA 13, and so finds no device for it.
+  [[nodiscard]] bool has_unreadable_image() const;
+  [[nodiscard]] bool has_cpu_image() const;
+};
+
+bool fits(const model::DeviceImage& image, const model::Gpu& gpu);
+// Of sm_90a, 90; else 0.
+uint32_t sm_number_of(const std::string& architecture);
+// Such as "sm_80 PTX".
+std::string image_text(const model::DeviceImage& image);
+
+std::vector<Cause> causes_in(const Situation& situation);
+// A few words for a title.
+const char* summary_of(Cause cause);
+// A clause, with no capital and no full stop.
+std::string reason_for(Cause cause, const Situation& situation);
+std::string fix_for(Cause cause, const Situation& situation);
+
+}  // namespace gpuwhy::diagnose

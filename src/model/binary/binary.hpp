@@ -1,0 +1,57 @@
+// What an executable or library holds for a device. The file is only read, never loaded or run.
+#pragma once
+
+#include <compare>
+#include <cstdint>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/vocabulary.hpp"
+#include "model/symbols/frame.hpp"
+
+namespace gpuwhy::model {
+
+using format::Toolchain;
+
+// These numbers are saved: only append.
+enum class Vendor : uint8_t { kOther, kNvidia, kAmd, kCpu };
+enum class ImageKind : uint8_t { kGcc, kClang, kCuda };
+
+struct DeviceImage {
+  ImageKind kind{};
+  Vendor vendor{};
+  std::string architecture;     // such as sm_90a, gfx90a or x86_64
+  bool is_portable = false;     // PTX or bitcode, which is compiled for the GPU at run time
+  bool has_cuda13_elf = false;  // CUDA 13's assembler lays a cubin's header out anew
+
+  auto operator<=>(const DeviceImage&) const = default;
+};
+
+struct Compiler {
+  std::string name;  // GCC or Clang; empty if the file does not say
+  uint32_t major = 0;
+  std::string banner;
+};
+
+struct Binary {
+  std::string build_id;
+  Compiler compiler;
+  std::optional<Toolchain> toolchain;  // if it has target constructs
+  std::vector<SourcePlace> regions;
+  std::vector<DeviceImage> images;
+  // These two are not saved.
+  std::vector<std::string> needed;
+  std::vector<std::string> run_paths;
+};
+
+// Throws Error, naming the file and what is wrong with it.
+Binary read_binary(const std::string& path);
+// Whether it is a regular file that starts as ELF files do.
+bool looks_like_elf(const std::string& path);
+
+void to_json(nlohmann::json& json, const Binary& binary);
+void from_json(const nlohmann::json& json, Binary& binary);
+
+}  // namespace gpuwhy::model

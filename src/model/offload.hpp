@@ -1,0 +1,79 @@
+// What a process did with OpenMP's target constructs, and what surrounded it.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/vocabulary.hpp"
+#include "model/symbols/frame.hpp"
+
+namespace gpuwhy::model {
+
+using format::Construct;
+using format::LibraryKind;
+
+struct Library {
+  LibraryKind kind{};
+  ModuleId module{};
+  bool operator==(const Library&) const = default;
+};
+
+struct UntracedProgram {
+  format::Obstacle obstacle{};
+  std::string path;
+  bool operator==(const UntracedProgram&) const = default;
+};
+
+// See format::OffloadSetup.
+struct OffloadSetup {
+  format::Toolchain toolchain{};
+  uint32_t devices = 0;
+  bool plugin_loaded = false;
+  bool driver_loaded = false;
+  bool names_host = false;
+  std::string runtime;
+  std::string displaced;
+  std::string plugin;
+};
+
+enum class Placement : uint8_t {
+  kDevice,
+  kHost,
+  kHostByChoice,
+  kRefused,  // the runtime ended the program instead
+};
+
+// The runs of one construct, from one stack, with one outcome.
+struct ConstructRuns {
+  Construct construct{};
+  StackId stack{};
+  ModuleId module{};
+  Placement placement{};
+  int32_t device = 0;           // that was asked for
+  std::optional<size_t> setup;  // none if no runtime was called
+  bool has_image = false;
+  bool names_device = false;
+  bool image_rejected = false;
+
+  uint64_t runs = 0;
+  uint64_t timed_runs = 0;
+  uint64_t total_ns = 0;
+  uint32_t most_teams = 0;  // 0 if unknown
+
+  uint64_t mapped_bytes = 0;  // named in its clauses, whether or not they had to be copied
+  uint64_t to_device_bytes = 0;
+  uint64_t from_device_bytes = 0;
+  uint64_t copies = 0;
+  uint64_t launches = 0;
+  std::vector<uint32_t> kernels;  // among the process's work
+  uint64_t kernel_ns = 0;
+  uint64_t bytes_left_on_device = 0;  // the most that was mapped there while it ran on the host
+};
+
+// The names under which a construct's device memory is held.
+inline constexpr const char* kEnterDataFunction = "omp target enter data";
+inline constexpr const char* kMapFunction = "omp target map";
+
+}  // namespace gpuwhy::model

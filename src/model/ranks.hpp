@@ -1,0 +1,26 @@
+// Which rank of a parallel job a process is.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <vector>
+
+namespace gpuwhy::model {
+
+struct Process;
+
+struct Rank {
+  uint32_t number = 0;
+  uint32_t job_size = 0;
+  bool from_scheduler = false;  // and not from an MPI
+};
+
+// `variable` gives null for one that is not set.
+std::optional<Rank> rank_in(const std::function<const char*(const char*)>& variable);
+
+void take_rank_from_variables(Process& process);
+// An MPI's launcher and daemons are the scheduler's tasks, and no ranks of the job.
+void unrank_launchers(std::vector<Process>& processes);
+
+}  // namespace gpuwhy::model

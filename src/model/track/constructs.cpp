@@ -1,0 +1,334 @@
+#include "model/track/constructs.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <csignal>
+#include <utility>
+
+#include "model/binary/regions.hpp"
+#include "model/symbols/texts.hpp"
+#include "model/track/host_memory.hpp"
+
+namespace gpuwhy::model {
+namespace {
+
+using format::TargetBegin;
+using format::TargetEnd;
+
+constexpr std::string_view kApi = "openmp";
+
+bool has(const TargetBegin& record, TargetBegin::Flags flag) { return (record.flags & flag) != 0; }
+
+const ApiFunction& allocator_for(Construct construct) {
+  static const ApiFunction enter{std::string(kApi), kEnterDataFunction};
+  static const ApiFunction map{std::string(kApi), kMapFunction};
+  return construct == Construct::kEnterData ? enter : map;
+}
+
+std::string kernel_name_of(const Frame* site) {
+  if (site == nullptr) return "(target region)";
+  const std::string function = site->function.empty() ? file_name_of(site->module) : site->function;
+  return site->line > 0 ? fmt::format("{}, line {}", function, site->line)
+                        : fmt::format("{}, at {:#x}", function, site->offset);
+}
+
+void add_kernel(ConstructRuns& row, uint32_t work) {
+  if (std::find(row.kernels.begin(), row.kernels.end(), work) == row.kernels.end()) {
+    row.kernels.push_back(work);
+  }
+}
+
+void add_copy(ConstructRuns& row, CommandKind direction, uint64_t bytes) {
+  if (direction != CommandKind::kHostToDevice && direction != CommandKind::kDeviceToHost) return;
+  (direction == CommandKind::kHostToDevice ? row.to_device_bytes : row.from_device_bytes) += bytes;
+  ++row.copies;
+}
+
+void add_work(ConstructRuns& row, const ConstructRuns& more) {
+  row.to_device_bytes += more.to_device_bytes;
+  row.from_device_bytes += more.from_device_bytes;
+  row.copies += more.copies;
+  row.launches += more.launches;
+  row.image_rejected |= more.image_rejected;
+  for (const uint32_t work : more.kernels) add_kernel(row, work);
+}
+
+}  // namespace
+
+void Constructs::add(const format::OffloadSetup& record) {
+  using Record = format::OffloadSetup;
+  setups_[record.module] = process_.setups.size();
+  process_.setups.push_back(
+      {record.toolchain, record.devices, (record.flags & Record::kPluginLoaded) != 0,
+       (record.flags & Record::kDriverLoaded) != 0, (record.flags & Record::kNamesHost) != 0,
+       std::string(record.runtime), std::string(record.displaced), std::string(record.plugin)});
+}
+
+// From the end, since a file's name may hold a semicolon.
+void Constructs::add(const format::TargetPlace& record) {
+  constexpr size_t kPartsAfterFile = 4;
+  const auto parts = split(record.text, ';');
+  SourcePlace& place = places_[record.id] = {};
+  if (parts.size() < 2 + kPartsAfterFile) return;
+  const std::string_view function = parts[parts.size() - kPartsAfterFile];
+  const std::string_view line = parts[parts.size() - kPartsAfterFile + 1];
+  std::from_chars(line.data(), line.data() + line.size(), place.line);
+  if (place.line == 0) return;
+  place.function = function;
+  place.file = std::string(parts[1].data(), function.data() - 1);
+}
+
+std::optional<StackId> Constructs::stack_for(const TargetBegin& record, StackId call,
+                                             CodeAddress body) {
+  const auto [entry, added] = stacks_by_call_.try_emplace(
+      {call, record.construct == Construct::kHostTeams ? record.body : record.place});
+  if (!added) return entry->second;
+  SourcePlace place = places_[record.place];
+  if (record.construct == Construct::kHostTeams) {
+    const auto region =
+        region_in_name(stacks_.symbols().places_at(body.module, body.offset).back().function);
+    if (!region) return std::nullopt;
+    place.line = region->line;
+    if (place.function.empty()) place.function = region->function;
+  }
+  return entry->second = stacks_.at_construct(call, place);
+}
+
+void Constructs::begin(const Moment& now, const TargetBegin& record, StackId call,
+                       CodeAddress body) {
+  lanes_[now.lane].open.push_back(
+      {record, stack_for(record, call, body), stacks_.innermost_address(call).module, now.time_ns});
+}
+
+void Constructs::add(uint32_t lane, const format::TargetMap& record) {
+  auto& open = lanes_[lane].open;
+  if (!open.empty() && record.bytes <= kMaxBlockBytes) open.back().maps.push_back(record);
+}
+
+Placement Constructs::placement_of(const Open& open, bool on_device) const {
+  const TargetBegin& record = open.record;
+  if (on_device) return Placement::kDevice;
+  // With device code to run, Clang skips the call only for a false `if`.
+  if (has(record, TargetBegin::kChoseHost) ||
+      (record.construct == Construct::kHostTeams && has(record, TargetBegin::kHasImage))) {
+    return Placement::kHostByChoice;
+  }
+  // The host's own number is the one after the last device's.
+  const auto setup = setups_.find(record.module);
+  const OffloadSetup* known = setup != setups_.end() ? &process_.setups[setup->second] : nullptr;
+  return known != nullptr && known->names_host && known->devices > 0 &&
+                 record.device == known->devices
+             ? Placement::kHostByChoice
+             : Placement::kHost;
+}
+
+size_t Constructs::row_for(const Open& open, Placement placement) {
+  const TargetBegin& record = open.record;
+  const Construct construct =
+      record.construct == Construct::kHostTeams ? Construct::kRegion : record.construct;
+  const StackId stack = open.stack.value_or(StackId::kEmpty);
+  const auto [entry, added] =
+      rows_.try_emplace({stack, construct, placement, record.device}, process_.constructs.size());
+  if (added) {
+    process_.constructs.push_back({.construct = construct,
+                                   .stack = stack,
+                                   .module = open.module,
+                                   .placement = placement,
+                                   .device = static_cast<int32_t>(record.device),
+                                   .has_image = has(record, TargetBegin::kHasImage),
+                                   .names_device = has(record, TargetBegin::kNamesDevice)});
+  }
+  if (const auto setup = setups_.find(record.module); setup != setups_.end()) {
+    process_.constructs[entry->second].setup = setup->second;
+  }
+  return entry->second;
+}
+
+void Constructs::move_data(const Moment& now, const Open& open, size_t row, Construct step) {
+  ConstructRuns& runs = process_.constructs[row];
+  const Caller caller{now.thread, runs.stack, allocator_for(runs.construct), now.time_ns, 0};
+  const MappedData::Request request{static_cast<uint32_t>(runs.device), open.maps, caller,
+                                    !device_is_traced_};
+  const auto copies = step == Construct::kEnterData  ? data_.enter(request)
+                      : step == Construct::kExitData ? data_.exit(request)
+                                                     : MappedData::update(request);
+  if (device_is_traced_) return;
+  for (const auto [direction, bytes] : copies) {
+    log_.count(direction, NameId::kNone, bytes, caller);
+    add_copy(runs, direction, bytes);
+  }
+}
+
+void Constructs::count_kernel(const Moment& now, ConstructRuns& row,
+                              std::optional<uint64_t> duration_ns) {
+  const Caller caller{now.thread, row.stack, allocator_for(row.construct), now.time_ns, 0};
+  const NameId name = objects_.intern(kernel_name_of(stacks_[row.stack].site));
+  const uint32_t work = log_.sources()[log_.count(CommandKind::kKernel, name, 0, caller)].work;
+  process_.work[work].times.count_finished();
+  if (duration_ns) process_.work[work].times.add_time(*duration_ns);
+  ++row.launches;
+  add_kernel(row, work);
+}
+
+void Constructs::close(const Moment& now, Open open, Placement placement, bool finished) {
+  Lane& lane = lanes_[now.lane];
+  const Construct construct = open.record.construct;
+  const uint64_t duration_ns = now.time_ns - open.start_ns;
+  const std::optional<size_t> refused_row = std::exchange(lane.refused_row, std::nullopt);
+  if (construct == Construct::kHostTeams && refused_row &&
+      (!open.stack ||
+       stacks_[*open.stack].site_key() ==
+           stacks_[process_.constructs[*refused_row].stack].site_key() ||
+       stacks_[process_.constructs[*refused_row].stack].site->line == 0)) {
+    ConstructRuns& row = process_.constructs[*refused_row];
+    ++row.timed_runs;
+    row.total_ns += duration_ns;
+    return;
+  }
+  if (construct == Construct::kDataEnd) {
+    if (lane.data.empty()) return;
+    const size_t row = lane.data.back().row;
+    open.maps = std::move(lane.data.back().maps);
+    lane.data.pop_back();
+    process_.constructs[row].total_ns += duration_ns;
+    add_work(process_.constructs[row], open.work);
+    if (process_.constructs[row].placement == Placement::kDevice) {
+      move_data(now, open, row, Construct::kExitData);
+    }
+    return;
+  }
+  if (!open.stack) return;
+
+  const size_t index = row_for(open, placement);
+  ConstructRuns& row = process_.constructs[index];
+  const bool is_region = row.construct == Construct::kRegion;
+  const bool runs_afterwards = construct == Construct::kRegion && placement != Placement::kDevice &&
+                               row.setup &&
+                               process_.setups[*row.setup].toolchain == Toolchain::kLlvm;
+  const bool timed = !runs_afterwards && !has(open.record, TargetBegin::kMayOutlast);
+  ++row.runs;
+  row.timed_runs += timed ? 1 : 0;
+  row.total_ns += timed ? duration_ns : 0;
+  row.most_teams =
+      std::max(row.most_teams, open.work.launches > 0 ? open.work.most_teams : open.record.teams);
+  for (const format::TargetMap& map : open.maps) row.mapped_bytes += map.bytes;
+  add_work(row, open.work);
+  if (runs_afterwards && open.stack != StackId::kEmpty) lane.refused_row = index;
+  if (is_region && placement == Placement::kHost) {
+    row.bytes_left_on_device = std::max(row.bytes_left_on_device, data_.bytes());
+  }
+  if (placement == Placement::kDevice) {
+    move_data(now, open, index,
+              is_region || construct == Construct::kDataBegin ? Construct::kEnterData : construct);
+    if (is_region && !device_is_traced_) {
+      count_kernel(now, row, timed && finished ? std::optional(duration_ns) : std::nullopt);
+    }
+    if (is_region && finished) move_data(now, open, index, Construct::kExitData);
+  }
+  if (construct == Construct::kDataBegin) lane.data.push_back({index, std::move(open.maps)});
+}
+
+void Constructs::end(const Moment& now, TargetEnd::Outcome outcome) {
+  auto& stack = lanes_[now.lane].open;
+  if (stack.empty()) return;
+  if (outcome == TargetEnd::kImageRejected) {
+    stack.back().work.image_rejected = true;
+    return;
+  }
+  Open open = std::move(stack.back());
+  stack.pop_back();
+  const Placement placement = placement_of(open, outcome == TargetEnd::kOnDevice);
+  close(now, std::move(open), placement, true);
+}
+
+// The program ended inside these.
+void Constructs::finish(uint64_t time_ns) {
+  const bool was_stopped = process_.ending == Ending::kSignalled
+                               ? process_.status == SIGABRT
+                               : process_.ending != Ending::kExited || process_.status != 0;
+  const auto policy = process_.variables.find("OMP_TARGET_OFFLOAD");
+  const bool is_mandatory =
+      policy != process_.variables.end() && equals_ignoring_case(policy->second, "mandatory");
+  for (auto& [index, lane] : lanes_) {
+    for (Open& open : std::exchange(lane.open, {})) {
+      const TargetBegin& record = open.record;
+      const auto setup = setups_.find(record.module);
+      const bool is_llvm =
+          setup != setups_.end() && process_.setups[setup->second].toolchain == Toolchain::kLlvm;
+      const bool could_offload =
+          has(record, TargetBegin::kHasDevice) &&
+          (record.construct != Construct::kRegion || has(record, TargetBegin::kHasImage));
+      Placement placement = placement_of(open, could_offload);
+      if (open.work.image_rejected ||
+          (placement == Placement::kHost && was_stopped &&
+           record.construct != Construct::kHostTeams && (is_llvm || is_mandatory))) {
+        placement = Placement::kRefused;
+      }
+      close({index, 0, time_ns}, std::move(open), placement, false);
+    }
+  }
+  // One kernel serves all the stacks that reach its region.
+  for (ConstructRuns& row : process_.constructs) {
+    for (const uint32_t index : row.kernels) {
+      const Work& work = process_.work[index];
+      const double share = static_cast<double>(row.launches) /
+                           static_cast<double>(std::max(work.calls, row.launches));
+      row.kernel_ns += static_cast<uint64_t>(static_cast<double>(work.times.total_ns()) * share);
+    }
+  }
+}
+
+const Constructs::Open* Constructs::on_device(uint32_t lane) const {
+  const auto found = lanes_.find(lane);
+  if (found == lanes_.end() || found->second.open.empty()) return nullptr;
+  const Open& open = found->second.open.back();
+  const bool needs_image = open.record.construct == Construct::kRegion;
+  const bool reaches_device = open.record.construct == Construct::kDataEnd ||
+                              (has(open.record, TargetBegin::kHasDevice) &&
+                               (!needs_image || has(open.record, TargetBegin::kHasImage)));
+  return reaches_device ? &open : nullptr;
+}
+
+Constructs::Open* Constructs::on_device(uint32_t lane) {
+  return const_cast<Open*>(std::as_const(*this).on_device(lane));
+}
+
+uint64_t Constructs::own_time_of(uint32_t lane, const ApiFunction& function, uint64_t duration_ns) {
+  Open* open = on_device(lane);
+  if (open == nullptr) return duration_ns;
+  if (function.api == kApi) return duration_ns - std::min(duration_ns, open->inner_call_ns);
+  device_is_traced_ |= function.api == "cuda";
+  open->inner_call_ns += duration_ns;
+  return duration_ns;
+}
+
+std::optional<StackId> Constructs::stack_on(uint32_t lane) const {
+  const Open* open = on_device(lane);
+  return open != nullptr && open->stack != StackId::kEmpty ? open->stack : std::nullopt;
+}
+
+const ApiFunction* Constructs::allocator_on(uint32_t lane) const {
+  const Open* open = on_device(lane);
+  return open != nullptr ? &allocator_for(open->record.construct) : nullptr;
+}
+
+void Constructs::note_command(uint32_t lane, CommandKind kind, uint32_t work,
+                              const format::Operation& operation) {
+  Open* open = on_device(lane);
+  if (open == nullptr) return;
+  add_copy(open->work, kind, operation.bytes);
+  if (kind != CommandKind::kKernel || open->record.construct != Construct::kRegion) return;
+  ++open->work.launches;
+  open->work.most_teams = std::max(open->work.most_teams, operation.grid[0]);
+  add_kernel(open->work, work);
+}
+
+bool Constructs::note_failed_build(uint32_t lane) {
+  Open* open = on_device(lane);
+  if (open != nullptr) open->work.image_rejected = true;
+  return open != nullptr;
+}
+
+}  // namespace gpuwhy::model

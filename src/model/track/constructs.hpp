@@ -1,0 +1,97 @@
+// Follows OpenMP's target constructs. Where the device's own API is traced, as CUDA is, the
+// commands inside a construct are credited to it. Elsewhere its clauses say what they must have
+// been.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <tuple>
+#include <unordered_map>
+#include <vector>
+
+#include "model/track/mapped_data.hpp"
+#include "model/track/work_log.hpp"
+
+namespace gpuwhy::model {
+
+class Constructs {
+ public:
+  // Where and when a record was written.
+  struct Moment {
+    uint32_t lane;
+    uint32_t thread;
+    uint64_t time_ns;
+  };
+
+  Constructs(Process& process, StackTable& stacks, Objects& objects, DeviceLines& lines,
+             WorkLog& log)
+      : process_(process),
+        stacks_(stacks),
+        objects_(objects),
+        log_(log),
+        data_(process, objects, lines) {}
+
+  void add(const format::OffloadSetup& record);
+  void add(const format::TargetPlace& record);
+  // `body` is where the record's is.
+  void begin(const Moment& now, const format::TargetBegin& record, StackId call, CodeAddress body);
+  void add(uint32_t lane, const format::TargetMap& record);
+  void end(const Moment& now, format::TargetEnd::Outcome outcome);
+  void finish(uint64_t time_ns);
+
+  // The rest are for the records of other APIs. Each does nothing outside a construct on a device.
+
+  // Gives the part of the call's time that no call inside it has claimed.
+  uint64_t own_time_of(uint32_t lane, const ApiFunction& function, uint64_t duration_ns);
+  [[nodiscard]] std::optional<StackId> stack_on(uint32_t lane) const;
+  // Under whose name memory is held.
+  [[nodiscard]] const ApiFunction* allocator_on(uint32_t lane) const;
+  void note_command(uint32_t lane, CommandKind kind, uint32_t work,
+                    const format::Operation& operation);
+  // True if that is the device's image being refused, which is no error of the program's.
+  bool note_failed_build(uint32_t lane);
+
+ private:
+  struct Open {
+    format::TargetBegin record;
+    std::optional<StackId> stack;  // none for teams that are not a region
+    ModuleId module{};
+    uint64_t start_ns = 0;
+    uint64_t inner_call_ns = 0;
+    std::vector<format::TargetMap> maps;
+    ConstructRuns work;  // only what commands add to
+  };
+  struct OpenData {
+    size_t row;
+    std::vector<format::TargetMap> maps;
+  };
+  struct Lane {
+    std::vector<Open> open;  // a region on the host can run tasks that have constructs
+    std::vector<OpenData> data;
+    std::optional<size_t> refused_row;  // Clang's code is about to run this on the host
+  };
+
+  [[nodiscard]] Open* on_device(uint32_t lane);
+  [[nodiscard]] const Open* on_device(uint32_t lane) const;
+  std::optional<StackId> stack_for(const format::TargetBegin& record, StackId call,
+                                   CodeAddress body);
+  [[nodiscard]] Placement placement_of(const Open& open, bool on_device) const;
+  size_t row_for(const Open& open, Placement placement);
+  void close(const Moment& now, Open open, Placement placement, bool finished);
+  void move_data(const Moment& now, const Open& open, size_t row, Construct step);
+  void count_kernel(const Moment& now, ConstructRuns& row, std::optional<uint64_t> duration_ns);
+
+  Process& process_;
+  StackTable& stacks_;
+  Objects& objects_;
+  WorkLog& log_;
+  MappedData data_;
+  std::unordered_map<uint32_t, Lane> lanes_;
+  std::unordered_map<Handle, size_t> setups_;
+  std::unordered_map<Handle, SourcePlace> places_;
+  std::map<std::pair<StackId, Handle>, std::optional<StackId>> stacks_by_call_;
+  std::map<std::tuple<StackId, Construct, Placement, uint32_t>, size_t> rows_;
+  bool device_is_traced_ = false;
+};
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,100 @@
+#include "report/headline.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstring>
+#include <map>
+#include <set>
+
+#include "diagnose/support/units.hpp"
+#include "report/terminal.hpp"
+
+namespace gpuwhy::report {
+namespace {
+
+using diagnose::count_text;
+using diagnose::size_text;
+using diagnose::time_text;
+using model::Manifest;
+
+std::string ending_text(const Manifest& manifest, bool is_plural = false) {
+  const char* was = is_plural ? "were" : "was";
+  if (!manifest.elapsed_ns) return fmt::format("{} not seen to end", was);
+  if (!manifest.signal) return fmt::format("exited {}", manifest.exit_status.value_or(0));
+  const char* name = sigabbrev_np(*manifest.signal);
+  return name != nullptr ? fmt::format("{} ended by SIG{}", was, name)
+                         : fmt::format("{} ended by signal {}", was, *manifest.signal);
+}
+
+std::string outcome_text(const Manifest& manifest) {
+  const std::string command = command_text(manifest.command);
+  return manifest.elapsed_ns
+             ? fmt::format("{} ran {} and {}.", command, time_text(*manifest.elapsed_ns),
+                           ending_text(manifest))
+             : command + " was not seen to end: it is still running, or gpuwhy was killed with it.";
+}
+
+std::string job_outcome_text(const std::vector<Manifest>& ranks) {
+  uint64_t elapsed_ns = 0;
+  std::map<std::string, std::vector<const Manifest*>> by_ending;
+  for (const Manifest& rank : ranks) {
+    elapsed_ns = std::max(elapsed_ns, rank.elapsed_ns.value_or(0));
+    by_ending[ending_text(rank)].push_back(&rank);
+  }
+  if (by_ending.size() == 1) {
+    Manifest job = ranks.front();
+    if (job.elapsed_ns) job.elapsed_ns = elapsed_ns;
+    return outcome_text(job);
+  }
+  std::vector<std::string> clauses;
+  for (const auto& [ending, alike] : by_ending) {
+    std::vector<uint32_t> numbers;
+    for (const Manifest* rank : alike) numbers.push_back(rank->rank.value_or(0));
+    clauses.push_back(diagnose::ranks_text(numbers) + " " +
+                      ending_text(*alike.front(), alike.size() > 1));
+  }
+  return fmt::format("{} ran {}: {}.", command_text(ranks.front().command), time_text(elapsed_ns),
+                     fmt::join(clauses, "; "));
+}
+
+}  // namespace
+
+std::string command_text(const std::vector<std::string>& command) {
+  constexpr size_t kMaxColumns = 60;
+  return truncated(printable(fmt::format("{}", fmt::join(command, " "))), kMaxColumns);
+}
+
+std::string headline_of(const model::Run& run) {
+  std::vector<std::string> sentences;
+  std::map<std::string, std::vector<Manifest>> jobs;  // one may be spread over several results
+  for (const auto& [path, manifest, ranks] : run.results) {
+    if (ranks.empty()) sentences.push_back(outcome_text(manifest));
+    for (const Manifest& rank : ranks) jobs[manifest.job].push_back(rank);
+  }
+  for (const auto& job : jobs) sentences.push_back(job_outcome_text(job.second));
+
+  std::set<uint32_t> ranks;
+  std::set<std::string_view> hosts;
+  uint64_t host_bytes = 0;
+  uint64_t device_bytes = 0;
+  for (const model::Process& process : run.processes) {
+    host_bytes = std::max(host_bytes, process.peak_rss_bytes);
+    device_bytes = std::max(device_bytes, process.peak_device_bytes);
+    if (!process.rank) continue;
+    ranks.insert(*process.rank);
+    hosts.insert(process.host);
+  }
+  const char* each = ranks.size() > 1 ? " in one rank" : "";
+  if (ranks.size() > 1) {
+    sentences.push_back(fmt::format("{} on {}.", count_text(ranks.size(), "rank"),
+                                    count_text(hosts.size(), "host")));
+  }
+  if (host_bytes > 0)
+    sentences.push_back(fmt::format("Peak host memory {}{}.", size_text(host_bytes), each));
+  if (device_bytes > 0)
+    sentences.push_back(fmt::format("Peak device memory {}{}.", size_text(device_bytes), each));
+  return fmt::format("{}", fmt::join(sentences, " "));
+}
+
+}  // namespace gpuwhy::report

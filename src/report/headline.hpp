@@ -1,0 +1,16 @@
+// The first sentences of a report: what ran, where, and how it ended.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "model/run.hpp"
+
+namespace gpuwhy::report {
+
+std::string headline_of(const model::Run& run);
+
+// Cut to a length that suits a sentence or a table.
+std::string command_text(const std::vector<std::string>& command);
+
+}  // namespace gpuwhy::report

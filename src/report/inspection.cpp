@@ -1,0 +1,195 @@
+#include "report/inspection.hpp"
+
+#include <fmt/format.h>
+
+#include "diagnose/support/units.hpp"
+#include "report/json_parts.hpp"
+#include "report/page.hpp"
+#include "report/text_finding.hpp"
+
+namespace gpuwhy::report {
+namespace {
+
+using diagnose::count_text;
+using diagnose::InspectedFile;
+using diagnose::Inspection;
+
+constexpr size_t kRegionsShown = 8;
+
+const char* name_of(model::ImageKind kind) {
+  return kind == model::ImageKind::kGcc     ? "gcc"
+         : kind == model::ImageKind::kClang ? "clang"
+                                            : "cuda";
+}
+
+const char* name_of(model::Vendor vendor) {
+  switch (vendor) {
+    case model::Vendor::kNvidia: return "nvidia";
+    case model::Vendor::kAmd: return "amd";
+    case model::Vendor::kCpu: return "cpu";
+    default: return "other";
+  }
+}
+
+Page::Span label(std::string_view text) { return {fmt::format("{:<15}", text), Style::kBold}; }
+
+void write_machine(Page& page, const Inspection& here) {
+  page.paragraph(0, label("Machine"), {here.machine.host});
+  for (const model::Gpu& gpu : here.machine.gpus) {
+    page.paragraph(
+        0, label("GPU"),
+        {fmt::format("{}, {}{}", gpu.name, gpu.architecture,
+                     gpu.memory_bytes > 0 ? ", " + diagnose::size_text(gpu.memory_bytes) : "")});
+  }
+  if (here.machine.gpus.empty()) {
+    page.paragraph(0, label("GPU"),
+                   {here.machine.has_nvidia_card ? "An NVIDIA card, with no driver that works"
+                                                 : "No NVIDIA or AMD GPU was found"});
+  }
+  for (const auto& [name, value] : here.variables)
+    page.paragraph(0, label("Variable"), {name + "=" + value});
+}
+
+std::string region_text(const model::SourcePlace& region) {
+  const std::string function =
+      region.function.empty() ? "an unnamed function" : short_name(region.function);
+  if (region.line == 0) return "in " + function;
+  return region.file.empty()
+             ? fmt::format("line {} in {}", region.line, function)
+             : fmt::format("{}:{} in {}", model::file_name_of(region.file), region.line, function);
+}
+
+void write_regions(Page& page, const std::vector<model::SourcePlace>& regions, bool everything) {
+  const bool lacks_lines =
+      std::any_of(regions.begin(), regions.end(), [](const auto& r) { return r.file.empty(); });
+  page.paragraph(
+      2, label("Target regions"),
+      {regions.empty() ? "None; it only maps data"
+                       : count_text(regions.size()) +
+                             (lacks_lines ? "; build it with -g for their places" : "")});
+  const size_t shown =
+      everything || regions.size() <= kRegionsShown + 1 ? regions.size() : kRegionsShown;
+  for (size_t i = 0; i < shown; ++i) page.paragraph(2, label(""), {region_text(regions[i])});
+  if (shown < regions.size()) {
+    page.paragraph(
+        2, label(""),
+        {fmt::format("and {} more: gpuwhy inspect --all", count_text(regions.size() - shown)),
+         Style::kDim});
+  }
+}
+
+void write_file(Page& page, const InspectedFile& file, bool everything) {
+  const model::Binary& binary = file.binary;
+  page.blank_line();
+  page.paragraph(0, {}, {file.path, Style::kBold});
+  if (file.verdicts.empty())
+    return page.paragraph(2, {}, {"It has no target region and no device image."});
+  if (!binary.compiler.name.empty()) {
+    page.paragraph(2, label("Compiler"),
+                   {fmt::format("{} {}", binary.compiler.name, binary.compiler.major)});
+  }
+  if (binary.toolchain) write_regions(page, binary.regions, everything);
+  std::vector<std::string> images;
+  images.reserve(binary.images.size());
+  for (const model::DeviceImage& image : binary.images)
+    images.push_back(diagnose::image_text(image));
+  page.paragraph(2, label("Device images"),
+                 {images.empty() ? "None" : diagnose::list_text(images)});
+  for (const diagnose::Verdict& verdict : file.verdicts) {
+    const Page::Span lead = label(verdict.api == "cuda" ? "CUDA code" : "OpenMP code");
+    const bool is_for_cpu =
+        binary.images.size() == 1 && binary.images[0].vendor == model::Vendor::kCpu;
+    if (verdict.obstructions.empty()) {
+      page.paragraph(2, lead,
+                     {is_for_cpu ? "Can run here, on Clang's CPU device" : "Can run on a GPU here",
+                      Style::kGood});
+    }
+    for (const diagnose::Obstruction& obstruction : verdict.obstructions) {
+      const bool is_first = &obstruction == verdict.obstructions.data();
+      page.paragraph(
+          2, is_first ? lead : label(""),
+          {fmt::format("{} {} ({}).", is_first ? "Cannot run on a device here:" : "Also,",
+                       obstruction.reason, name_of(obstruction.cause)),
+           Style::kFault});
+      page.paragraph(2, label(""), {"Fix: " + obstruction.fix});
+    }
+  }
+}
+
+Json verdict_json(const diagnose::Verdict& verdict) {
+  return {{"api", verdict.api},
+          {"can_run", verdict.obstructions.empty()},
+          {"causes", array_of(verdict.obstructions, [](const diagnose::Obstruction& o) {
+             return Json{{"cause", name_of(o.cause)}, {"reason", o.reason}, {"fix", o.fix}};
+           })}};
+}
+
+Json file_json(const InspectedFile& file) {
+  const auto region_json = [](const model::SourcePlace& region) {
+    return Json{{"file", or_null(region.file)},
+                {"line", region.line > 0 ? Json(region.line) : Json()},
+                {"function", or_null(region.function)}};
+  };
+  const auto image_json = [](const model::DeviceImage& image) {
+    return Json{{"kind", name_of(image.kind)},
+                {"vendor", name_of(image.vendor)},
+                {"architecture", or_null(image.architecture)},
+                {"portable", image.is_portable}};
+  };
+  return {{"path", file.path},
+          {"compiler", or_null(file.binary.compiler.banner)},
+          {"regions", array_of(file.binary.regions, region_json)},
+          {"images", array_of(file.binary.images, image_json)},
+          {"verdicts", array_of(file.verdicts, verdict_json)}};
+}
+
+}  // namespace
+
+std::string to_text(const Inspection& inspection, const Terminal& terminal, bool everything) {
+  Page page(terminal);
+  if (!inspection.software && inspection.files.empty() && !inspection.searched_folders) return "";
+  write_machine(page, inspection);
+  if (inspection.software) {
+    page.blank_line();
+    for (const diagnose::Support& support : diagnose::support_in(inspection)) {
+      page.paragraph(0, label(support.api),
+                     {(support.traced ? "Traced. " : "Not traced. ") + support.text});
+    }
+  }
+  for (const InspectedFile& file : inspection.files) write_file(page, file, everything);
+  if (inspection.searched_folders) {
+    page.blank_line();
+    page.paragraph(0, {},
+                   {inspection.plain_files == 0 && inspection.files.empty()
+                        ? "No executable or library was found."
+                        : fmt::format("Left out, with no target region and no device image: {}.",
+                                      count_text(inspection.plain_files, "ELF file"))});
+  }
+  return page.text();
+}
+
+std::string to_json(const Inspection& inspection) {
+  const model::Machine& machine = inspection.machine;
+  const auto gpu_json = [](const model::Gpu& gpu) {
+    return Json{{"name", gpu.name},
+                {"vendor", name_of(gpu.vendor)},
+                {"architecture", gpu.architecture},
+                {"memory_bytes", gpu.memory_bytes}};
+  };
+  const auto support_json = [](const diagnose::Support& support) {
+    return Json{{"name", support.api}, {"traced", support.traced}, {"text", support.text}};
+  };
+  return text_of(
+      {{"schema", kSchema},
+       {"host", machine.host},
+       {"gpus", array_of(machine.gpus, gpu_json)},
+       {"cuda_driver_version", machine.cuda_version > 0 ? Json(machine.cuda_version) : Json()},
+       {"variables", inspection.variables},
+       {"apis", inspection.software ? array_of(diagnose::support_in(inspection), support_json)
+                                    : Json::array()},
+       {"files", array_of(inspection.files, file_json)},
+       {"plain_files", inspection.plain_files},
+       {"errors", inspection.errors}});
+}
+
+}  // namespace gpuwhy::report

@@ -1,0 +1,33 @@
+// What the JSON of every command shares.
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string>
+
+namespace gpuwhy::report {
+
+using Json = nlohmann::ordered_json;
+
+inline constexpr int kSchema = 1;
+
+template <class Items>
+Json array_of(const Items& items, const auto& convert) {
+  Json array = Json::array();
+  for (const auto& item : items) array.push_back(convert(item));
+  return array;
+}
+
+inline Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+template <class T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+// Escaping all but ASCII keeps a terminal's control codes out; bytes that are no UTF-8 become
+// U+FFFD.
+inline std::string text_of(const Json& json) {
+  return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace gpuwhy::report
