@@ -268,6 +268,13 @@ std::vector<Finding> find_empty_profile(const Run& run) {
   if (!finding) {
     finding = made_calls ? no_kernels(run) : no_gpu_calls(run);
     add_idle_code(run, *finding);
+    if (std::any_of(run.results.begin(), run.results.end(),
+                    [](const auto& result) { return result.manifest.has_failed(); })) {
+      finding->fix =
+          "The program failed, perhaps before it came to its GPU work: start with its own error "
+          "message. " +
+          finding->fix;
+    }
   }
   finding->tree = process_tree(run);
   finding->evidence = {{"launches_while_paused", uint64_t{0}},

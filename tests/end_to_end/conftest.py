@@ -2,8 +2,7 @@ import os
 from pathlib import Path
 
 import pytest
-
-RUNTIMES = Path(os.environ.get("GPUWHY_TEST_RUNTIMES", "/nonexistent"))
+from harness import RUNTIMES
 
 # Each is the variables that select it, and a file that scripts/install-runtimes makes for it.
 OTHER_STACKS = {

@@ -14,6 +14,7 @@ PROGRAMS = BUILD / "tests/programs"
 SOURCES = ROOT / "tests/programs"
 EXAMPLE_SOURCES = ROOT / "examples"
 EXAMPLES = BUILD / "examples"
+RUNTIMES = Path(os.environ.get("GPUWHY_TEST_RUNTIMES", "/nonexistent"))
 TIMEOUT_S = 120
 
 
@@ -41,7 +42,12 @@ class Report:
 
     @property
     def findings(self):
-        return self.json["findings"]
+        """All but the one that every program with no GPU work gets."""
+        return [finding for finding in self.json["findings"] if finding["id"] != "empty-profile"]
+
+    @property
+    def empty_profile(self):
+        return next((f for f in self.json["findings"] if f["id"] == "empty-profile"), None)
 
     @property
     def finding(self):
@@ -91,13 +97,13 @@ def start_waiting(*command):
 
 
 def tagged(tag):
-    """The file name and line of the test program that carries the comment @tag."""
+    """The file and line of the test program that carries the comment @tag."""
     places = [
-        (source.name, number)
-        for source in SOURCES.iterdir()
-        if source.is_file()
+        (source, number)
+        for source in SOURCES.rglob("*")
+        if source.is_file() and source.suffix != ".pyc"
         for number, line in enumerate(source.read_text().splitlines(), 1)
-        if re.search(rf"(//|#) @{tag}$", line)
+        if re.search(rf"(//|#|!) @{tag}$", line)
     ]
     assert len(places) == 1, places
     return places[0]
@@ -105,12 +111,14 @@ def tagged(tag):
 
 def is_at(frame, tag):
     """A formatter may have wrapped the tagged statement, so its first lines count too."""
-    name, last = tagged(tag)
-    lines = (SOURCES / name).read_text().splitlines()
+    source, last = tagged(tag)
+    lines = source.read_text().splitlines()
     first = last
-    while not name.endswith(".py") and not re.search(r"([;{}]|^)\s*(//.*)?$", lines[first - 2]):
+    while source.suffix.startswith(".c") and not re.search(
+        r"([;{}]|^)\s*(//.*)?$", lines[first - 2]
+    ):
         first -= 1
-    return Path(frame["file"] or "").name == name and first <= frame["line"] <= last
+    return Path(frame["file"] or "").name == source.name and first <= frame["line"] <= last
 
 
 def passes_through(finding, tag):

@@ -52,14 +52,27 @@ def test_a_profiler_inside_the_program_gets_what_it_would_alone(mode):
 
 
 @pytest.mark.parametrize(
-    ("env", "note"),
+    ("env", "cause", "words"),
     [
-        ({"GPUWHY_CUPTI": "/nowhere/libcupti.so"}, "pip install nvidia-cuda-cupti or"),
-        ({"FAKE_CUPTI_IS_TAKEN": "1"}, "Another profiler had it first"),
-        ({"CUDA_INJECTION64_PATH": "/nowhere/other.so"}, "names /nowhere/other.so"),
+        (
+            {"GPUWHY_CUPTI": "/nowhere/libcupti.so"},
+            "collector-missing",
+            "pip install nvidia-cuda-cupti or",
+        ),
+        ({"FAKE_CUPTI_IS_TAKEN": "1"}, "profiler-conflict", "Another profiler had it first"),
+        (
+            {"CUDA_INJECTION64_PATH": "/nowhere/other.so"},
+            "profiler-conflict",
+            "names /nowhere/other.so",
+        ),
     ],
 )
-def test_the_program_runs_and_the_report_says_why_it_was_not_traced(env, note):
+def test_the_program_runs_and_the_report_says_why_it_was_not_traced(env, cause, words):
     result = trace(PROGRAM, "leak", env=env)
-    assert note in result.notes
-    assert result.launches == {}
+    assert (result.empty_profile["cause"], result.notes, result.launches) == (cause, "", {})
+    assert words in result.empty_profile["detail"] + result.empty_profile["fix"]
+    beside_opencl = trace(
+        "sh", "-c", f"{PROGRAM} leak; {PROGRAMS}/every_device", env=env, output="both"
+    )
+    assert beside_opencl.empty_profile is None
+    assert words in beside_opencl.notes

@@ -6,8 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import RUNTIMES
-from harness import SOURCES, execute, gpuwhy, is_at, passes_through, report, tagged, trace
+from harness import RUNTIMES, SOURCES, execute, gpuwhy, is_at, passes_through, report, tagged, trace
 
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 SCRIPT = SOURCES / "keeps_objects.py"

@@ -11,7 +11,7 @@ target_link_libraries(host_memory PRIVATE vendor)
 set_target_properties(host_memory PROPERTIES BUILD_RPATH_USE_ORIGIN ON)
 
 if(GPUWHY_CUDA_INCLUDES)
-  add_library(fake_cuda SHARED fake_cuda/driver.cpp)
+  add_library(fake_cuda SHARED fake_cuda/driver.cpp fake_cuda/plugin_needs.cpp)
   add_library(fake_cupti SHARED fake_cuda/cupti.cpp)
   target_include_directories(fake_cuda SYSTEM PUBLIC ${GPUWHY_CUDA_INCLUDES})
   target_link_libraries(fake_cupti PRIVATE fake_cuda)
@@ -21,3 +21,7 @@ if(GPUWHY_CUDA_INCLUDES)
   target_link_libraries(cuda_driver PRIVATE fake_cuda)
   add_dependencies(cuda_driver fake_cupti)
 endif()
+
+# The tests build these with other compilers. Here they are only listed, for the linter.
+add_library(offload_sources OBJECT EXCLUDE_FROM_ALL offload/regions.c offload/ranks.c)
+target_include_directories(offload_sources SYSTEM PRIVATE /usr/lib/x86_64-linux-gnu/openmpi/include)

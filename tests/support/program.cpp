@@ -140,7 +140,11 @@ const model::Run& Program::run() {
   return run_;
 }
 
-std::vector<diagnose::Finding> Program::diagnose() { return diagnose::diagnose(run()); }
+std::vector<diagnose::Finding> Program::diagnose() {
+  std::vector<diagnose::Finding> findings = diagnose::diagnose(run());
+  std::erase_if(findings, [](const auto& finding) { return finding.id == "empty-profile"; });
+  return findings;
+}
 
 double number(const diagnose::Finding& finding, const std::string& name) {
   const diagnose::Value& value = evidence(finding, name);

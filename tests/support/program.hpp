@@ -58,6 +58,7 @@ class Program {
 
   // Ends the program.
   const model::Run& run();
+  // Without empty-profile, since few of these programs need to launch anything.
   std::vector<diagnose::Finding> diagnose();
   [[nodiscard]] uint32_t line_of(model::StackId stack) const {
     return run_.stacks[stack].site->line;

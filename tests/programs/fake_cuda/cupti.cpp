@@ -41,7 +41,7 @@ void ran(const char* kernel, uint32_t correlation) {
   record.name = kernel;
   record.correlationId = correlation;
   record.start = uint64_t{2000} * correlation;
-  record.end = record.start + 1000;
+  record.end = record.start + fake_setting("FAKE_CUDA_KERNEL_NS", 1000);
   memcpy(g_buffer + g_used_bytes, &record, sizeof record);
   g_used_bytes += sizeof record;
 }

@@ -51,6 +51,9 @@ CUresult give(auto* result, auto value) {
 
 // NOLINTBEGIN(readability-identifier-naming)
 CUresult cuInit(unsigned /*flags*/) {
+  if (const char* visible = getenv("CUDA_VISIBLE_DEVICES"); visible != nullptr && *visible != '0') {
+    return CUDA_ERROR_NO_DEVICE;
+  }
   const char* path = getenv("CUDA_INJECTION64_PATH");
   if (void* tool = path != nullptr ? dlopen(path, RTLD_NOW) : nullptr) {
     reinterpret_cast<int (*)()>(dlsym(tool, "InitializeInjection"))();
@@ -58,7 +61,9 @@ CUresult cuInit(unsigned /*flags*/) {
   return CUDA_SUCCESS;
 }
 
-CUresult cuDriverGetVersion(int* version) { return give(version, 13000); }
+CUresult cuDriverGetVersion(int* version) {
+  return give(version, fake_setting("FAKE_CUDA_VERSION", 13000));
+}
 CUresult cuCtxGetDevice(CUdevice* device) { return give(device, 0); }
 CUresult cuDeviceTotalMem(size_t* bytes, CUdevice /*device*/) { return give(bytes, kCardBytes); }
 
@@ -116,6 +121,33 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, uns
   return traced(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
                 cuLaunchKernel_params{f, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra},
                 nothing, reinterpret_cast<const char*>(f));
+}
+
+CUresult cuMemGetAddressRange(CUdeviceptr* start, size_t* bytes, CUdeviceptr inside) {
+  const std::lock_guard lock(g_mutex);
+  const auto after = g_blocks.upper_bound(inside);
+  if (after == g_blocks.begin()) return CUDA_ERROR_NOT_FOUND;
+  *start = std::prev(after)->first;
+  return give(bytes, std::prev(after)->second);
+}
+
+CUresult cuMemcpyHtoD(CUdeviceptr target, const void* source, size_t bytes) {
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuMemcpyHtoD_v2,
+                cuMemcpyHtoD_v2_params{target, source, bytes}, nothing);
+}
+
+CUresult cuMemcpyDtoH(void* target, CUdeviceptr source, size_t bytes) {
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuMemcpyDtoH_v2,
+                cuMemcpyDtoH_v2_params{target, source, bytes}, nothing);
+}
+
+CUresult cuModuleLoadData(CUmodule* module, const void* image) {
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuModuleLoadData, cuModuleLoadData_params{module, image},
+                [&] {
+                  return fake_setting("FAKE_CUDA_REFUSES_IMAGES", 0) != 0
+                             ? CUDA_ERROR_INVALID_IMAGE
+                             : give(module, reinterpret_cast<CUmodule>(&g_blocks));
+                });
 }
 
 CUresult cuCtxSynchronize() { return traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, 0, nothing); }

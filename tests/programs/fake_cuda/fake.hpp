@@ -4,6 +4,8 @@
 
 #include <cupti.h>
 
+#include <cstdlib>
+
 // The driver calls these, once CUPTI has set them.
 struct FakeHooks {
   void (*call)(CUpti_CallbackId id, const CUpti_CallbackData& data);
@@ -11,6 +13,14 @@ struct FakeHooks {
 };
 extern "C" FakeHooks fake_hooks;
 
-#define FAKE_FUNCTIONS(X) \
-  X(cuMemAlloc_v2)        \
-  X(cuMemFree_v2) X(cuModuleGetFunction) X(cuLaunchKernel) X(cuCtxSynchronize) X(cuMemGetInfo_v2)
+inline int fake_setting(const char* variable, int usual) {
+  const char* value = getenv(variable);
+  return value != nullptr ? atoi(value) : usual;
+}
+
+// clang-format off
+#define FAKE_FUNCTIONS(X)                                                          \
+  X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetInfo_v2) X(cuMemcpyHtoD_v2)           \
+  X(cuMemcpyDtoH_v2) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel)  \
+  X(cuCtxSynchronize)
+// clang-format on

@@ -1,0 +1,81 @@
+"""A report with no kernel always says why."""
+
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, execute, trace
+from toolchains import DRIVES, library, need, stand_in_gpu, without_driver
+
+LOADS = "import ctypes, sys; ctypes.CDLL(sys.argv[1])"
+
+
+def tree_of(result):
+    return {
+        (row["depth"], row["program"], row["state"]) for row in result.empty_profile["process_tree"]
+    }
+
+
+def compile_empty(*flags):
+    done = execute("cc", "-x", "c", "-", *flags, input="int main(void) { return 3; }")
+    assert done.returncode == 0, done.stderr
+
+
+def test_the_tree_shows_who_came_how_far():
+    script = f"sort /dev/null; /usr/bin/python3 -c '{LOADS}' libOpenCL.so.1; true"
+    result = trace("sh", "-c", script)
+    assert (result.empty_profile["cause"], result.empty_profile["site"]) == ("no-gpu-calls", None)
+    assert tree_of(result) == {
+        (0, "sh", "traced, loaded no GPU runtime"),
+        (1, "sort", "traced, loaded no GPU runtime"),
+        (1, "python3", "loaded OpenCL, no call seen"),
+    }
+
+
+def test_a_launcher_with_no_gpu_work_of_its_own_is_no_fault():
+    assert trace("sh", "-c", f"{PROGRAMS}/every_device; true").json["findings"] == []
+
+
+def test_data_constructs_and_no_region():
+    result = trace(*DRIVES, library("gcc-host"), "only_data")
+    assert (result.empty_profile["cause"], result.findings) == ("no-kernels", [])
+    assert "and none was reached" in result.empty_profile["detail"]
+    assert "model.so was built with no device code" in result.empty_profile["detail"]
+
+
+@pytest.mark.parametrize("launcher", [(), ("env",), ("sh", "-c", '"$0"; exit $?')])
+def test_a_static_program(launcher):
+    compile_empty("-static", "-o", "app")
+    result = trace(*launcher, "./app", status=3)
+    assert result.empty_profile["cause"] == "static-binary"
+    assert (len(launcher) > 0, "app", "not traced: statically linked") in tree_of(result)
+
+
+def test_the_systems_static_helpers_are_not_the_cause():
+    need(Path("/sbin/ldconfig"))
+    assert trace("sh", "-c", "/sbin/ldconfig -p; true").empty_profile["cause"] == "no-gpu-calls"
+
+
+def test_an_api_that_has_no_collector():
+    compile_empty("-shared", "-o", "libamdhip64.so")
+    finding = trace("/usr/bin/python3", "-c", LOADS, "./libamdhip64.so").empty_profile
+    assert finding["cause"] == "collector-missing"
+    assert "HIP" in finding["title"]
+
+
+def test_a_driver_that_is_too_old():
+    result = trace("/usr/bin/python3", "-c", LOADS, "libcuda.so.1", env=stand_in_gpu(version=11080))
+    assert result.empty_profile["cause"] == "unsupported-driver"
+
+
+def test_a_variable_that_hides_the_gpu():
+    env = stand_in_gpu() | {"CUDA_VISIBLE_DEVICES": "-1"}
+    finding = trace("/usr/bin/python3", "-c", LOADS, "libcuda.so.1", env=env).empty_profile
+    assert finding["cause"] == "no-gpu-calls"
+    assert "CUDA_VISIBLE_DEVICES=-1 hides every GPU" in finding["detail"]
+
+
+def test_the_cuda_runtime_on_a_machine_with_no_driver():
+    without_driver()
+    compile_empty("-shared", "-o", "libcudart.so.13")
+    finding = trace("/usr/bin/python3", "-c", LOADS, "./libcudart.so.13").empty_profile
+    assert "has no GPU driver" in finding["detail"]
