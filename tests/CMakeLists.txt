@@ -9,7 +9,9 @@ add_executable(unit_tests
   diagnose/autopsy_test.cpp
   diagnose/failures_test.cpp
   diagnose/leaks_test.cpp
+  diagnose/offload_test.cpp
   diagnose/queue_backlog_test.cpp
+  diagnose/ranks_test.cpp
   format/recording_test.cpp
   launch/machine_memory_test.cpp
   model/model_test.cpp

@@ -23,5 +23,6 @@ if(GPUWHY_CUDA_INCLUDES)
 endif()
 
 # The tests build these with other compilers. Here they are only listed, for the linter.
-add_library(offload_sources OBJECT EXCLUDE_FROM_ALL offload/regions.c offload/ranks.c)
+add_library(offload_sources OBJECT EXCLUDE_FROM_ALL offload/regions.c offload/ranks.c
+  ${PROJECT_SOURCE_DIR}/examples/flood.c)
 target_include_directories(offload_sources SYSTEM PRIVATE /usr/lib/x86_64-linux-gnu/openmpi/include)
