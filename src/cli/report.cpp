@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include <algorithm>
+#include <set>
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
@@ -13,12 +13,10 @@ namespace {
 std::vector<model::ResultFolder> open_folders(const std::vector<std::string>& paths) {
   if (paths.empty()) return {model::ResultFolder::open_newest_in(".")};
   std::vector<model::ResultFolder> folders;
+  std::set<std::filesystem::path> seen;
   for (const std::string& path : paths) {
     auto folder = model::ResultFolder::open(path);
-    const auto same = [&](const auto& other) {
-      return std::filesystem::equivalent(other.path(), path);
-    };
-    if (std::none_of(folders.begin(), folders.end(), same)) folders.push_back(std::move(folder));
+    if (seen.insert(std::filesystem::canonical(path)).second) folders.push_back(std::move(folder));
   }
   return folders;
 }

@@ -61,7 +61,7 @@ std::string region_text(const model::SourcePlace& region) {
 
 void write_regions(Page& page, const std::vector<model::SourcePlace>& regions, bool everything) {
   const bool lacks_lines =
-      std::any_of(regions.begin(), regions.end(), [](const auto& r) { return r.file.empty(); });
+      std::all_of(regions.begin(), regions.end(), [](const auto& r) { return r.file.empty(); });
   page.paragraph(
       2, label("Target regions"),
       {regions.empty() ? "None; it only maps data"

@@ -148,8 +148,15 @@ def test_condas_runtime_answers_in_place_of_the_systems():
     assert_preloading_mends(finding, *command, env=stand_in_gpu())
 
 
-def test_libgomp_answers_in_place_of_llvms_runtime():
-    command = (*DRIVES, library("clang-cpu"), "steps", "libgomp.so.1")
+def test_libgomp_beside_llvms_runtime_does_no_harm():
+    result = call("clang-cpu", "resident", "libgomp.so.1")
+    assert {row["ran_on"] for row in result.json["target_constructs"]} == {"device"}
+
+
+def test_a_runtime_with_no_symbol_versions_answers_in_place_of_llvms():
+    Path("serial.c").write_text("int omp_get_num_devices(void) { return 0; }")
+    assert execute("gcc", "-shared", "serial.c", "-o", "libserial.so").returncode == 0
+    command = (*DRIVES, library("clang-cpu"), "steps", "./libserial.so")
     assert execute(*command).returncode == -signal.SIGABRT
     finding = fallback_in(trace(*command, status=128 + signal.SIGABRT), "runtime-conflict")
     assert_preloading_mends(finding, *command, env={})

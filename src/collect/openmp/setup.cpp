@@ -105,11 +105,13 @@ void describe_gcc_setup(const Client& client, uint64_t runtime, int devices, boo
   });
 }
 
-// libomptarget asks the global scope how many devices it has, and libgomp there says none.
+// libomptarget asks the global scope how many devices it has, and a runtime whose symbols have no
+// versions can answer instead. The host's number is that answer.
 void describe_llvm_setup(Client& client, uint64_t runtime, int devices) {
-  const auto answers = reinterpret_cast<uint64_t>(real_dlsym()(RTLD_NEXT, "omp_get_num_devices"));
-  dlerror();
-  const bool displaced = symbol_in_module(answers, "GOMP_offload_register") != nullptr;
+  auto* host_number = reinterpret_cast<int (*)()>(symbol_in_module(runtime, "omp_get_initial_device"));
+  const bool displaced = devices > 0 && host_number != nullptr && host_number() == 0;
+  const auto answers =
+      reinterpret_cast<uint64_t>(displaced ? real_dlsym()(RTLD_NEXT, "omp_get_num_devices") : nullptr);
   const char* policy = getenv("OMP_TARGET_OFFLOAD");
   client.barred = displaced || (policy != nullptr && strcasecmp(policy, "disabled") == 0);
   describe(client,
