@@ -38,7 +38,10 @@ def copy_rank(job: Path, rank: int) -> None:
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"rank": rank, "host": host}))
     for recording in (folder / "processes").iterdir():
         data = bytearray(recording.read_bytes())
-        pids = (pid + rank % RANKS_PER_HOST * 1000 for pid in struct.unpack_from("<II", data, PID_OFFSET))
+        pids = (
+            pid + rank % RANKS_PER_HOST * 1000
+            for pid in struct.unpack_from("<II", data, PID_OFFSET)
+        )
         struct.pack_into("<II", data, PID_OFFSET, *pids)
         struct.pack_into("72s", data, HOST_OFFSET, host.encode())
         recording.write_bytes(data)
@@ -67,7 +70,9 @@ def main() -> int:
             made = ranks
             usage = measure(*command)
             report = json.loads(usage.output)
-            named = [finding["ranks"] for finding in report["findings"] if finding["severity"] == "fault"]
+            named = [
+                finding["ranks"] for finding in report["findings"] if finding["severity"] == "fault"
+            ]
             if launches_in(report) != ranks * each or named != [list(range(ranks))]:
                 sys.exit(f"the report of {ranks} ranks lacks launches, or its one fault")
             first_s = first_s or usage.cpu_s / ranks

@@ -16,7 +16,7 @@ using model::Holding;
 using model::ObjectKind;
 
 // Less than this is a log or a list of timings. It is 120 samples, if the blocks are small.
-constexpr double kMinBytes = 4e6;
+constexpr double kMinBytes = model::kMinNotableBytes;
 // With no loop of device commands to go by, a leak is harder to tell from loading.
 constexpr double kMinBytesWithoutDeviceWork = 8e6;
 // A runtime's caches of compiled kernels reach tens of megabytes.

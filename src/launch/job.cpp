@@ -59,7 +59,7 @@ std::string hydra_control_port() {
 }
 
 std::string id_of_job(const model::Rank& rank) {
-  const std::string step = variable("SLURM_JOB_ID") + "." + variable("SLURM_STEP_ID");
+  std::string step = variable("SLURM_JOB_ID") + "." + variable("SLURM_STEP_ID");
   if (rank.from_scheduler) return step;
   for (std::string id : {variable("PMIX_NAMESPACE"), variable("OMPI_MCA_ess_base_jobid"),
                          variable("I_MPI_HYDRA_UUID"), hydra_control_port()}) {

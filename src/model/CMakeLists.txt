@@ -4,6 +4,7 @@ add_library(gpuwhy_model STATIC
   binary/images.cpp
   binary/regions.cpp
   command_pattern.cpp
+  condense.cpp
   history.cpp
   machine.cpp
   process_builder.cpp

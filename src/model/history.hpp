@@ -19,6 +19,7 @@
 
 namespace gpuwhy::model {
 
+class StackTable;
 using format::ObjectKind;
 
 // How far the process had come at the end of an epoch, and its totals then.
@@ -54,6 +55,7 @@ struct Holding {
   std::string function;    // the API function that creates the objects
   uint32_t device = 0;
   Pool pool{};
+  bool is_remainder = false;        // many stacks that hold little, named after the largest
   bool is_reserve = false;          // that pool took it from the driver
   std::optional<HoldingId> viewed;  // for views and mappings: where their buffers come from
 
@@ -93,6 +95,11 @@ struct Holding {
   [[nodiscard]] double acquired() const { return levels.empty() ? 0 : levels.back().acquired; }
 };
 
+// A stack with less than this part of its site's memory is not judged by itself.
+inline constexpr double kMinStackShare = 0.01;
+// No finding is about less host memory than this.
+inline constexpr double kMinNotableBytes = 4e6;
+
 class History {
  public:
   [[nodiscard]] const std::vector<Epoch>& epochs() const { return epochs_; }
@@ -121,6 +128,10 @@ class History {
   // A block that is being resized does not count as a low point.
   void give_back(HoldingId id, int64_t amount, double count, bool resizing = false);
   void revisit(HoldingId id) { ++level_of((*this)[id]).revisits; }
+
+  // The last change. A job has thousands of histories, and a compiler leaves thousands of stacks in
+  // each, so host memory that no finding could name is added up or dropped. In condense.cpp.
+  void condense(const StackTable& stacks);
 
  private:
   void start_epoch(uint64_t time_ns);

@@ -285,6 +285,7 @@ Process ProcessBuilder::finish() {
     process_.pools = std::move(before_gap_->pools);
     process_.regrowths = std::move(before_gap_->regrowths);
   }
+  process_.history.condense(stacks_);
   std::erase_if(process_.functions,
                 [](const ApiFunction& function) { return function.calls == 0; });
   return std::move(process_);

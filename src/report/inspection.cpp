@@ -47,7 +47,7 @@ void write_machine(Page& page, const Inspection& here) {
                                                  : "No NVIDIA or AMD GPU was found"});
   }
   for (const auto& [name, value] : here.variables)
-    page.paragraph(0, label("Variable"), {name + "=" + value});
+    page.paragraph(0, label("Variable"), {fmt::format("{}={}", name, value)});
 }
 
 std::string region_text(const model::SourcePlace& region) {

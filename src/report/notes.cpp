@@ -80,7 +80,7 @@ void note_notices(const model::Run& run, const std::vector<diagnose::Finding>& f
         [&](const auto& who, const Process& p) {
           const auto [effect, its_fix] = diagnose::explain_notice(kind, who, p.notices.at(kind));
           fix = its_fix;
-          return fix.empty() ? effect : effect + " " + fix;
+          return fix.empty() ? effect : fmt::format("{} {}", effect, fix);
         });
     const auto says_it_too = [&](const diagnose::Finding& finding) { return finding.fix == fix; };
     if (std::any_of(findings.begin(), findings.end(), says_it_too)) notes.pop_back();

@@ -151,11 +151,11 @@ class TextReport {
 
   // Whatever the rules made of them, these are the lines to look at if memory is short.
   void write_largest_holders() {
-    constexpr int64_t kMinBytes = 4'000'000;
     if (processes_.empty()) return;
     std::vector<const model::Holding*> largest;
     for (const model::Holding& holding : processes_[0]->history.holdings()) {
-      if (holding.is_on_host() && !holding.in_driver && holding.peak >= kMinBytes)
+      if (holding.is_on_host() && !holding.in_driver && !holding.is_remainder &&
+          static_cast<double>(holding.peak) >= model::kMinNotableBytes)
         largest.push_back(&holding);
     }
     std::stable_sort(largest.begin(), largest.end(),

@@ -21,9 +21,8 @@ class Offload : public testing::Test {
     situation.setup = {.toolchain = Toolchain::kLlvm, .driver_loaded = true};
   }
 
-  model::Machine machine{.system = "debian",
-                         .gpus = {{Vendor::kNvidia, "H100", "sm_90"}},
-                         .cuda_version = 13000};
+  model::Machine machine{
+      .system = "debian", .gpus = {{Vendor::kNvidia, "H100", "sm_90"}}, .cuda_version = 13000};
   model::Binary binary{.compiler = {"GCC", 12},
                        .images = {{ImageKind::kGcc, Vendor::kNvidia, "sm_80", true}}};
   diagnose::Situation situation{.file = "model.so",

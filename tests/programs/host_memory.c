@@ -49,6 +49,7 @@ static void mapped(Rig rig) {
 static void reallocated(Rig rig) {
   char* all = NULL;
   for (size_t step = 0; step < kSteps; ++step) {
+    // NOLINTNEXTLINE(bugprone-suspicious-realloc-usage)
     all = realloc(all, (step + 1) * kBlock);  // @realloc
     if (!all) abort();
     launch_and_wait(rig);

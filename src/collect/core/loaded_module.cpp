@@ -135,6 +135,10 @@ bool imports_from_module(uint64_t address, std::string_view prefix) {
          });
 }
 
+bool module_defines_versions(uint64_t address) {
+  return dynamic_table<void>(map_at(address), DT_VERDEF) != nullptr;
+}
+
 const char* needed_by_module(uint64_t address, std::string_view prefix) {
   const link_map& map = map_at(address);
   const auto* names = dynamic_table<char>(map, DT_STRTAB);

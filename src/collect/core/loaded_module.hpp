@@ -24,6 +24,7 @@ void* symbol_in_any_module(const char* name);
 
 // Whether the module at an address leaves a symbol with that prefix for another to define.
 bool imports_from_module(uint64_t address, std::string_view prefix);
+bool module_defines_versions(uint64_t address);
 // The first library with that prefix that the module at an address names as needed, or null.
 const char* needed_by_module(uint64_t address, std::string_view prefix);
 

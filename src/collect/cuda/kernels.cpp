@@ -82,6 +82,7 @@ void learn_parameters(Known& known) {
   known.has_sizes = false;
   if (known.type == Type::kUnknown) return;
   auto& ask = known.type == Type::kKernel ? kernel_parameter : function_parameter;
+  // NOLINTNEXTLINE(bugprone-too-small-loop-variable): there are 56
   for (known.parameters = 0; known.parameters < known.sizes.size(); ++known.parameters) {
     size_t offset = 0;
     size_t size = 0;

@@ -24,7 +24,9 @@ std::atomic<uint8_t>& launches_of(cl_kernel kernel) {
 bool is_notable(const Work& work) {
   if (work.kind != CommandKind::kKernel) return work.bytes >= kAlwaysTimedBytes;
   auto& launches = launches_of(work.kernel);
-  return launches.load(std::memory_order_relaxed) < kFirstLaunchesTimed && ++launches != 0;
+  const bool is_early = launches.load(std::memory_order_relaxed) < kFirstLaunchesTimed;
+  if (is_early) ++launches;
+  return is_early;
 }
 
 format::Operands operands_of(cl_command_queue queue, const Work& work) {

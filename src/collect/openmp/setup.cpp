@@ -105,13 +105,12 @@ void describe_gcc_setup(const Client& client, uint64_t runtime, int devices, boo
   });
 }
 
-// libomptarget asks the global scope how many devices it has, and a runtime whose symbols have no
-// versions can answer instead. The host's number is that answer.
+// libomptarget asks the global scope how many devices it has. A runtime whose symbols have no
+// versions answers that, and libgomp's and libomp's do not.
 void describe_llvm_setup(Client& client, uint64_t runtime, int devices) {
-  auto* host_number = reinterpret_cast<int (*)()>(symbol_in_module(runtime, "omp_get_initial_device"));
-  const bool displaced = devices > 0 && host_number != nullptr && host_number() == 0;
-  const auto answers =
-      reinterpret_cast<uint64_t>(displaced ? real_dlsym()(RTLD_NEXT, "omp_get_num_devices") : nullptr);
+  const auto answers = reinterpret_cast<uint64_t>(real_dlsym()(RTLD_NEXT, "omp_get_num_devices"));
+  dlerror();
+  const bool displaced = answers != 0 && !module_defines_versions(answers);
   const char* policy = getenv("OMP_TARGET_OFFLOAD");
   client.barred = displaced || (policy != nullptr && strcasecmp(policy, "disabled") == 0);
   describe(client,

@@ -13,9 +13,7 @@ namespace gpuwhy::diagnose {
 namespace {
 
 using model::Holding;
-
-// A stack with less than this part of its site's memory is not judged by itself.
-constexpr double kMinStackShare = 0.01;
+using model::kMinStackShare;
 
 double peak_of(const Holdings& holdings) {
   double peak = 0;
@@ -27,8 +25,10 @@ std::optional<Leak> leak_in(const model::Process& process, const Holdings& holdi
                             const LeakSearch& search) {
   auto growth = find_growth(process, holdings);
   if (!growth) return std::nullopt;
-  const Holding* largest = *std::max_element(holdings.begin(), holdings.end(),
-                                             [](auto* a, auto* b) { return a->peak < b->peak; });
+  const Holding* largest =
+      *std::max_element(holdings.begin(), holdings.end(), [](auto* a, auto* b) {
+        return std::pair(!a->is_remainder, a->peak) < std::pair(!b->is_remainder, b->peak);
+      });
   Leak leak{&process, largest, search.cause_of(*largest), std::move(*growth)};
   if (search.refine_cause) search.refine_cause(leak);
   return leak;
@@ -51,7 +51,10 @@ std::vector<Leak> leaks_at_site(const model::Process& process, const Holdings& s
     const Curve site_curve(process, site);
     const double least = kMinStackShare * std::max(peak_of(site), search.least_amount);
     for (const Holding* holding : site) {
-      if (static_cast<double>(holding->peak) < std::min(least, search.least_amount)) continue;
+      if (holding->is_remainder ||
+          static_cast<double>(holding->peak) < std::min(least, search.least_amount)) {
+        continue;
+      }
       const auto leak = leak_in(process, {holding}, search);
       if (leak && site_grows_too(site_curve, leak->growth)) {
         growing[{leak->cause, leak->growth.quadratic}].push_back(holding);

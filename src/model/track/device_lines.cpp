@@ -45,7 +45,8 @@ void DeviceLines::allocate(LineId id, StackId stack, uint64_t bytes, uint64_t ti
     changed.largest_block_bytes = bytes;
     line.stack = stack;
   }
-  if (counts_as_in_use(line) && (bytes_ += bytes) > peak_bytes_) {
+  if (counts_as_in_use(line)) bytes_ += bytes;
+  if (bytes_ > peak_bytes_) {
     peak_bytes_ = bytes_;
     ++peaks_;
   }

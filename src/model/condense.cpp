@@ -1,0 +1,104 @@
+#include <map>
+#include <unordered_map>
+
+#include "model/history.hpp"
+#include "model/symbols/stack_table.hpp"
+
+namespace gpuwhy::model {
+namespace {
+
+using Holdings = std::vector<Holding*>;
+
+std::vector<Level> sum_of_levels(const Holdings& parts, size_t epochs) {
+  std::vector<std::optional<Level>> changes(epochs);
+  for (const Holding* part : parts) {
+    Level before;
+    for (const Level& level : part->levels) {
+      Level& change = changes[level.epoch] ? *changes[level.epoch] : changes[level.epoch].emplace();
+      change.low += level.low - before.last;
+      change.high += level.high - before.last;
+      change.last += level.last - before.last;
+      change.acquired += level.acquired - before.acquired;
+      before = level;
+    }
+  }
+  std::vector<Level> levels;
+  Level sum;
+  for (uint32_t epoch = 0; epoch < epochs; ++epoch) {
+    if (const auto& change = changes[epoch]) {
+      sum = levels.emplace_back(Level{epoch, sum.last + change->low, sum.last + change->high,
+                                      sum.last + change->last, sum.acquired + change->acquired});
+    }
+  }
+  return levels;
+}
+
+Holding sum_of(const Holdings& parts, size_t epochs) {
+  const Holding& largest = **std::max_element(parts.begin(), parts.end(),
+                                              [](auto* a, auto* b) { return a->peak < b->peak; });
+  Holding sum{.stack = largest.stack,
+              .in_driver = largest.in_driver,
+              .is_remainder = true,
+              .levels = sum_of_levels(parts, epochs)};
+  for (const Holding* part : parts) {
+    sum.peak += part->peak;
+    for (double Holding::*field : {&Holding::live_count, &Holding::peak_count,
+                                   &Holding::acquired_amount, &Holding::sampled_amount}) {
+      sum.*field += part->*field;
+    }
+    for (uint64_t Holding::*field : {&Holding::blocks_recorded, &Holding::blocks_read_into,
+                                     &Holding::blocks_sent, &Holding::blocks_like_readback}) {
+      sum.*field += part->*field;
+    }
+    sum.blocks_pinned += part->blocks_pinned;
+    sum.readbacks_like_block = std::max(sum.readbacks_like_block, part->readbacks_like_block);
+  }
+  return sum;
+}
+
+}  // namespace
+
+void History::condense(const StackTable& stacks) {
+  std::vector<Holding> kept;
+  std::unordered_map<size_t, HoldingId> new_ids;
+  std::map<std::tuple<std::string, std::string, bool>, Holdings> sites;
+  for (Holding& holding : holdings_) {
+    if (holding.kind != ObjectKind::kNone) {
+      new_ids[&holding - holdings_.data()] = static_cast<HoldingId>(kept.size());
+      kept.push_back(std::move(holding));
+    } else if (const Stack& stack = stacks[holding.stack]; holding.peak > 0) {
+      sites[{stack.site_key(), holding.in_driver ? "" : "by " + stack.owner(), stack.in_import}]
+          .push_back(&holding);
+    }
+  }
+  for (Holding& holding : kept) {
+    if (holding.viewed) holding.viewed = new_ids[static_cast<size_t>(*holding.viewed)];
+  }
+
+  Holdings scattered;  // of the runtimes' memory, whose total says what a leaked handle costs
+  for (const auto& [key, site] : sites) {
+    double site_bytes = 0;
+    for (const Holding* holding : site) site_bytes += static_cast<double>(holding->peak);
+    if (site_bytes < kMinNotableBytes) {
+      if (site.front()->in_driver) scattered.insert(scattered.end(), site.begin(), site.end());
+      continue;
+    }
+    const double least_bytes = std::min(kMinStackShare * site_bytes, kMinNotableBytes);
+    Holdings small;
+    for (Holding* holding : site) {
+      static_cast<double>(holding->peak) < least_bytes ? small.push_back(holding)
+                                                       : kept.push_back(std::move(*holding));
+    }
+    if (!small.empty()) kept.push_back(sum_of(small, epochs_.size()));
+  }
+  if (!scattered.empty())
+    kept.emplace_back(sum_of(scattered, epochs_.size())).stack = StackId::kEmpty;
+
+  for (Holding& holding : kept) holding.levels.shrink_to_fit();
+  kept.shrink_to_fit();
+  holdings_ = std::move(kept);
+  epochs_.shrink_to_fit();
+  ids_.clear();
+}
+
+}  // namespace gpuwhy::model
