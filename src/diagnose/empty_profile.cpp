@@ -112,7 +112,7 @@ std::optional<Finding> blind_spot_in(const Run& run, const Process& process) {
                    .detail = notice.effect,
                    .fix = notice.fix};
   }
-  if (!process.functions.empty()) return std::nullopt;
+  if (process.calls_gpu()) return std::nullopt;
   const model::Machine* machine = run.machine_of(process);
   if (has_loaded(process, LibraryKind::kCudaDriver) && machine != nullptr &&
       machine->has_driver() && machine->cuda_version > 0 &&
@@ -165,7 +165,7 @@ void add_idle_code(const Run& run, Finding& finding) {
         !situation.is_openmp ? fmt::format(" {} holds CUDA kernels.", situation.file)
         : binary.regions.empty()
             ? fmt::format(" {} has constructs that map data, and no target region.", situation.file)
-            : fmt::format(" {} holds {}, and none was reached.", situation.file,
+            : fmt::format(" {} holds {}, and none was seen to run.", situation.file,
                           count_text(binary.regions.size(), "target region"));
     std::vector<Cause> causes = causes_in(situation);
     // With no runtime asked, that is only what is left when nothing else holds.
@@ -174,6 +174,10 @@ void add_idle_code(const Run& run, Finding& finding) {
       std::erase_if(causes, [](Cause cause) {
         return cause == Cause::kNoDevice || cause == Cause::kNoDriver;
       });
+    }
+    if (causes.empty() && binary.toolchain == model::Toolchain::kLlvm) {
+      finding.detail +=
+          " Under Clang, one with a false `if` clause and no `teams` leaves no trace.";
     }
     if (causes.empty()) continue;
     finding.detail += fmt::format(" Nothing in it could run on a GPU, since {}.",
@@ -188,6 +192,7 @@ Finding no_kernels(const Run& run) {
   uint64_t data_constructs = 0;
   std::set<std::string> errors;
   for (const Process& process : run.processes) {
+    if (!process.calls_gpu()) continue;
     for (const model::ApiFunction& function : process.functions) calls += function.calls;
     for (const model::ConstructRuns& runs : process.constructs) {
       data_constructs += runs.placement != model::Placement::kDevice ? runs.runs : 0;
@@ -219,10 +224,14 @@ Finding no_gpu_calls(const Run& run) {
                       "If it should use a GPU, check that this is its GPU build and that its "
                       "options select the GPU: "
                       "gpuwhy inspect shows what this machine can run, and what a file holds."};
-  const auto loader = std::find_if(run.processes.begin(), run.processes.end(),
-                                   [](const Process& p) { return !runtimes_of(p).empty(); });
+  const auto loader = std::find_if(
+      run.processes.begin(), run.processes.end(),
+      [](const Process& p) { return !p.only_lists_devices() && !runtimes_of(p).empty(); });
   if (loader == run.processes.end()) {
-    finding.detail = "No process loaded a runtime for CUDA, OpenCL or OpenMP offload.";
+    const bool mpi_looked = std::any_of(run.processes.begin(), run.processes.end(),
+                                        [](const Process& p) { return p.only_lists_devices(); });
+    finding.detail = mpi_looked ? "The devices were only listed, as an MPI does when it starts."
+                                : "No process loaded a runtime for CUDA, OpenCL or OpenMP offload.";
   } else {
     finding.detail = fmt::format("{} loaded {}, and used no device.", name_of(*loader),
                                  list_text(runtimes_of(*loader)));
@@ -263,7 +272,7 @@ std::vector<Finding> find_empty_profile(const Run& run) {
     if (!finding) finding = blind_spot_in(run, process);
   }
   const bool made_calls = std::any_of(run.processes.begin(), run.processes.end(),
-                                      [](const Process& p) { return !p.functions.empty(); });
+                                      [](const Process& p) { return p.calls_gpu(); });
   if (!finding && !made_calls) finding = untraced_program(run);
   if (!finding) {
     finding = made_calls ? no_kernels(run) : no_gpu_calls(run);

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <set>
-#include <span>
 
 #include "diagnose/diagnose.hpp"
 #include "diagnose/offload/situation.hpp"
@@ -24,11 +23,20 @@ struct Region {
   uint64_t total_ns = 0;
 };
 
+// A cause beyond the first, which need not hold for every rank.
+struct OtherCause {
+  Situation situation;
+  std::set<const model::Process*> processes;
+};
+
 // All the regions that one change would mend.
 struct Case {
   const model::Process* process;
   Situation situation;
-  std::vector<Cause> causes;
+  Cause cause{};
+  std::map<Cause, OtherCause> other_causes;
+  std::set<const model::Process*> processes;
+  std::set<model::StackId> unseen_regions;
   std::map<std::string, Region> regions;  // by site
   uint64_t untimed_runs = 0;
   uint64_t bytes_left_on_device = 0;
@@ -52,6 +60,11 @@ struct Case {
       own.runs += region.runs;
       own.total_ns += region.total_ns;
     }
+    for (const auto& [other_cause, where] : other.other_causes) {
+      other_causes.try_emplace(other_cause, where).first->second.processes.insert(other.process);
+    }
+    processes.insert(other.process);
+    unseen_regions.insert(other.unseen_regions.begin(), other.unseen_regions.end());
     untimed_runs += other.untimed_runs;
     bytes_left_on_device = std::max(bytes_left_on_device, other.bytes_left_on_device);
     was_stopped |= other.was_stopped;
@@ -81,9 +94,13 @@ Case case_of(const model::Run& run, const model::Process& process, const Constru
     found.situation.has_image =
         found.situation.binary == nullptr || !found.situation.binary->images.empty();
   }
-  found.causes = causes_in(found.situation);
-  // It had an image and a device, so the one was not for the other.
-  if (found.causes.empty()) found.causes = {Cause::kArchitectureMismatch};
+  const std::vector<Cause> causes = causes_in(found.situation);
+  // With none, it had an image and a device, so the one was not for the other.
+  found.cause = causes.empty() ? Cause::kArchitectureMismatch : causes.front();
+  for (const Cause cause : causes) {
+    if (cause != found.cause) found.other_causes[cause] = {found.situation, {&process}};
+  }
+  found.processes = {&process};
   found.was_stopped = runs.placement == Placement::kRefused;
   found.regions[run.stacks[runs.stack].site_key()] =
       found.was_stopped ? Region{runs.stack} : Region{runs.stack, runs.runs, runs.total_ns};
@@ -93,7 +110,7 @@ Case case_of(const model::Run& run, const model::Process& process, const Constru
 }
 
 std::string key_of(const Case& found, model::ModuleId module) {
-  const Cause cause = found.causes.front();
+  const Cause cause = found.cause;
   const bool is_the_files = cause == Cause::kNoDeviceImage ||
                             cause == Cause::kArchitectureMismatch || cause == Cause::kImageRejected;
   return fmt::format("{} {}", name_of(cause), is_the_files ? static_cast<uint32_t>(module) : 0);
@@ -101,7 +118,7 @@ std::string key_of(const Case& found, model::ModuleId module) {
 
 std::string what_happened(const Case& found) {
   const Region total = found.total();
-  const std::string reason = reason_for(found.causes.front(), found.situation);
+  const std::string reason = reason_for(found.cause, found.situation);
   if (!found.was_seen) {
     return fmt::format(
         "No kernel ran, and {}. Clang then makes a region plain host code, so how often it ran "
@@ -119,13 +136,35 @@ std::string what_happened(const Case& found) {
 }
 
 std::string title_of(const Case& found) {
-  const std::string reason = summary_of(found.causes.front());
+  const std::string reason = summary_of(found.cause);
   const bool is_one = found.regions.size() == 1;
   const std::string subject =
       is_one ? "A target region" : count_text(found.regions.size(), "target region");
   if (!found.was_seen) return fmt::format("{} can only run on the CPU: {}", subject, reason);
   if (found.total().runs == 0) return "A target construct could not use a GPU: " + reason;
   return fmt::format("{} ran on the CPU: {}", subject, reason);
+}
+
+std::string scope_of(const OtherCause& where, const Case& found) {
+  if (where.processes.size() == found.processes.size()) return "";
+  std::set<uint32_t> ranks;
+  for (const model::Process* process : where.processes) {
+    if (process->rank) ranks.insert(*process->rank);
+  }
+  return ranks.empty() ? "in some processes "
+                       : fmt::format("on {} ", ranks_text({ranks.begin(), ranks.end()}));
+}
+
+void add_unseen_regions(const Case& found, Finding& finding) {
+  if (found.unseen_regions.empty()) return;
+  finding.detail += fmt::format(
+      " The file holds {} that can only run on the CPU too. Those with no `teams` run unseen, and "
+      "may cost more.",
+      count_text(found.unseen_regions.size(), "more region"));
+  for (const model::StackId stack : found.unseen_regions) {
+    if (finding.mentions.size() >= kRegionsMentioned) break;
+    finding.mentions.push_back({"not seen", stack, " at"});
+  }
 }
 
 Finding describe(const Case& found) {
@@ -137,11 +176,11 @@ Finding describe(const Case& found) {
   });
   const Situation& situation = found.situation;
   const Region total = found.total();
-  Finding finding{.cause = name_of(found.causes.front()),
+  Finding finding{.cause = name_of(found.cause),
                   .stack = regions.front().stack,
                   .title = title_of(found),
                   .detail = what_happened(found),
-                  .fix = fix_for(found.causes.front(), situation)};
+                  .fix = fix_for(found.cause, situation)};
   if (found.bytes_left_on_device > 0) {
     finding.detail += fmt::format(
         " The results may be wrong: {} was mapped to a device meanwhile. The region worked on the "
@@ -150,10 +189,11 @@ Finding describe(const Case& found) {
         size_text(found.bytes_left_on_device));
   }
   std::vector<std::string> others;
-  for (const Cause cause : std::span(found.causes).subspan(1)) {
+  for (const auto& [cause, where] : found.other_causes) {
     others.emplace_back(name_of(cause));
-    finding.detail += fmt::format(" Also, {} ({}).", reason_for(cause, situation), name_of(cause));
-    if (const std::string fix = fix_for(cause, situation);
+    finding.detail += fmt::format(" Also, {}{} ({}).", scope_of(where, found),
+                                  reason_for(cause, where.situation), name_of(cause));
+    if (const std::string fix = fix_for(cause, where.situation);
         finding.fix.find(fix) == std::string::npos) {
       finding.fix += " Then: " + fix;
     }
@@ -162,6 +202,7 @@ Finding describe(const Case& found) {
     finding.mentions.push_back(
         {found.was_seen ? count_text(regions[i].runs, "run") : "another", regions[i].stack, " at"});
   }
+  add_unseen_regions(found, finding);
   finding.evidence = {{"host_runs", found.was_seen ? Value(total.runs) : nullptr},
                       {"host_ns", total.total_ns},
                       {"regions", uint64_t{regions.size()}},
@@ -178,15 +219,27 @@ Finding describe(const Case& found) {
 std::vector<Finding> find_offload_fallbacks(const model::Run& run) {
   Merger<Case> merger;
   std::set<model::ModuleId> seen;
+  std::set<std::string> seen_sites;
+  for (const model::Process& process : run.processes) {
+    for (const ConstructRuns& runs : process.constructs) {
+      seen_sites.insert(run.stacks[runs.stack].site_key());
+    }
+  }
   for (const model::Process& process : run.processes) {
     for (const ConstructRuns& runs : process.constructs) {
       const bool fell_back =
           runs.construct == model::Construct::kRegion && runs.placement == Placement::kHost;
       if (!fell_back && runs.placement != Placement::kRefused) continue;
       Case found = case_of(run, process, runs);
+      const auto regions = run.host_only_regions.find(runs.module);
+      if (seen.insert(runs.module).second && regions != run.host_only_regions.end()) {
+        for (const model::StackId stack : regions->second) {
+          if (!seen_sites.contains(run.stacks[stack].site_key()))
+            found.unseen_regions.insert(stack);
+        }
+      }
       const std::string key = key_of(found, runs.module);
       merger.add(key, std::move(found));
-      seen.insert(runs.module);
     }
   }
   for (const model::Process& process : run.processes) {

@@ -32,7 +32,7 @@ struct Load {
 std::vector<Load> loads_of(const model::Run& run) {
   std::map<uint32_t, Load> by_rank;
   for (const model::Process& process : run.processes) {
-    if (!process.rank || process.functions.empty()) continue;
+    if (!process.rank || !process.calls_gpu()) continue;
     Load& load =
         by_rank.try_emplace(*process.rank, Load{.rank = *process.rank, .process = &process})
             .first->second;

@@ -104,6 +104,7 @@ enum class LibraryKind : uint8_t {
   kOpenMpTarget,  // LLVM's runtime, or a plugin of GCC's
   kLevelZero,
   kHip,
+  kTopology,  // hwloc, which lists the devices for an MPI
 };
 
 // Why a program does not load the collector.

@@ -7,6 +7,7 @@ add_library(gpuwhy_model STATIC
   condense.cpp
   history.cpp
   machine.cpp
+  process.cpp
   process_builder.cpp
   ranks.cpp
   result_folder.cpp

@@ -200,6 +200,10 @@ struct Process {
     return calls;
   }
 
+  // An MPI's launcher and ranks list the devices as they start, which is not the program's doing.
+  [[nodiscard]] bool only_lists_devices() const;
+  [[nodiscard]] bool calls_gpu() const { return !functions.empty() && !only_lists_devices(); }
+
   // It ended in good order, and its recording is all there.
   [[nodiscard]] bool is_complete() const {
     return (ending == Ending::kExited || ending == Ending::kReplaced) && !cut && stop_errno == 0;

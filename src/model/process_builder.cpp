@@ -232,7 +232,10 @@ void ProcessBuilder::add(const format::StreamCommand& record) {
 }
 
 void ProcessBuilder::add(const format::Variable& record) {
-  process_.variables.try_emplace(std::string(record.name), record.value);
+  std::string_view value = record.value;  // OpenMP ignores the spaces around it
+  while (value.starts_with(' ')) value.remove_prefix(1);
+  while (value.ends_with(' ')) value.remove_suffix(1);
+  process_.variables.try_emplace(std::string(record.name), value);
 }
 
 void ProcessBuilder::add(const format::Library& record) {

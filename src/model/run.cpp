@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <span>
 #include <tuple>
 
@@ -62,11 +63,17 @@ fs::path current_name_of(fs::path path) {
 std::vector<Recording> list_recordings(const std::vector<ResultFolder>& folders,
                                        size_t& unreadable) {
   std::vector<Recording> recordings;
+  std::set<std::tuple<std::string, uint32_t, uint64_t>>
+      seen;  // folders may be copies of each other
   for (const ResultFolder& folder : folders) {
     for (const fs::path& path : folder.recordings()) {
       const auto header = format::read_header(current_name_of(path));
-      header ? recordings.push_back({path, *header, &folder.manifest()})
-             : static_cast<void>(++unreadable);
+      if (!header) {
+        ++unreadable;
+      } else if (seen.emplace(format::text_of(header->host), header->pid, header->start_unix_ns)
+                     .second) {
+        recordings.push_back({path, *header, &folder.manifest()});
+      }
     }
   }
   std::stable_sort(recordings.begin(), recordings.end(), [](const auto& a, const auto& b) {

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "diagnose/support/notices.hpp"
+#include "diagnose/support/process_tree.hpp"
 #include "diagnose/support/units.hpp"
 #include "model/symbols/code_owner.hpp"
 
@@ -97,7 +98,8 @@ void note_ranks(const model::Run& run, Notes& notes) {
     size = std::max(size, std::min(process.job_size, kLargestJob));
     traced.insert(*process.rank);
     const bool is_root = !process.parent || run.processes[*process.parent].rank != process.rank;
-    if (is_root && process.ending == model::Ending::kUnknown) killed.push_back(*process.rank);
+    if (is_root && process.ending == model::Ending::kUnknown && process.untraced.empty())
+      killed.push_back(*process.rank);
   }
   std::vector<uint32_t> missing;
   for (uint32_t rank = 0; rank < size; ++rank) {
@@ -119,6 +121,25 @@ void note_ranks(const model::Run& run, Notes& notes) {
                            "gpuwhy run -o DIR -- ./app."));
 }
 
+void note_untraced(const model::Run& run, const std::vector<diagnose::Finding>& findings,
+                   Notes& notes) {
+  const auto says_it = [](const diagnose::Finding& f) { return f.cause == "static-binary"; };
+  if (std::any_of(findings.begin(), findings.end(), says_it)) return;
+  std::set<std::string> programs;
+  const auto add = [&](const model::UntracedProgram& program) {
+    if (model::is_installed_program(program.path)) return;
+    programs.insert(fmt::format("{} ({})", model::file_name_of(program.path),
+                                diagnose::obstacle_text(program.obstacle)));
+  };
+  for (const Process& process : run.processes) {
+    std::for_each(process.untraced.begin(), process.untraced.end(), add);
+  }
+  for (const auto& result : run.results) {
+    if (result.manifest.untraced) add(*result.manifest.untraced);
+  }
+  if (!programs.empty()) notes.push_back(fmt::format("Not traced: {}.", fmt::join(programs, ", ")));
+}
+
 // Where that is no fault, it still must not go unexplained.
 void note_no_kernels(const model::Run& run, const std::vector<diagnose::Finding>& findings,
                      Notes& notes) {
@@ -136,7 +157,7 @@ void note_no_kernels(const model::Run& run, const std::vector<diagnose::Finding>
     }
   }
   if (std::any_of(run.processes.begin(), run.processes.end(),
-                  [](const Process& p) { return !p.functions.empty() && !p.cut; })) {
+                  [](const Process& p) { return p.calls_gpu() && !p.cut; })) {
     notes.emplace_back("No kernel was launched: the program only managed or moved data.");
   }
 }
@@ -188,6 +209,7 @@ std::vector<std::string> notes_on(const model::Run& run,
   Notes notes;
   note_recordings(run, notes);
   note_ranks(run, notes);
+  note_untraced(run, findings, notes);
   note_notices(run, findings, notes);
   note_no_kernels(run, findings, notes);
   const auto any = [&](const auto& test) {

@@ -114,7 +114,7 @@ def is_at(frame, tag):
     source, last = tagged(tag)
     lines = source.read_text().splitlines()
     first = last
-    while source.suffix.startswith(".c") and not re.search(
+    while source.suffix.startswith((".c", ".h")) and not re.search(
         r"([;{}]|^)\s*(//.*)?$", lines[first - 2]
     ):
         first -= 1

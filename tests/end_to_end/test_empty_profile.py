@@ -38,7 +38,7 @@ def test_a_launcher_with_no_gpu_work_of_its_own_is_no_fault():
 def test_data_constructs_and_no_region():
     result = trace(*DRIVES, library("gcc-host"), "only_data")
     assert (result.empty_profile["cause"], result.findings) == ("no-kernels", [])
-    assert "and none was reached" in result.empty_profile["detail"]
+    assert "and none was seen to run" in result.empty_profile["detail"]
     assert "model.so was built with no device code" in result.empty_profile["detail"]
 
 
@@ -79,3 +79,9 @@ def test_the_cuda_runtime_on_a_machine_with_no_driver():
     compile_empty("-shared", "-o", "libcudart.so.13")
     finding = trace("/usr/bin/python3", "-c", LOADS, "./libcudart.so.13").empty_profile
     assert "has no GPU driver" in finding["detail"]
+
+
+def test_a_static_program_beside_one_that_launches_is_named():
+    compile_empty("-static", "-o", "app")
+    result = trace("sh", "-c", f"./app; {PROGRAMS}/every_device")
+    assert (result.json["findings"], result.notes) == ([], "Not traced: app (statically linked).")

@@ -212,7 +212,7 @@ def test_an_address_space_limit_is_named():
 def test_look_alikes_are_no_fault(program, scenario):
     traced = trace(PROGRAMS / program, scenario)
     assert [finding for finding in traced.findings if finding["severity"] == "fault"] == []
-    assert "No faults found. Checked for" in traced.process.stderr
+    assert traced.empty_profile or "No faults found. Checked for" in traced.process.stderr
 
 
 @pytest.mark.parametrize("timing", ["auto", "off"])

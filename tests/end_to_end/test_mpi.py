@@ -1,5 +1,6 @@
 """Parallel jobs, under the real Open MPI and MPICH, with gpuwhy outside the launcher or inside."""
 
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -147,3 +148,21 @@ def test_a_command_that_cannot_start_leaves_no_folder():
     task = as_slurm_task(0, 2, "result", "./missing")
     assert "cannot run" in task.communicate()[1]
     assert (task.returncode, Path("result").exists()) == (127, False)
+
+
+@pytest.mark.parametrize("inside", [False, True])
+def test_an_mpis_own_look_at_the_devices_is_no_gpu_call(mpi, inside):
+    source = "#include <mpi.h>\nint main() { MPI_Init(0, 0); return MPI_Finalize(); }"
+    assert execute(f"mpicc.{mpi.name}", "-x", "c", "-", input=source).returncode == 0
+    mpi.run(2, "./a.out", inside=inside)
+    assert report("result").empty_profile["cause"] == "no-gpu-calls"
+
+
+def test_a_cause_that_holds_for_some_ranks_names_them():
+    model = build("gcc-host")
+    commands = [("env", "OMP_TARGET_OFFLOAD= Disabled ", model), (model,), (model,)]
+    for task in [as_slurm_task(rank, 3, "result", *c) for rank, c in enumerate(commands)]:
+        task.communicate()
+    assert "Also, on rank 0 OMP_TARGET_OFFLOAD" in report("result").finding["detail"]
+    shutil.copytree("result", "copy")
+    assert report("result", "copy").finding["evidence"]["host_runs"] == 60

@@ -327,3 +327,17 @@ def test_the_text_and_csv_have_the_regions():
         "target_constructs,region,openmp,20,"
         in gpuwhy("report", "result", "--format", "csv").stdout
     )
+
+
+def test_a_plain_clang_region_that_its_function_jumps_to():
+    result = call("clang-host", "last")
+    assert is_at(result.finding["site"], "last")
+    assert result.finding["evidence"]["host_runs"] == 1
+    assert passes_through(result.finding, "drives")
+    assert any(is_at(other["site"], "one-team") for other in result.finding["related"])
+
+
+def test_other_data_on_a_device_cannot_make_the_results_wrong():
+    script = "import ctypes as c, sys; c.CDLL(sys.argv[1]).only_data(); c.CDLL(sys.argv[2]).steps()"
+    result = trace("/usr/bin/python3", "-c", script, library("clang-cpu"), library("gcc-host"))
+    assert not result.finding["evidence"]["wrong_results_possible"]

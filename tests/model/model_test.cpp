@@ -64,11 +64,12 @@ TEST(WorkTimes, APhaseThatIsTimedMoreDenselyDoesNotSkewTheTotal) {
 TEST(HostMemory, UnmappingTheMiddleOfAMappingLeavesItsEnds) {
   test::Program program;
   const auto flags = static_cast<uint8_t>(format::HostAlloc::kMmap | format::HostAlloc::kOwnPages);
-  program.record(format::HostAlloc{.address = Handle{0x100000}, .bytes = 0x10000, .flags = flags});
-  program.record(format::HostUnmap{Handle{0x104000}, 0x4000});
-  program.record(format::HostUnmap{Handle{0x10f000}, 0x8000});
+  program.record(
+      format::HostAlloc{.address = Handle{0x10000000}, .bytes = 0x1000000, .flags = flags});
+  program.record(format::HostUnmap{Handle{0x10400000}, 0x400000});
+  program.record(format::HostUnmap{Handle{0x10f00000}, 0x800000});
   const Holding& mapping = program.run().processes[0].history.holdings().back();
-  EXPECT_EQ(mapping.live(), 0xb000);
+  EXPECT_EQ(mapping.live(), 0xb00000);
   EXPECT_EQ(mapping.live_count, 2);
 }
 

@@ -30,6 +30,7 @@ class Lane {
   PathBuffer& path_buffer() { return path_; }
 
   format::StackSlot define_current_stack(Variety variety);
+  bool define_module_at(uint64_t address);
   void define(const format::Function& function) {
     const auto id = static_cast<size_t>(function.id);
     if (!functions_[id]) functions_[id] = writer_.write(0, function);
@@ -55,7 +56,6 @@ class Lane {
   uint64_t walk_script();
   uint64_t walk_stack(const arch::Registers& here, uint64_t script_hash, Trail& trail);
   bool define_modules(std::span<const uint64_t> addresses);
-  bool define_module_at(uint64_t address);
   bool define_script_frames(std::span<uint64_t> ids);
 
   format::LaneWriter writer_;

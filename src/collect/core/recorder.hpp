@@ -82,6 +82,7 @@ class Recorder {
     return lane_->define_current_stack(variety);
   }
   void define(const format::Function& function) { lane_->define(function); }
+  void define_module_at(uint64_t address) { lane_->define_module_at(address); }
   // Scratch space, until the next call of `stack`.
   PathBuffer& path_buffer() { return lane_->path_buffer(); }
 

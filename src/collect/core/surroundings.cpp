@@ -28,6 +28,7 @@ constexpr std::array kKnownLibraries = {
     KnownLibrary{"libgomp-plugin-", LibraryKind::kOpenMpTarget},
     KnownLibrary{"libze_intel_", LibraryKind::kLevelZero},
     KnownLibrary{"libamdhip64", LibraryKind::kHip},
+    KnownLibrary{"libhwloc", LibraryKind::kTopology},
 };
 
 // Of handles and of modules. One that falls out is only looked at again.
@@ -53,11 +54,11 @@ std::optional<LibraryKind> kind_of(uint64_t address, const char* path) {
   return may_offload ? std::optional(LibraryKind::kProgram) : std::nullopt;
 }
 
+}  // namespace
+
 void record_variable(const char* name) {
   if (const char* value = getenv(name)) record_now(format::Variable{name, value});
 }
-
-}  // namespace
 
 void record_rank() {
   for (const auto& [rank, size] : format::kRankVariables) {

@@ -4,6 +4,7 @@
 namespace gpuwhy::collect {
 
 // Each of these records the variables that are set.
+void record_variable(const char* name);
 void record_rank();
 void record_device_variables();
 

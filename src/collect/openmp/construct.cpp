@@ -17,6 +17,9 @@ void Construct::write_begin(Recorder& recorder, TargetBegin record, const char* 
   }
   if (record.construct != format::Construct::kDataEnd)
     record.stack = recorder.stack(Variety::kMany);
+  // After a tail call, it is not on the stack.
+  if (record.body != format::Handle::kNone)
+    recorder.define_module_at(format::address_of(record.body));
   recorder.write(time_ns, record);
 }
 

@@ -6,6 +6,7 @@
 
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/stand_ins.hpp"
+#include "collect/core/surroundings.hpp"
 #include "collect/openmp/construct.hpp"
 #include "collect/openmp/openmp.hpp"
 #include "collect/openmp/setup.hpp"
@@ -164,6 +165,7 @@ void* find_plugin_entry(void* library, const char* name) {
 GPUWHY_EXPORT void GOMP_offload_register_ver(unsigned version, void* const* const* table, int type,
                                              const void* image) {
   Client& client = Client::at(image);
+  record_variable("OMP_TARGET_OFFLOAD");  // libgomp has just read it
   client.gcc_regions = table[0];
   client.gcc_region_count = static_cast<size_t>(table[1] - table[0]);
   client.real<decltype(GOMP_offload_register_ver)>(kRegister)(version, table, type, image);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <filesystem>
+#include <utility>
 
 #include "diagnose/offload/situation.hpp"
 #include "diagnose/support/units.hpp"
@@ -179,14 +180,14 @@ std::string driver_fix(const Situation& s) {
 
 std::string device_number_text(const Situation& s) {
   const std::string* chosen = s.names_device ? nullptr : s.variable("OMP_DEFAULT_DEVICE");
-  return fmt::format("{} asks for device {}, and there {}",
-                     chosen != nullptr ? "OMP_DEFAULT_DEVICE"
-                     : s.names_device  ? "its device clause"
-                                       : "omp_set_default_device",
-                     s.device,
-                     s.setup.devices == 1
-                         ? "is only device 0"
-                         : fmt::format("are only devices 0 to {}", s.setup.devices - 1));
+  return fmt::format(
+      "{} asks for device {}{}, and there {}",
+      chosen != nullptr ? "OMP_DEFAULT_DEVICE"
+      : s.names_device  ? "its device clause"
+                        : "omp_set_default_device",
+      s.device, std::cmp_equal(s.device, s.setup.devices) ? ", which is the host's own number" : "",
+      s.setup.devices == 1 ? "is only device 0"
+                           : fmt::format("are only devices 0 to {}", s.setup.devices - 1));
 }
 
 }  // namespace

@@ -28,6 +28,7 @@ std::string program_of(const Process& process) {
 
 std::string state_of(const Process& process) {
   if (process.launches() > 0) return "launched kernels";
+  if (process.only_lists_devices()) return "only listed the devices";
   const std::string runtimes = list_text(runtimes_of(process));
   if (!process.functions.empty())
     return fmt::format("called {}, launched nothing", runtimes.empty() ? "a GPU API" : runtimes);

@@ -76,7 +76,7 @@ std::vector<std::string> run_paths_of(const ElfFile& file, const std::string& pa
 
 Binary read_binary(const std::string& path) {
   const ElfFile file(path);
-  const bool is_gcc = file.imports("GOMP_target");
+  const bool is_gcc = file.imports("GOMP_target") || file.imports("GOACC_parallel");
   Binary binary{.build_id = file.build_id(),
                 .compiler = compiler_of(file, is_gcc),
                 .images = images_in(file, path),
@@ -86,10 +86,12 @@ Binary read_binary(const std::string& path) {
   const bool links_llvm = std::any_of(binary.needed.begin(), binary.needed.end(), [](auto& name) {
     return starts_with_any(name, {"libomp", "libiomp"});
   });
+  // Clang's CPU device loads each image as a library, which exports its regions.
+  const bool is_image = !occurrences(file.bytes_of(".dynstr"), "__omp_offloading_").empty();
   if (is_gcc) {
     binary.toolchain = Toolchain::kGcc;
     binary.regions = find_gcc_regions(file, path);
-  } else if (calls_llvm || links_llvm || binary.compiler.name == "Clang") {
+  } else if (calls_llvm || (!is_image && (links_llvm || binary.compiler.name == "Clang"))) {
     binary.regions = find_clang_regions(file, path);
     if (calls_llvm || !binary.regions.empty()) binary.toolchain = Toolchain::kLlvm;
   }

@@ -86,8 +86,10 @@ std::optional<SourcePlace> region_in_name(std::string_view name) {
 std::vector<SourcePlace> find_gcc_regions(const ElfFile& file, const std::string& path) {
   const auto module = ElfModule::open(path, file.build_id(), true);
   std::vector<SourcePlace> regions;
-  for (const uint64_t call : calls_of(file, "GOMP_target_ext")) {
-    regions.push_back(module ? module->places_at(call).front() : SourcePlace{});
+  for (const char* function : {"GOMP_target_ext", "GOACC_parallel_keyed"}) {
+    for (const uint64_t call : calls_of(file, function)) {
+      regions.push_back(module ? module->places_at(call).front() : SourcePlace{});
+    }
   }
   return in_source_order(std::move(regions));
 }

@@ -124,13 +124,22 @@ CodeAddress StackTable::innermost_address(StackId id) const {
   return addresses.empty() ? CodeAddress{} : addresses.front();
 }
 
+StackId StackTable::calling(StackId caller, const CodeAddress& callee) {
+  std::vector<CodeAddress> addresses = *addresses_[static_cast<size_t>(caller)];
+  addresses.insert(addresses.begin(), callee);
+  return intern(addresses);
+}
+
 StackId StackTable::at_construct(StackId call, const SourcePlace& given) {
   std::vector<CodeAddress> addresses = *addresses_[static_cast<size_t>(call)];
   if (addresses.empty()) return call;
   addresses.front() = symbols_.intern_region(addresses.front(), given);
   // Unless it inlines them, Clang goes from the region's function to its body through two more.
   const auto is_region_body = [&](const CodeAddress& address) {
-    return region_in_name(frames_at(address).back().function).has_value();
+    const Frame& frame = frames_at(address).back();
+    const Frame& region = frames_at(addresses.front()).front();
+    return region_in_name(frame.function) ||
+           (frame.line > 0 && frame.line == region.line && frame.file == region.file);
   };
   addresses.erase(addresses.begin() + 1,
                   std::find_if_not(addresses.begin() + 1, addresses.end(), is_region_body));

@@ -59,6 +59,8 @@ class StackTable {
   StackId join(StackId worker, StackId waiting);
   // The stack of a call to an OpenMP runtime, with the construct in place of its innermost frame.
   StackId at_construct(StackId call, const SourcePlace& given);
+  // Puts back a frame that a tail call has removed.
+  StackId calling(StackId caller, const CodeAddress& callee);
   [[nodiscard]] CodeAddress innermost_address(StackId id) const;
   const Stack& operator[](StackId id) const { return stacks_[static_cast<size_t>(id)]; }
   // Affects the code that is first seen afterwards.

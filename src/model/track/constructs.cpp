@@ -98,6 +98,9 @@ std::optional<StackId> Constructs::stack_for(const TargetBegin& record, StackId 
 
 void Constructs::begin(const Moment& now, const TargetBegin& record, StackId call,
                        CodeAddress body) {
+  if (body.module != ModuleId::kUnknown && body.module != stacks_.innermost_address(call).module) {
+    call = stacks_.calling(call, body);
+  }
   lanes_[now.lane].open.push_back(
       {record, stack_for(record, call, body), stacks_.innermost_address(call).module, now.time_ns});
 }
@@ -217,7 +220,9 @@ void Constructs::close(const Moment& now, Open open, Placement placement, bool f
   add_work(row, open.work);
   if (runs_afterwards && open.stack != StackId::kEmpty) lane.refused_row = index;
   if (is_region && placement == Placement::kHost) {
-    row.bytes_left_on_device = std::max(row.bytes_left_on_device, data_.bytes());
+    row.bytes_left_on_device = std::max(
+        row.bytes_left_on_device,
+        construct == Construct::kHostTeams ? data_.bytes() : data_.bytes_behind(open.maps));
   }
   if (placement == Placement::kDevice) {
     move_data(now, open, index,

@@ -20,6 +20,21 @@ MappedData::Blocks::iterator MappedData::find(uint32_t device, const TargetMap& 
   return its_device == device && start < its_start + entry->second.bytes ? entry : blocks_.end();
 }
 
+uint64_t MappedData::bytes_behind(std::span<const TargetMap> maps) {
+  ++step_;
+  uint64_t bytes = 0;
+  for (auto first = blocks_.begin(); first != blocks_.end();
+       first = blocks_.upper_bound({first->first.first, UINT64_MAX})) {
+    for (const TargetMap& map : maps) {
+      const auto entry = find(first->first.first, map);
+      if (entry != blocks_.end() && std::exchange(entry->second.counted_at, step_) != step_) {
+        bytes += entry->second.bytes;
+      }
+    }
+  }
+  return bytes;
+}
+
 MappedData::Blocks::iterator MappedData::create(const Request& request, const TargetMap& map) {
   Block block{.bytes = map.bytes, .created_at = step_};
   bytes_ += map.bytes;

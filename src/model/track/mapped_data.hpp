@@ -35,6 +35,8 @@ class MappedData {
   static std::vector<Copy> update(const Request& request);
 
   [[nodiscard]] uint64_t bytes() const { return bytes_; }
+  // Of the blocks that these items lie in, on any device.
+  [[nodiscard]] uint64_t bytes_behind(std::span<const format::TargetMap> maps);
 
  private:
   struct Block {

@@ -113,6 +113,13 @@ double later(void) {
 #pragma omp taskwait
   return x[0];
 }
+
+double g_field[kCount];
+
+void last(void) {
+#pragma omp target teams distribute parallel for  // @last
+  for (int i = 0; i < kCount; ++i) g_field[i] += 1;
+}
 // clang-format on
 
 int main(void) { printf("%.0f\n", steps()); }
