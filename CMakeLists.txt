@@ -25,6 +25,8 @@ find_package(OpenCL REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
+pkg_check_modules(xxhash REQUIRED libxxhash)
+find_path(GPUWHY_LEVEL_ZERO_INCLUDE_DIR level_zero/layers/zel_tracing_api.h REQUIRED)
 
 include(cmake/cuda.cmake)
 

@@ -1,4 +1,4 @@
-add_executable(gpuwhy console.cpp explain.cpp inspect.cpp main.cpp report.cpp run.cpp)
+add_executable(gpuwhy console.cpp explain.cpp inspect.cpp main.cpp report.cpp run.cpp steer.cpp)
 target_link_libraries(gpuwhy PRIVATE gpuwhy_launch gpuwhy_report CLI11::CLI11)
 target_compile_definitions(gpuwhy PRIVATE GPUWHY_COLLECTORS="${GPUWHY_COLLECTORS}"
   GPUWHY_HAS_CUDA=$<BOOL:${GPUWHY_CUDA_INCLUDES}>)

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "launch/environment.hpp"
+#include "report/formats.hpp"
 
 namespace gpuwhy::cli {
 
@@ -21,16 +22,20 @@ struct RunOptions {
   std::optional<std::filesystem::path> output;
   launch::Settings settings;
   FailOn fail_on;
+  std::string iteration;
   bool quiet = false;
 };
 int run(const RunOptions& options);
 
-enum class Format : uint8_t { kText, kJson, kCsv };
+using report::Format;
 
 struct ReportOptions {
   std::vector<std::string> folders;
   Format format = Format::kText;
   bool all = false;
+  bool trace = false;
+  std::string range;
+  std::string iteration;
   FailOn fail_on;
 };
 int show_report(const ReportOptions& options);
@@ -41,6 +46,9 @@ struct InspectOptions {
   bool all = false;
 };
 int inspect(const InspectOptions& options);
+
+// With no folder, it takes the newest result here.
+int steer(const std::string& folder, format::Collection state);
 
 int explain(const std::string& id);
 

@@ -51,9 +51,9 @@ void print(std::string_view text) {
   }
 }
 
-model::Run load_with_progress(const std::vector<model::ResultFolder>& folders) {
+model::Run load_with_progress(const std::vector<model::ResultFolder>& folders, model::View view) {
   ProgressLine line;
-  return model::load_run(folders, [&](double share) { line.show(share); });
+  return model::load_run(folders, std::move(view), [&](double share) { line.show(share); });
 }
 
 bool should_fail(const FailOn& fail_on, const std::vector<diagnose::Finding>& findings) {

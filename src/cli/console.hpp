@@ -16,7 +16,8 @@ void tell(std::string_view message);
 void print(std::string_view text);
 
 // Shows progress on stderr, if that is a terminal and the analysis is slow.
-model::Run load_with_progress(const std::vector<model::ResultFolder>& folders);
+model::Run load_with_progress(const std::vector<model::ResultFolder>& folders,
+                              model::View view = {});
 
 bool should_fail(const FailOn& fail_on, const std::vector<diagnose::Finding>& findings);
 

@@ -1,6 +1,8 @@
 // The command line. `gpuwhy [options] CMD...` is short for `gpuwhy run [options] -- CMD...`.
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <charconv>
+#include <map>
 #include <utility>
 
 #include "cli/commands.hpp"
@@ -35,6 +37,35 @@ void add_fail_on(CLI::App& command, FailOn& fail_on) {
       ->type_name("fault|hint|ID");
 }
 
+void add_time(CLI::App& command, const std::string& flag, std::optional<uint64_t>& time_ns,
+              const std::string& help) {
+  const auto parse = [&time_ns, flag](const std::string& text) {
+    constexpr double kLongestS = 1e9;
+    const std::map<std::string_view, double> units_s = {
+        {"", 1}, {"s", 1}, {"ms", 1e-3}, {"m", 60}, {"h", 3600}};
+    double number = -1;
+    const auto unit =
+        units_s.find(std::from_chars(text.data(), text.data() + text.size(), number).ptr);
+    if (unit == units_s.end() || !(number >= 0 && number * unit->second <= kLongestS)) {
+      throw CLI::ValidationError(flag, text + " is not a time such as 2.5, 500ms, 10m or 1h");
+    }
+    time_ns = static_cast<uint64_t>(number * unit->second * 1e9);
+  };
+  command.add_option_function<std::string>(flag, parse, help)->type_name("SECONDS");
+}
+
+void add_iteration(CLI::App& command, std::string& name) {
+  command.add_option("--iteration", name, "Measure a leak's growth for each run of this range")
+      ->type_name("NAME");
+}
+
+CLI::App* add_steering(CLI::App& app, const std::string& name, const std::string& help,
+                       std::string& folder) {
+  CLI::App* command = app.add_subcommand(name, help);
+  command->add_option("DIR", folder, "Its result (default: the newest one here)")->type_name("");
+  return command;
+}
+
 CLI::App* add_run(CLI::App& app, RunOptions& options) {
   CLI::App* command =
       app.add_subcommand("run", "Run a command, save a result and print its summary");
@@ -47,6 +78,15 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
              "Which device commands to time (default: auto, as many as is cheap)");
   add_choice(*command, "--heap", options.settings.heap, {"sampled", "all", "off"},
              "Which host allocations to record (default: all large, some small)");
+  add_choice(*command, "--compare", options.settings.compare, {"sampled", "all", "off"},
+             "How much of each upload to compare with the last (default: a sample)");
+  command->add_flag("--start-paused", options.settings.start_paused,
+                    "Collect once the program or gpuwhy resume says so");
+  add_time(*command, "--delay", options.settings.delay_ns,
+           "Start paused, and resume after this long");
+  add_time(*command, "--duration", options.settings.duration_ns,
+           "Collect for this long; the program then goes on");
+  add_iteration(*command, options.iteration);
   add_fail_on(*command, options.fail_on);
   command->add_flag("-q,--quiet", options.quiet, "Print no summary");
   command->footer(
@@ -62,6 +102,12 @@ CLI::App* add_report(CLI::App& app, ReportOptions& options) {
       ->type_name("");
   add_choice(*command, "--format", options.format, {"text", "json", "csv"}, "(default: text)");
   command->add_flag("--all", options.all, "Show every row and whole stacks in the text");
+  command->add_flag("--trace", options.trace,
+                    "List every device command in order, and nothing else");
+  command
+      ->add_option("--range", options.range, "Keep to what was done inside this NVTX or ITT range")
+      ->type_name("NAME");
+  add_iteration(*command, options.iteration);
   add_fail_on(*command, options.fail_on);
   return command;
 }
@@ -91,9 +137,8 @@ Arguments split_off_command(Arguments& arguments, const CLI::App& run_command) {
 }
 
 int dispatch(Arguments arguments, int& failure_status) {
-  CLI::App app(
-      "Explains why a GPU program's memory grows, its allocations fail or it runs on the CPU.",
-      "gpuwhy");
+  CLI::App app("Explains why a GPU program is slow, grows, fails to allocate or runs on the CPU.",
+               "gpuwhy");
   app.set_version_flag("--version", "gpuwhy " GPUWHY_VERSION);
   app.footer(
       "To start: gpuwhy ./app [ARG...], which is short for gpuwhy run -- ./app "
@@ -107,6 +152,11 @@ int dispatch(Arguments arguments, int& failure_status) {
   const CLI::App* run_command = add_run(app, run_options);
   const CLI::App* report_command = add_report(app, report_options);
   const CLI::App* inspect_command = add_inspect(app, inspect_options);
+  std::string live_folder;
+  const CLI::App* pause_command =
+      add_steering(app, "pause", "Pause the collection of a live run", live_folder);
+  const CLI::App* resume_command =
+      add_steering(app, "resume", "Resume the collection of a live run", live_folder);
   app.add_subcommand("explain", "Print a finding's manual page, or list the findings")
       ->add_option("ID", id, "Such as queue-backlog")
       ->type_name("");
@@ -138,6 +188,8 @@ int dispatch(Arguments arguments, int& failure_status) {
 
   if (*report_command) return show_report(report_options);
   if (*inspect_command) return inspect(inspect_options);
+  if (*pause_command) return steer(live_folder, format::Collection::kPaused);
+  if (*resume_command) return steer(live_folder, format::Collection::kOn);
   if (!*run_command) return explain(id);
   if (run_options.command.empty()) {
     throw Error("no command to run; for example: gpuwhy run -- ./app");

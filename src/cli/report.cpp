@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "report/formats.hpp"
+#include "report/trace.hpp"
 
 namespace gpuwhy::cli {
 namespace {
@@ -21,10 +22,34 @@ std::vector<model::ResultFolder> open_folders(const std::vector<std::string>& pa
   return folders;
 }
 
+void check_ranges(const model::Run& run, const ReportOptions& options) {
+  for (const std::string& name : {options.range, options.iteration}) {
+    if (const std::string complaint = report::complaint_about_range(run, name); !complaint.empty())
+      throw Error(complaint);
+  }
+}
+
+int list_commands(const ReportOptions& options) {
+  report::TraceWriter writer(options.format, print);
+  const model::Run traced =
+      model::load_run(open_folders(options.folders),
+                      {options.range, options.iteration,
+                       [&](const model::TracedCommand& command) { writer.add(command); }});
+  check_ranges(traced, options);
+  writer.finish();
+  return !options.fail_on.empty() &&
+                 should_fail(options.fail_on, report::summarize(traced).findings)
+             ? kFindingStatus
+             : 0;
+}
+
 }  // namespace
 
 int show_report(const ReportOptions& options) {
-  const model::Run traced = load_with_progress(open_folders(options.folders));
+  if (options.trace) return list_commands(options);
+  const model::Run traced =
+      load_with_progress(open_folders(options.folders), {options.range, options.iteration});
+  check_ranges(traced, options);
   const report::Summary summary = report::summarize(traced);
   switch (options.format) {
     case Format::kText:

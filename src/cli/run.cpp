@@ -32,8 +32,11 @@ int record(const RunOptions& options, model::ResultFolder& folder) {
   return static_cast<int>(signal != 0 ? 128 + signal : status);
 }
 
-model::Manifest manifest_for(const std::vector<std::string>& command) {
+model::Manifest manifest_for(const RunOptions& options) {
+  const std::vector<std::string>& command = options.command;
   model::Manifest manifest{command, launch::host_name(), format::clock_ns(CLOCK_REALTIME)};
+  manifest.iteration = options.iteration;
+  manifest.delay_ns = options.settings.delay_ns;
   std::array<char, PATH_MAX> buffer{};
   const char* program = format::find_program(command.front().c_str(), buffer);
   if (const auto obstacle = format::obstacle_in(program); obstacle != format::Obstacle::kNone) {
@@ -95,7 +98,7 @@ int record_or_discard(const RunOptions& options, model::ResultFolder& folder) {
 }
 
 int run_as_rank(const RunOptions& options, const launch::Job& job) {
-  auto member = launch::JobMember::join(options.output, job, manifest_for(options.command));
+  auto member = launch::JobMember::join(options.output, job, manifest_for(options));
   int status = 0;
   try {
     status = record_or_discard(options, member.own_folder());
@@ -111,7 +114,7 @@ int run_as_rank(const RunOptions& options, const launch::Job& job) {
 
 int run(const RunOptions& options) {
   if (const auto job = launch::job_of_this_process()) return run_as_rank(options, *job);
-  auto folder = model::ResultFolder::create(options.output, manifest_for(options.command));
+  auto folder = model::ResultFolder::create(options.output, manifest_for(options));
   const int status = record_or_discard(options, folder);
   return sum_up(options, folder, status);
 }

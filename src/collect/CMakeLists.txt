@@ -8,6 +8,7 @@ target_compile_options(gpuwhy_collect_options INTERFACE
 add_library(gpuwhy_collect_core STATIC
   core/api_call.cpp
   core/clock.cpp
+  core/fingerprint.cpp
   core/frame_rule.cpp
   core/lane.cpp
   core/loaded_module.cpp
@@ -18,6 +19,7 @@ add_library(gpuwhy_collect_core STATIC
   core/recorder.cpp
   core/unwinder.cpp
   heap/address_set.cpp)
+target_include_directories(gpuwhy_collect_core SYSTEM PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(gpuwhy_collect_core PRIVATE gpuwhy_collect_options)
 
 add_library(gpuwhy_collector MODULE
@@ -27,6 +29,9 @@ add_library(gpuwhy_collector MODULE
   heap/heap.cpp
   heap/malloc_hooks.cpp
   heap/mmap_hooks.cpp
+  markers/itt.cpp
+  markers/markers.cpp
+  markers/nvtx.cpp
   opencl/commands.cpp
   opencl/dispatch.cpp
   opencl/errors.cpp

@@ -12,6 +12,7 @@
 #include "collect/core/surroundings.hpp"
 #include "collect/cuda/cuda.hpp"
 #include "collect/heap/heap.hpp"
+#include "collect/markers/markers.hpp"
 #include "collect/opencl/loader.hpp"
 #include "collect/opencl/queue_table.hpp"
 #include "collect/openmp/openmp.hpp"
@@ -45,6 +46,7 @@ void in_forked_child() {
   heap::reset_after_fork();
   opencl::forget_queues_after_fork();
   cuda::stop_after_fork();
+  markers::unlock_after_fork();
   openmp::forget_definitions_after_fork();
   restart_recording_after_fork();
   record_rank();

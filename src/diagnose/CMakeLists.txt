@@ -6,28 +6,38 @@ add_library(gpuwhy_diagnose STATIC
   autopsy/autopsy.cpp
   autopsy/balance.cpp
   autopsy/remedies.cpp
+  blocking_sync.cpp
   container_slack.cpp
+  device_idle.cpp
   device_leak.cpp
   diagnose.cpp
   empty_profile.cpp
   handle_leak.cpp
   host_leak.cpp
+  low_occupancy.cpp
+  never_resumed.cpp
   offload/inspection.cpp
   offload/situation.cpp
   offload/wording.cpp
   offload_fallback.cpp
+  pageable_transfer.cpp
   queue_backlog.cpp
   rank_imbalance.cpp
+  redundant_transfer.cpp
+  repeated_build.cpp
   single_team.cpp
   support/advice.cpp
   support/cuda_terms.cpp
   support/curve.cpp
   support/growth.cpp
   support/leaks.cpp
+  support/level_zero_terms.cpp
   support/notices.cpp
   support/plots.cpp
   support/pools.cpp
   support/process_tree.cpp
+  support/savings.cpp
   support/units.cpp
+  tiny_kernels.cpp
   unused_allocation.cpp)
 target_link_libraries(gpuwhy_diagnose PUBLIC gpuwhy_model)

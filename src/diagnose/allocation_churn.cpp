@@ -32,7 +32,7 @@ struct Case {
 
 // A free also waits for the device, and that time would be spent anyway. So each counts as the
 // quickest.
-uint64_t saving_ns_of(const DeviceLine& line) {
+uint64_t churn_ns_of(const DeviceLine& line) {
   return line.frees * (line.allocate_ns / line.allocations + line.least_free_ns);
 }
 
@@ -77,7 +77,7 @@ std::vector<Finding> find_allocation_churn(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     for (const DeviceLine& line : process.device_lines) {
       if (line.frees < std::max(kMinRounds, kMinUsesOfEachBlock * line.peak_blocks)) continue;
-      const uint64_t saving_ns = saving_ns_of(line);
+      const uint64_t saving_ns = churn_ns_of(line);
       if (saving_ns >= std::max(kMinSavingNs, line.active_ns / kLoopShareDivisor)) {
         merger.add(run.stacks[line.stack].site_key() + line.function, {&process, line, saving_ns});
       }

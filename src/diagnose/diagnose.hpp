@@ -23,6 +23,15 @@ std::vector<Finding> find_rank_imbalance(const model::Run& run);
 std::vector<Finding> find_container_slack(const model::Run& run);
 std::vector<Finding> find_unused_allocations(const model::Run& run);
 std::vector<Finding> find_allocation_churn(const model::Run& run);
+std::vector<Finding> find_device_idle(const model::Run& run);
+std::vector<Finding> find_blocking_syncs(const model::Run& run);
+std::vector<Finding> find_tiny_kernels(const model::Run& run);
+std::vector<Finding> find_redundant_transfers(const model::Run& run);
+std::vector<Finding> find_pageable_transfers(const model::Run& run);
+std::vector<Finding> find_repeated_builds(const model::Run& run);
+std::vector<Finding> find_low_occupancy(const model::Run& run);
+// A part of find_empty_profile.
+std::vector<Finding> find_never_resumed(const model::Run& run);
 
 struct Rule {
   std::string_view id;
@@ -31,7 +40,7 @@ struct Rule {
   Severity severity = Severity::kFault;
 };
 
-// In the order in which their findings are shown: what stops a program comes first.
+// Faults are shown in this order, what stops a program first, and hints by the time that they save.
 inline constexpr std::array kRules = {
     Rule{"allocation-failed", "failed allocations", find_allocation_failures},
     Rule{"api-error", "errors that lose work", find_api_errors},
@@ -46,6 +55,13 @@ inline constexpr std::array kRules = {
     Rule{"container-slack", "spare capacity", find_container_slack, Severity::kHint},
     Rule{"unused-allocation", "unused memory", find_unused_allocations, Severity::kHint},
     Rule{"allocation-churn", "repeated allocation", find_allocation_churn, Severity::kHint},
+    Rule{"device-idle", "an idle device", find_device_idle, Severity::kHint},
+    Rule{"blocking-sync", "needless waits", find_blocking_syncs, Severity::kHint},
+    Rule{"tiny-kernels", "tiny kernels", find_tiny_kernels, Severity::kHint},
+    Rule{"redundant-transfer", "repeated uploads", find_redundant_transfers, Severity::kHint},
+    Rule{"pageable-transfer", "pageable memory", find_pageable_transfers, Severity::kHint},
+    Rule{"repeated-build", "repeated builds", find_repeated_builds, Severity::kHint},
+    Rule{"low-occupancy", "narrow launches", find_low_occupancy, Severity::kHint},
 };
 
 std::vector<Finding> diagnose(const model::Run& run);

@@ -99,7 +99,8 @@ std::optional<Finding> blind_spot_in(const Run& run, const Process& process) {
         (kind == NoticeKind::kOtherInjection && has_loaded(process, LibraryKind::kCudaDriver)) ||
         (kind == NoticeKind::kCuptiRefused &&
          text.find("MULTIPLE_SUBSCRIBERS") != std::string::npos);
-    const bool is_missing = kind == NoticeKind::kNoCudaCollector || kind == NoticeKind::kNoCupti;
+    const bool is_missing = kind == NoticeKind::kNoCudaCollector || kind == NoticeKind::kNoCupti ||
+                            kind == NoticeKind::kNoTracingLayer;
     if (!has_rival && !is_missing && kind != NoticeKind::kCuptiRefused) continue;
     const NoticeText notice = explain_notice(kind, name_of(process), text);
     return Finding{.cause = has_rival    ? "profiler-conflict"
@@ -107,7 +108,7 @@ std::optional<Finding> blind_spot_in(const Run& run, const Process& process) {
                                          : "unsupported-driver",
                    .title = has_rival ? "No kernel was seen: another profiler has CUDA"
                             : is_missing
-                                ? "No kernel was seen: gpuwhy cannot trace CUDA here"
+                                ? "No kernel was seen: gpuwhy cannot trace its GPU API here"
                                 : "No kernel was seen: CUPTI does not work with this driver",
                    .detail = notice.effect,
                    .fix = notice.fix};
@@ -123,16 +124,12 @@ std::optional<Finding> blind_spot_in(const Run& run, const Process& process) {
                                          machine->cuda_version / 1000),
                    .fix = "Update the driver to version 525 or later."};
   }
-  if (const bool is_hip = has_loaded(process, LibraryKind::kHip);
-      is_hip || has_loaded(process, LibraryKind::kLevelZero)) {
-    const char* api = is_hip ? "HIP" : "Level Zero";
+  if (has_loaded(process, LibraryKind::kHip)) {
     return Finding{.cause = "collector-missing",
-                   .title = fmt::format("No kernel was seen: gpuwhy has no collector for {}", api),
-                   .detail = fmt::format("{} loaded {}, and may have run kernels through it.",
-                                         name_of(process), api),
-                   .fix = is_hip ? "Profile its kernels with AMD's rocprofv3."
-                                 : "If it is a SYCL program, run it with "
-                                   "ONEAPI_DEVICE_SELECTOR=opencl:gpu, which gpuwhy traces."};
+                   .title = "No kernel was seen: gpuwhy has no collector for HIP",
+                   .detail = fmt::format("{} loaded HIP, and may have run kernels through it.",
+                                         name_of(process)),
+                   .fix = "Profile its kernels with AMD's rocprofv3."};
   }
   return std::nullopt;
 }
@@ -230,8 +227,9 @@ Finding no_gpu_calls(const Run& run) {
   if (loader == run.processes.end()) {
     const bool mpi_looked = std::any_of(run.processes.begin(), run.processes.end(),
                                         [](const Process& p) { return p.only_lists_devices(); });
-    finding.detail = mpi_looked ? "The devices were only listed, as an MPI does when it starts."
-                                : "No process loaded a runtime for CUDA, OpenCL or OpenMP offload.";
+    finding.detail =
+        mpi_looked ? "The devices were only listed, as an MPI does when it starts."
+                   : "No process loaded a runtime for CUDA, OpenCL, Level Zero or OpenMP offload.";
   } else {
     finding.detail = fmt::format("{} loaded {}, and used no device.", name_of(*loader),
                                  list_text(runtimes_of(*loader)));
@@ -263,9 +261,7 @@ Finding no_gpu_calls(const Run& run) {
   return finding;
 }
 
-}  // namespace
-
-std::vector<Finding> find_empty_profile(const Run& run) {
+std::vector<Finding> find_no_launches(const Run& run) {
   if (run.has_launches() || !is_all_there(run) || is_empty_on_purpose(run)) return {};
   std::optional<Finding> finding;
   for (const Process& process : run.processes) {
@@ -289,6 +285,14 @@ std::vector<Finding> find_empty_profile(const Run& run) {
   finding->evidence = {{"launches_while_paused", uint64_t{0}},
                        {"processes_traced", uint64_t{run.processes.size()}}};
   return {*finding};
+}
+
+}  // namespace
+
+std::vector<Finding> find_empty_profile(const Run& run) {
+  std::vector<Finding> findings = find_no_launches(run);
+  for (Finding& finding : find_never_resumed(run)) findings.push_back(std::move(finding));
+  return findings;
 }
 
 }  // namespace gpuwhy::diagnose

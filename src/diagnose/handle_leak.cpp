@@ -20,9 +20,12 @@ constexpr double kMinHandlesIfReleased = 25'000;
 
 std::string cause_of(const model::Holding& holding) {
   switch (holding.kind) {
+    case ObjectKind::kEventPool:
+    case ObjectKind::kFence:
     case ObjectKind::kEvent: return "event";
     case ObjectKind::kKernel: return "kernel";
     case ObjectKind::kProgram: return "program";
+    case ObjectKind::kCommandList:
     case ObjectKind::kQueue: return "queue";
     case ObjectKind::kContext: return "context";
     case ObjectKind::kMapping: return "mapping";
@@ -98,7 +101,7 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
   finding.title = fmt::format("{} are {}", count_text(growth.amount, noun),
                               growth.released ? "kept until the loop ends" : "never released");
   finding.detail = fmt::format("They come from {}", leak.holding->function);
-  if (growth.commands_per_iteration) {
+  if (growth.has_loop()) {
     finding.detail += fmt::format(", {:.3g} an iteration{}", growth.per_iteration,
                                   growth.quadratic ? " by the end, and ever more" : "");
   }

@@ -41,7 +41,7 @@ std::string cause_of(const Holding& holding) {
 void refine_cause(Leak& leak) {
   const Growth& growth = leak.growth;
   if (leak.cause != "host-code" || leak.holding->in_driver || growth.quadratic ||
-      !growth.commands_per_iteration || leak.holding->is_sent_to_device()) {
+      !growth.has_loop() || leak.holding->is_sent_to_device()) {
     return;
   }
   const auto& epochs = leak.process->history.epochs();

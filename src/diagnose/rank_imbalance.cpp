@@ -36,12 +36,12 @@ std::vector<Load> loads_of(const model::Run& run) {
     Load& load =
         by_rank.try_emplace(*process.rank, Load{.rank = *process.rank, .process = &process})
             .first->second;
-    load.launches += static_cast<double>(process.launches());
-    load.elapsed_ns = std::max(load.elapsed_ns, process.duration_ns);
+    load.elapsed_ns = std::max(load.elapsed_ns, process.profile.split.elapsed_ns());
     load.is_whole &= process.is_complete();
     for (const model::Work& work : process.work) {
-      if (work.kind == model::CommandKind::kKernel)
-        load.kernel_ns += static_cast<double>(work.times.total_ns());
+      if (work.kind != model::CommandKind::kKernel || !work.is_shown) continue;
+      load.launches += static_cast<double>(work.calls);
+      load.kernel_ns += static_cast<double>(work.times.total_ns());
     }
   }
   std::vector<Load> loads;

@@ -53,7 +53,7 @@ std::vector<Finding> find_single_teams(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     std::map<std::string, Case> sites;
     for (const model::ConstructRuns& runs : process.constructs) {
-      if (runs.launches == 0) continue;
+      if (runs.launches == 0 || !runs.is_shown) continue;
       Case& site = sites.try_emplace(run.stacks[runs.stack].site_key(), Case{&process, runs.stack})
                        .first->second;
       site.absorb({&process, runs.stack, runs.runs, runs.kernel_ns});

@@ -7,16 +7,21 @@
 namespace gpuwhy::format {
 
 inline constexpr std::string_view kVariablePrefix = "GPUWHY_RUN_";
-inline constexpr const char* kFolderVariable = "GPUWHY_RUN_FOLDER";  // where recordings go
-inline constexpr const char* kHeapVariable = "GPUWHY_RUN_HEAP";      // a HeapMode, as a digit
-inline constexpr const char* kTimingVariable = "GPUWHY_RUN_TIMING";  // a TimingMode, as a digit
+inline constexpr const char* kFolderVariable = "GPUWHY_RUN_FOLDER";    // where recordings go
+inline constexpr const char* kHeapVariable = "GPUWHY_RUN_HEAP";        // a HeapMode, as a digit
+inline constexpr const char* kTimingVariable = "GPUWHY_RUN_TIMING";    // a TimingMode, as a digit
+inline constexpr const char* kCompareVariable = "GPUWHY_RUN_COMPARE";  // a CompareMode, as a digit
+inline constexpr const char* kSteeringVariable = "GPUWHY_RUN_STEERING";  // the parent's own last
 
 inline constexpr std::string_view kCollectorFileName = "libgpuwhy_collector.so";
 // Lists of libraries, separated by colons, that the collector must be in.
 inline constexpr std::array<std::string_view, 2> kLibraryListVariables = {"LD_PRELOAD",
                                                                           "OPENCL_LAYERS"};
-// The one library that the CUDA driver loads as it starts. Another profiler's is left in place.
+// Each names the one library that an API loads as it starts. Another profiler's is left in place.
 inline constexpr const char* kCudaInjectionVariable = "CUDA_INJECTION64_PATH";
+inline constexpr std::array<std::string_view, 3> kInjectionVariables = {
+    kCudaInjectionVariable, "NVTX_INJECTION64_PATH", "INTEL_LIBITTNOTIFY64"};
+inline constexpr std::string_view kTracingLayerSetting = "ZE_ENABLE_TRACING_LAYER=1";
 
 // What the launchers of parallel jobs tell a rank. Those of an MPI come before the scheduler's,
 // which its ranks inherit.

@@ -50,7 +50,7 @@ struct FileHeader {
   uint32_t lane_count;       // atomic
   uint32_t stop_errno;       // atomic: why recording stopped early, or 0
 
-  // Zero in this release. For words by which another process steers a live recording.
+  // Atomic. The first is a Steering, and the rest are zero.
   std::array<uint64_t, 40> control;
 };
 static_assert(sizeof(FileHeader) == 520);

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "format/offload_records.hpp"
+#include "format/profile_records.hpp"
 #include "format/stream_records.hpp"
 #include "format/vocabulary.hpp"
 
@@ -193,8 +194,10 @@ struct Device {
   uint64_t memory_bytes = 0;
   uint64_t max_allocation_bytes = 0;
   bool uses_host_memory = false;
+  DeviceUnits units;
   static void fields(auto& r, auto& io) {
-    io(r.device, r.name, r.memory_bytes, r.max_allocation_bytes, r.uses_host_memory);
+    io(r.device, r.name, r.memory_bytes, r.max_allocation_bytes, r.uses_host_memory, r.units.count,
+       r.units.lanes, r.units.threads, r.units.registers, r.units.shared_bytes);
   }
 };
 
@@ -208,8 +211,10 @@ struct Create {
   Handle parent{};
   uint64_t bytes = 0;
   std::string_view name;
+  bool is_pointer = false;  // the handle of pinned memory is its address
   static void fields(auto& r, auto& io) {
     io(r.kind, r.handle, r.stack, r.parent, r.bytes, r.name);
+    io.trailing(r.is_pointer);
   }
 };
 
@@ -304,6 +309,7 @@ using AllRecords =
                HostUnmap, Call, Failure, Runtime, Device, Create, Retain, Release, Bind, Command,
                Completion, QueueDone, EventDone, ScriptFrame, Notice, DeviceAlloc, DeviceFree,
                DeviceMap, CardState, CardUser, Kernel, StreamCommand, GraphNode, Timing, Variable,
-               Library, Untraced, OffloadSetup, TargetPlace, TargetBegin, TargetMap, TargetEnd>;
+               Library, Untraced, OffloadSetup, TargetPlace, TargetBegin, TargetMap, TargetEnd,
+               Steer, Marker, HostGap, Wait, Build, Upload, Shape, Access>;
 
 }  // namespace gpuwhy::format

@@ -119,10 +119,12 @@ struct StreamCommand {
   Handle stream{};
   Handle graph{};  // if there is one, its nodes run and not `operation`
   Operation operation;
+  bool blocking = false;  // the call waited for it
   static void fields(auto& r, auto& io) {
     io.rising(r.number, 3);
     io(r.timed, r.stack, r.stream, r.graph);
     if (r.graph == Handle::kNone) Operation::fields(r.operation, io);
+    io.trailing(r.blocking);
   }
 };
 

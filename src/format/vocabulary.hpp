@@ -19,6 +19,8 @@ inline constexpr uint32_t kStackSlots = 4096;
 
 enum class FunctionId : uint32_t {};
 inline constexpr uint32_t kMaxFunctions = 2048;
+// OpenCL's come first, then OpenMP's and CUDA's.
+inline constexpr uint32_t kFirstLevelZeroFunction = 1792;
 
 // What an API function does, as far as the meaning of its failure goes.
 enum class Role : uint8_t {
@@ -47,6 +49,9 @@ enum class ObjectKind : uint8_t {
   kArgument,      // not an object: what a failure to set a kernel's argument leaves missing
   kGraph,
   kModule,
+  kEventPool,
+  kFence,
+  kCommandList,
 };
 
 enum class MemoryKind : uint8_t {
@@ -94,6 +99,7 @@ enum class NoticeKind : uint8_t {
   kCuptiRefused,    // the text is its error
   kOtherInjection,  // the text is the library that the CUDA driver loads instead
   kTimingTaken,     // the text is the library that took over CUPTI's activity records
+  kNoTracingLayer,  // of Level Zero; the text is the loader
 };
 
 enum class LibraryKind : uint8_t {
@@ -123,6 +129,16 @@ enum class Construct : uint8_t {
   kHostTeams,  // which is how Clang runs most regions on the host
 };
 
+// A device's multiprocessors or cores, and what each can hold at once. What is unknown is 0.
+struct DeviceUnits {
+  uint32_t count = 0;
+  uint32_t lanes = 0;  // threads that run in step
+  uint32_t threads = 0;
+  uint32_t registers = 0;
+  uint32_t shared_bytes = 0;
+};
+
+enum class CompareMode : uint8_t { kSampled, kAll, kOff };
 enum class HeapMode : uint8_t { kSampled, kAll, kOff };
 enum class TimingMode : uint8_t { kAuto, kAll, kOff };
 

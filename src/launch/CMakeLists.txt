@@ -4,6 +4,7 @@ add_library(gpuwhy_launch STATIC
   launch.cpp
   machine_memory.cpp
   monitor.cpp
+  pilot.cpp
   probe.cpp
   signals.cpp)
 target_compile_definitions(gpuwhy_launch PRIVATE GPUWHY_PRIVATE_DIR="${GPUWHY_PRIVATE_DIR}")

@@ -10,6 +10,7 @@
 
 #include "format/environment.hpp"
 #include "format/error.hpp"
+#include "format/steering.hpp"
 
 namespace gpuwhy::launch {
 namespace {
@@ -78,14 +79,21 @@ std::vector<std::string> traced_environment(const CollectorPath& collector,
   for (const std::string_view name : format::kLibraryListVariables) {
     prepend(entries, name, collector.get());
   }
-  const std::string injection = take(entries, format::kCudaInjectionVariable);
-  set(entries, format::kCudaInjectionVariable,
-      injection.empty() ? collector.get().string() : injection);
+  for (const std::string_view name : format::kInjectionVariables) {
+    const std::string other = take(entries, name);
+    set(entries, name, other.empty() ? collector.get().string() : other);
+  }
+  take(entries, format::kTracingLayerSetting.substr(0, format::kTracingLayerSetting.find('=')));
+  entries.emplace_back(format::kTracingLayerSetting);
   // A program built with AddressSanitizer otherwise refuses to run behind a preloaded library.
   prepend(entries, "ASAN_OPTIONS", "verify_asan_link_order=0");
   set(entries, format::kFolderVariable, fs::absolute(recordings).string());
   set(entries, format::kHeapVariable, static_cast<int>(settings.heap));
   set(entries, format::kTimingVariable, static_cast<int>(settings.timing));
+  set(entries, format::kCompareVariable, static_cast<int>(settings.compare));
+  const bool is_paused = settings.start_paused || settings.delay_ns;
+  set(entries, format::kSteeringVariable,
+      is_paused ? format::Steering::at(0, format::Collection::kPaused).word : 0);
   return entries;
 }
 

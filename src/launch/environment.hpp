@@ -2,6 +2,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,6 +13,10 @@ namespace gpuwhy::launch {
 struct Settings {
   format::HeapMode heap = format::HeapMode::kSampled;
   format::TimingMode timing = format::TimingMode::kAuto;
+  format::CompareMode compare = format::CompareMode::kSampled;
+  bool start_paused = false;
+  std::optional<uint64_t> delay_ns;
+  std::optional<uint64_t> duration_ns;
 };
 
 // The collector that belongs to this gpuwhy, under a path that LD_PRELOAD can hold.

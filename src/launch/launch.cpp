@@ -12,6 +12,7 @@
 #include <cstring>
 
 #include "launch/monitor.hpp"
+#include "launch/pilot.hpp"
 #include "launch/signals.hpp"
 
 namespace gpuwhy::launch {
@@ -81,9 +82,13 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
 
 class Supervisor {
  public:
-  Supervisor(const std::filesystem::path& recordings, Signals& signals, pid_t program,
-             uint64_t start_ns)
-      : monitor_(recordings), signals_(signals), program_(program), start_ns_(start_ns) {}
+  Supervisor(const std::filesystem::path& recordings, const Settings& settings, Signals& signals,
+             pid_t program, uint64_t start_ns)
+      : monitor_(recordings),
+        pilot_(recordings, settings, start_ns, monitor_),
+        signals_(signals),
+        program_(program),
+        start_ns_(start_ns) {}
 
   Outcome wait_for_program() {
     while (reap(), !outcome_) {
@@ -121,8 +126,9 @@ class Supervisor {
   }
 
   std::optional<siginfo_t> sample_or_wait() {
+    const uint64_t wake_ns = std::min(pilot_.tend(), next_sample_ns_);
     const uint64_t time_ns = now_ns();
-    if (time_ns < next_sample_ns_) return signals_.wait(next_sample_ns_ - time_ns);
+    if (time_ns < next_sample_ns_) return signals_.wait(wake_ns - std::min(wake_ns, time_ns));
     const uint64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
     monitor_.sample();
     const uint64_t work_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
@@ -133,6 +139,7 @@ class Supervisor {
   }
 
   Monitor monitor_;
+  Pilot pilot_;
   Signals& signals_;
   pid_t program_;
   uint64_t start_ns_;
@@ -154,7 +161,7 @@ Outcome run_traced(const std::vector<std::string>& command, const std::filesyste
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
 
-  Supervisor supervisor(recordings, signals, program, start_ns);
+  Supervisor supervisor(recordings, settings, signals, program, start_ns);
   const Outcome outcome = supervisor.wait_for_program();
   supervisor.wait_for_working_children(on_lingering);
   return outcome;

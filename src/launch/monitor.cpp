@@ -4,6 +4,7 @@
 
 #include <csignal>
 
+#include "format/atomic_file.hpp"
 #include "format/chunk_file.hpp"
 
 namespace gpuwhy::launch {
@@ -44,6 +45,29 @@ void Monitor::sample() {
 void Monitor::note_exit(uint32_t pid, const format::Exit& exit) {
   join_new_recordings();
   if (const auto ended = by_pid_.extract(pid)) ended.mapped()->write(exit);
+}
+
+void Monitor::steer(format::Collection state, format::Steerer by) {
+  const auto steering = format::Steering::at(format::now_ns(), state);
+  const std::string digits = std::to_string(steering.word);
+  format::AtomicFile file(recordings_ / format::kSteeringFile);
+  file.write_at(0, digits.data(), digits.size());
+  file.commit();
+  join_new_recordings();
+  for (const auto& [pid, recording] : by_pid_) {
+    if (steering.apply_to(recording->header())) recording->write(format::Steer{state, by});
+  }
+}
+
+std::optional<uint64_t> Monitor::collecting_since_ns() const {
+  std::optional<uint64_t> since_ns;
+  for (const auto& [pid, recording] : by_pid_) {
+    const auto steering = format::Steering::of(recording->header());
+    if (steering.word != 0 && steering.state() == format::Collection::kOn) {
+      since_ns = std::min(since_ns.value_or(UINT64_MAX), steering.time_ns());
+    }
+  }
+  return since_ns;
 }
 
 uint64_t Monitor::cpu_ns() const {

@@ -22,6 +22,10 @@ class Monitor {
   void sample();
   // For a child that has been reaped.
   void note_exit(uint32_t pid, const format::Exit& exit);
+  // For every process, and for those that start later.
+  void steer(format::Collection state, format::Steerer by);
+  // When a process that is collecting now was last resumed.
+  [[nodiscard]] std::optional<uint64_t> collecting_since_ns() const;
   // The processor time that the processes now running have used.
   [[nodiscard]] uint64_t cpu_ns() const;
 
@@ -34,7 +38,7 @@ class Monitor {
     ~Joined() { file_.close(); }
 
     bool join(const std::filesystem::path& path) { return file_.attach(path.c_str()); }
-    [[nodiscard]] const format::FileHeader& header() const { return file_.header(); }
+    [[nodiscard]] format::FileHeader& header() const { return file_.header(); }
     void write(const auto& record) {
       if (file_.stopped()) return;
       if (!writer_) writer_.emplace(file_);

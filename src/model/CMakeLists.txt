@@ -18,6 +18,7 @@ add_library(gpuwhy_model STATIC
   symbols/stack_traits.cpp
   symbols/symbol_store.cpp
   track/card_account.cpp
+  track/command_trace.cpp
   track/constructs.cpp
   track/containers.cpp
   track/device_lines.cpp
@@ -26,8 +27,12 @@ add_library(gpuwhy_model STATIC
   track/host_memory.cpp
   track/mapped_data.cpp
   track/objects.cpp
+  track/pace.cpp
   track/queues.cpp
+  track/scope.cpp
   track/streams.cpp
+  track/timeline.cpp
+  track/uploads.cpp
   track/work_log.cpp)
 target_compile_definitions(gpuwhy_model PUBLIC GPUWHY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuwhy_model PUBLIC gpuwhy_format nlohmann_json::nlohmann_json PkgConfig::dw)

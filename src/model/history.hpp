@@ -28,6 +28,7 @@ struct Epoch {
   uint64_t commands = 0;  // launches and transfers; not markers
   uint64_t launches = 0;
   uint64_t objects = 0;
+  uint64_t iterations = 0;
   uint64_t readback_bytes = 0;
   uint64_t awakenings = 0;  // old blocks that a kernel has come to for the first time since loading
   uint64_t rss_bytes = 0;   // the most within the epoch

@@ -56,6 +56,7 @@ struct ConstructRuns {
   bool has_image = false;
   bool names_device = false;
   bool image_rejected = false;
+  bool is_shown = true;
 
   uint64_t runs = 0;
   uint64_t timed_runs = 0;

@@ -13,6 +13,7 @@
 #include "model/device_use.hpp"
 #include "model/history.hpp"
 #include "model/offload.hpp"
+#include "model/profile.hpp"
 #include "model/work_times.hpp"
 
 namespace gpuwhy::model {
@@ -26,6 +27,7 @@ struct Device {
   uint64_t memory_bytes = 0;
   uint64_t max_allocation_bytes = 0;
   bool uses_host_memory = false;
+  format::DeviceUnits units;
 };
 
 struct ApiFunction {
@@ -35,6 +37,10 @@ struct ApiFunction {
   uint64_t calls = 0;
   uint64_t failed = 0;
   uint64_t total_ns = 0;
+  // The part of those that is in view.
+  uint64_t shown_calls = 0;
+  uint64_t shown_failed = 0;
+  uint64_t shown_ns = 0;
 };
 
 struct Launch {
@@ -63,6 +69,11 @@ struct Work {
   uint64_t bytes = 0;
   WorkTimes times;
   std::optional<Launch> largest_launch;
+  bool is_shown = true;     // what is out of view is counted apart
+  uint64_t latency_ns = 0;  // from the enqueue to the start, summed over those that were timed
+  uint64_t most_threads = 0;
+  uint32_t group_threads = 0;  // of that launch; 0 if the driver chose
+  uint32_t device = 0;
 };
 
 // Where a process's resident memory was when it was greatest. The parts add up to `rss_bytes`.
@@ -193,6 +204,8 @@ struct Process {
   std::vector<Regrowth> regrowths;
   std::vector<OffloadSetup> setups;
   std::vector<ConstructRuns> constructs;
+  Profile profile;
+  std::string iteration_range;  // which Epoch::iterations counts
 
   [[nodiscard]] uint64_t launches() const {
     uint64_t calls = 0;

@@ -19,10 +19,11 @@ void add_once(auto& list, const auto& item) {
 
 }  // namespace
 
-ProcessBuilder::ProcessBuilder(const format::FileHeader& header, StackTable& stacks)
+ProcessBuilder::ProcessBuilder(const format::FileHeader& header, StackTable& stacks, View view)
     : stacks_(stacks),
       start_ns_(header.start_ns),
       collector_bytes_(header.collector_bytes),
+      view_(std::move(view)),
       functions_(format::kMaxFunctions) {
   process_.pid = header.pid;
   process_.parent_pid = header.parent_pid;
@@ -36,8 +37,40 @@ ProcessBuilder::ProcessBuilder(const format::FileHeader& header, StackTable& sta
 StackId ProcessBuilder::stack_in(format::StackSlot slot) {
   const auto index = static_cast<size_t>(slot);
   const StackId id = index < lane_->stacks.size() ? lane_->stacks[index] : StackId::kEmpty;
-  if (stacks_[id].starts_backward_pass) backward_caller_ = id;
+  if (stacks_[id].starts_backward_pass) {
+    backward_caller_ = id;
+    backward_lane_ = lane_index_;
+  }
   return stacks_[id].serves_backward_pass ? stacks_.join(id, backward_caller_) : id;
+}
+
+Caller ProcessBuilder::caller_at(format::StackSlot slot) {
+  const auto index = static_cast<size_t>(slot);
+  const bool works_for_another = index < lane_->stacks.size() &&
+                                 backward_caller_ != StackId::kEmpty &&
+                                 stacks_[lane_->stacks[index]].serves_backward_pass;
+  return {lane_->thread,   constructs_.stack_on(lane_index_).value_or(stack_in(slot)),
+          last_function(), time_ns_,
+          lane_->call_ns,  scope_.context_of(works_for_another ? backward_lane_ : lane_index_)};
+}
+
+void ProcessBuilder::add(const format::Thread& record) {
+  lane_->thread = record.tid;
+  scope_.end_thread(lane_index_, time_ns_);
+  pace_.end_thread(lane_index_);
+}
+
+void ProcessBuilder::add(const format::Marker& record) {
+  advance();
+  scope_.add(lane_index_, record, time_ns_);
+}
+
+void ProcessBuilder::add(const format::Shape& record) {
+  if (!lane_->source) return;
+  Work& work = log_.work_of(*lane_->source);
+  if (record.threads <= work.most_threads) return;
+  work.most_threads = record.threads;
+  work.group_threads = record.group_threads;
 }
 
 void ProcessBuilder::add(const format::Process& record) {
@@ -128,14 +161,25 @@ void ProcessBuilder::add(const format::HostUnmap& record) {
 void ProcessBuilder::add(const format::Call& record) {
   const auto id = static_cast<size_t>(record.function);
   lane_->function = id < functions_.size() ? functions_[id] : 0;
-  last_function().calls += record.continued ? 0 : 1;
-  lane_->call_ns = record.duration_ns;
-  last_function().total_ns +=
-      constructs_.own_time_of(lane_index_, last_function(), record.duration_ns);
+  ApiFunction& function = last_function();
+  const uint64_t own_ns = constructs_.own_time_of(lane_index_, function, record.duration_ns);
+  function.calls += record.continued ? 0 : 1;
+  function.total_ns += own_ns;
+  const uint64_t earlier_ns = std::exchange(lane_->call_ns, record.duration_ns);
+  const Caller caller{
+      lane_->thread, {}, function, time_ns_, record.duration_ns, scope_.context_of(lane_index_)};
+  pace_.note_call(lane_index_, caller);
+  if (caller.is_shown()) {
+    function.shown_calls += record.continued ? 0 : 1;
+    function.shown_ns += own_ns;
+  }
+  // A wait that a runtime records in parts began with the first.
+  if (record.continued && function.role == Role::kWait) lane_->call_ns += earlier_ns;
 }
 
 void ProcessBuilder::add(const format::Failure& record) {
   ++last_function().failed;
+  last_function().shown_failed += scope_.context_of(lane_index_) != ContextId::kOutOfView ? 1 : 0;
   if (last_function().role == Role::kBuild && record.kind != ErrorKind::kOutOfMemory &&
       constructs_.note_failed_build(lane_index_)) {
     return;
@@ -170,7 +214,12 @@ void ProcessBuilder::add(format::Command record) {
                                objects_.is_device_pointer(operands.target));
   }
   const Caller caller = caller_at(record.stack);
-  failures_.note_command(operands, queues_.enqueue(record, caller));
+  const auto [kernel, source] = queues_.enqueue(record, caller);
+  const bool blocks = (record.flags & format::Command::kBlocking) != 0;
+  lane_->source = source;
+  failures_.note_command(operands, kernel);
+  pace_.note_command(lane_index_, source, blocks, caller);
+  uploads_.note({source, operands.source, operands.target, record.bytes, blocks});
   if (record.event != Handle::kNone) {
     objects_.create_event(record.event, {operands.queue, record.number}, caller.stack,
                           last_function().name);
@@ -226,9 +275,18 @@ void ProcessBuilder::add(const format::CardUser& record) {
 
 void ProcessBuilder::add(const format::StreamCommand& record) {
   advance();
-  if (const auto work = streams_.run(record, caller_at(record.stack))) {
-    constructs_.note_command(lane_index_, process_.work[*work].kind, *work, record.operation);
-  }
+  const Caller caller = caller_at(record.stack);
+  const auto source = streams_.run(record, caller);
+  if (!source) return;
+  const CommandSite& site = log_.sources()[*source].site;
+  const CommandKind kind = process_.work[site.work].kind;
+  // A read into pageable memory waits, whatever the function is called.
+  const bool blocks = record.blocking || (kind == CommandKind::kDeviceToHost && site.is_pageable);
+  pace_.note_command(lane_index_, *source, blocks, caller);
+  if (record.graph != Handle::kNone) return;
+  const format::Operation& operation = record.operation;
+  uploads_.note({*source, operation.source, operation.target, operation.bytes, blocks});
+  constructs_.note_command(lane_index_, kind, site.work, operation);
 }
 
 void ProcessBuilder::add(const format::Variable& record) {
@@ -236,6 +294,7 @@ void ProcessBuilder::add(const format::Variable& record) {
   while (value.starts_with(' ')) value.remove_prefix(1);
   while (value.ends_with(' ')) value.remove_suffix(1);
   process_.variables.try_emplace(std::string(record.name), value);
+  take_rank_from_variables(process_);
 }
 
 void ProcessBuilder::add(const format::Library& record) {
@@ -274,9 +333,13 @@ Process ProcessBuilder::finish() {
   streams_.finish();
   constructs_.finish(std::min(time_ns_, exit_ns_));
   failures_.finish();
+  scope_.finish(time_ns_);
+  log_.finish();
+  pace_.finish();
+  uploads_.finish();
+  timeline_.finish(time_ns_, process_.work);
   finish_memory();
   process_.duration_ns = time_ns_;
-  take_rank_from_variables(process_);
   if (before_gap_) {
     process_.history = std::move(before_gap_->history);
     process_.pattern = std::move(before_gap_->pattern);

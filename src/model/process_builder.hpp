@@ -9,14 +9,16 @@
 #include "format/reader.hpp"
 #include "model/process.hpp"
 #include "model/track/constructs.hpp"
+#include "model/track/pace.hpp"
 #include "model/track/queues.hpp"
 #include "model/track/streams.hpp"
+#include "model/track/uploads.hpp"
 
 namespace gpuwhy::model {
 
 class ProcessBuilder {
  public:
-  ProcessBuilder(const format::FileHeader& header, StackTable& stacks);
+  ProcessBuilder(const format::FileHeader& header, StackTable& stacks, View view = {});
   ProcessBuilder(const ProcessBuilder&) = delete;
   ProcessBuilder& operator=(const ProcessBuilder&) = delete;
 
@@ -43,10 +45,11 @@ class ProcessBuilder {
     std::vector<StackId> stacks;         // by slot
     size_t function = 0;                 // of its last Call
     uint64_t call_ns = 0;
+    std::optional<uint32_t> source;  // of its last Command
   };
 
   void add(const format::Process& record);
-  void add(const format::Thread& record) { lane_->thread = record.tid; }
+  void add(const format::Thread& record);
   void add(const format::Exit& record);
   void add(const format::MemorySample& record);
   void add(const format::Module& record);
@@ -86,15 +89,24 @@ class ProcessBuilder {
   void add(const format::TargetBegin& record);
   void add(const format::TargetMap& record) { constructs_.add(lane_index_, record); }
   void add(const format::TargetEnd& record);
+  void add(const format::Steer& record) { scope_.add(record, time_ns_); }
+  void add(const format::Marker& record);
+  void add(const format::HostGap& record) {
+    pace_.note_gap(lane_index_, record, time_ns_, scope_.context_of(lane_index_));
+  }
+  void add(const format::Wait& record) { pace_.note_wait(lane_index_, caller_at(record.stack)); }
+  void add(const format::Build& record) { pace_.note_build(record.hash, caller_at(record.stack)); }
+  void add(const format::Upload& record) { uploads_.add(record); }
+  void add(const format::Shape& record);
+  void add(const format::Access& record) { objects_.add(record); }
   void add(const format::Gap& gap);
 
   StackId stack_in(format::StackSlot slot);
-  Caller caller_at(format::StackSlot slot = {}) {
-    return {lane_->thread, constructs_.stack_on(lane_index_).value_or(stack_in(slot)),
-            last_function(), time_ns_, lane_->call_ns};
-  }
+  Caller caller_at(format::StackSlot slot = {});
   [[nodiscard]] CodeAddress code_at(uint64_t address) const;
-  [[nodiscard]] Constructs::Moment moment() const { return {lane_index_, lane_->thread, time_ns_}; }
+  Constructs::Moment moment() {
+    return {lane_index_, lane_->thread, time_ns_, scope_.context_of(lane_index_)};
+  }
   void finish_memory();
   ApiFunction& last_function() { return process_.functions[lane_->function]; }
   void advance() { process_.history.advance_to(std::min(time_ns_, exit_ns_)); }
@@ -102,12 +114,18 @@ class ProcessBuilder {
   StackTable& stacks_;
   uint64_t start_ns_;
   uint64_t collector_bytes_;
+  View view_;
   Process process_;
+  Timeline timeline_{process_.profile};
+  Scope scope_{process_, view_, timeline_};
+  CommandTrace trace_{process_, stacks_, view_, scope_};
   HostMemory host_{process_};
   DeviceLines lines_{stacks_};
   Objects objects_{process_, lines_};
   DeviceMemory memory_{process_, stacks_, objects_, lines_};
-  WorkLog log_{process_, stacks_, objects_};
+  WorkLog log_{process_, stacks_, objects_, scope_, timeline_, trace_};
+  Pace pace_{process_, scope_, log_, timeline_};
+  Uploads uploads_{process_, objects_, log_};
   Queues queues_{process_, log_, objects_, host_};
   Failures failures_{process_, stacks_, objects_, log_, memory_};
   Streams streams_{process_, objects_, log_, memory_, host_, failures_};
@@ -121,6 +139,7 @@ class ProcessBuilder {
   std::vector<size_t> functions_;  // from FunctionId to an index in the process
   std::unordered_map<uint64_t, ScriptAddress> script_frames_;
   StackId backward_caller_{};
+  uint32_t backward_lane_ = 0;
   // The process as it stood at a gap in the recording. Only counts can be trusted beyond one.
   std::optional<Process> before_gap_;
 };

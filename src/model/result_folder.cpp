@@ -127,7 +127,9 @@ Manifest parse_manifest(const fs::path& folder, const std::string& text) {
             untraced,
             saved.value("job", ""),
             saved.value("job_size", 0U),
-            optional_field<uint32_t>(saved, "rank")};
+            optional_field<uint32_t>(saved, "rank"),
+            saved.value("iteration", ""),
+            optional_field<uint64_t>(saved, "delay_ns")};
   } catch (const json::exception&) {
     throw Error(fmt::format("{} is not a gpuwhy result: its {} is damaged", folder.string(),
                             kManifestName));
@@ -213,6 +215,8 @@ std::string ResultFolder::manifest_text() const {
   if (!manifest_.job.empty())
     saved.update({{"job", manifest_.job}, {"job_size", manifest_.job_size}});
   if (manifest_.rank) saved["rank"] = *manifest_.rank;
+  if (!manifest_.iteration.empty()) saved["iteration"] = manifest_.iteration;
+  if (manifest_.delay_ns) saved["delay_ns"] = *manifest_.delay_ns;
   return text_of(saved, 2) + "\n";
 }
 

@@ -28,6 +28,8 @@ struct Manifest {
   std::string job;
   uint32_t job_size = 0;
   std::optional<uint32_t> rank;
+  std::string iteration;  // the range that reports take as one, unless told another
+  std::optional<uint64_t> delay_ns;
 
   [[nodiscard]] bool has_failed() const { return signal || exit_status.value_or(0) != 0; }
 };

@@ -94,10 +94,10 @@ std::vector<Recording> list_recordings(const std::vector<ResultFolder>& folders,
   return recordings;
 }
 
-Process read_process(const Recording& recording, StackTable& stacks, Progress& progress) {
+Process read_process(const Recording& recording, Run& run, Progress& progress) {
   format::Reader reader(current_name_of(recording.path));
   reader.on_progress(progress.counter(1));
-  ProcessBuilder builder(reader.header(), stacks);
+  ProcessBuilder builder(reader.header(), run.stacks, run.view);
   reader.play(builder);
   Process process = builder.finish();
   process.cut = reader.is_cut() && !recording.running;
@@ -114,7 +114,7 @@ Process read_process(const Recording& recording, StackTable& stacks, Progress& p
 bool is_only_a_step(const Process& process) {
   constexpr uint64_t kLongStepNs = 1'000'000'000;
   return process.ending == Ending::kReplaced && process.functions.empty() &&
-         process.constructs.empty() && process.untraced.empty() &&
+         process.constructs.empty() && process.profile.ranges.empty() && process.untraced.empty() &&
          process.duration_ns < kLongStepNs && process.is_complete();
 }
 
@@ -205,12 +205,14 @@ void pack_recordings(const ResultFolder& folder) {
   pack(recordings, progress);
 }
 
-Run load_run(const std::vector<ResultFolder>& folders, const ProgressCallback& on_progress) {
+Run load_run(const std::vector<ResultFolder>& folders, View view,
+             const ProgressCallback& on_progress) {
   uint64_t start_unix_ns = UINT64_MAX;
   for (const auto& folder : folders) {
     start_unix_ns = std::min(start_unix_ns, folder.manifest().start_unix_ns);
+    if (view.iteration.empty()) view.iteration = folder.manifest().iteration;
   }
-  Run run{.stacks = StackTable(SymbolStore(start_unix_ns))};
+  Run run{.stacks = StackTable(SymbolStore(start_unix_ns)), .view = std::move(view)};
   std::vector<ResultFolder> parts = folders;
   for (const ResultFolder& folder : folders) {
     const auto ranks = folder.ranks(run.unreadable_recordings);
@@ -223,7 +225,7 @@ Run load_run(const std::vector<ResultFolder>& folders, const ProgressCallback& o
   const auto recordings = list_recordings(parts, run.unreadable_recordings);
   Progress progress(on_progress, recordings);
   for (const Recording& recording : recordings) {
-    Process process = read_process(recording, run.stacks, progress);
+    Process process = read_process(recording, run, progress);
     if (!is_only_a_step(process)) run.processes.push_back(std::move(process));
   }
   link_parents(run.processes);

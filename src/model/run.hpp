@@ -21,6 +21,7 @@ struct Run {
   std::vector<Result> results;
   std::vector<Process> processes;
   StackTable stacks;
+  View view;
   std::vector<Machine> machines;  // saved only where they bear on a finding
   // What Clang built for the host alone, and so may have run with no call to see.
   std::map<ModuleId, std::vector<StackId>> host_only_regions;
@@ -42,6 +43,7 @@ void pack_recordings(const ResultFolder& folder);
 
 // Reads the results, and finishes any that nobody finished: it compresses the recordings of
 // processes that have ended and saves their symbols. A folder that cannot be written is only read.
-Run load_run(const std::vector<ResultFolder>& folders, const ProgressCallback& on_progress = {});
+Run load_run(const std::vector<ResultFolder>& folders, View view = {},
+             const ProgressCallback& on_progress = {});
 
 }  // namespace gpuwhy::model

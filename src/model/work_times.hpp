@@ -38,6 +38,7 @@ class WorkTimes {
 
   [[nodiscard]] uint64_t finished() const { return finished_; }
   [[nodiscard]] uint64_t timed() const { return timed_; }
+  [[nodiscard]] uint64_t measured_ns() const { return measured_ns_; }
   [[nodiscard]] uint64_t min_ns() const { return min_ns_; }  // the largest number if none was timed
   [[nodiscard]] uint64_t max_ns() const { return max_ns_; }
 

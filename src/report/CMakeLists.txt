@@ -20,6 +20,7 @@ add_library(gpuwhy_report STATIC
   summary.cpp
   terminal.cpp
   text.cpp
-  text_finding.cpp)
+  text_finding.cpp
+  trace.cpp)
 target_include_directories(gpuwhy_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpuwhy_report PUBLIC gpuwhy_diagnose)

@@ -25,26 +25,12 @@ struct Row {
   std::string fix;
 };
 
-std::string field(const std::string& raw) {
-  std::string text = printable(raw);
-  const size_t first = text.find_first_not_of(' ');
-  // A spreadsheet would run it as a formula.
-  if (first != std::string::npos &&
-      std::string_view("=+-@").find(text[first]) != std::string_view::npos) {
-    text.insert(0, "'");
-  }
-  if (text.find_first_of(",;\"") == std::string::npos) return text;
-  std::string quoted = "\"";
-  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
-  return quoted + '"';
-}
-
 std::string line_of(const Row& row) {
   std::string line;
   for (const auto* cell :
        {&row.table, &row.name, &row.api, &row.calls, &row.failed, &row.bytes, &row.total_ns,
         &row.estimated, &row.severity, &row.cause, &row.file, &row.line, &row.title, &row.fix}) {
-    line += (cell == &row.table ? "" : ",") + field(*cell);
+    line += (cell == &row.table ? "" : ",") + csv_field(*cell);
   }
   return line + "\r\n";
 }
@@ -60,6 +46,20 @@ Row work_row(const char* table, const WorkRow& row, std::string bytes) {
 }
 
 }  // namespace
+
+std::string csv_field(const std::string& raw) {
+  std::string text = printable(raw);
+  const size_t first = text.find_first_not_of(' ');
+  // A spreadsheet would run it as a formula.
+  if (first != std::string::npos &&
+      std::string_view("=+-@").find(text[first]) != std::string_view::npos) {
+    text.insert(0, "'");
+  }
+  if (text.find_first_of(",;\"") == std::string::npos) return text;
+  std::string quoted = "\"";
+  for (const char letter : text) quoted.append(letter == '"' ? 2 : 1, letter);
+  return quoted + '"';
+}
 
 std::string to_csv(const Summary& summary) {
   std::string csv = line_of({"table", "name", "api", "calls", "failed", "bytes", "total_ns",
@@ -93,6 +93,12 @@ std::string to_csv(const Summary& summary) {
                     .cause = name_of(runs.placement),
                     .file = has_line ? site->file : "",
                     .line = has_line ? to_string(site->line) : ""});
+  }
+  for (const model::Range& range : summary.ranges) {
+    csv += line_of({.table = range.is_mark ? "marks" : "ranges",
+                    .name = range.name,
+                    .calls = to_string(range.calls),
+                    .total_ns = to_string(range.total_ns)});
   }
   for (const auto& row : summary.api_calls) {
     csv += line_of({.table = "api_calls",

@@ -65,7 +65,8 @@ std::string command_text(const std::vector<std::string>& command) {
   return truncated(printable(fmt::format("{}", fmt::join(command, " "))), kMaxColumns);
 }
 
-std::string headline_of(const model::Run& run) {
+std::string headline_of(const Summary& summary) {
+  const model::Run& run = summary.run;
   std::vector<std::string> sentences;
   std::map<std::string, std::vector<Manifest>> jobs;  // one may be spread over several results
   for (const auto& [path, manifest, ranks] : run.results) {
@@ -89,6 +90,11 @@ std::string headline_of(const model::Run& run) {
   if (ranks.size() > 1) {
     sentences.push_back(fmt::format("{} on {}.", count_text(ranks.size(), "rank"),
                                     count_text(hosts.size(), "host")));
+  }
+  if (const auto& split = summary.split) {
+    sentences.push_back(fmt::format(
+        "Device busy {:.0f}%.",
+        100 * static_cast<double>(split->busy_ns()) / static_cast<double>(split->elapsed_ns())));
   }
   if (host_bytes > 0)
     sentences.push_back(fmt::format("Peak host memory {}{}.", size_text(host_bytes), each));

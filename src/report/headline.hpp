@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "model/run.hpp"
+#include "report/summary.hpp"
 
 namespace gpuwhy::report {
 
-std::string headline_of(const model::Run& run);
+std::string headline_of(const Summary& summary);
 
 // Cut to a length that suits a sentence or a table.
 std::string command_text(const std::vector<std::string>& command);

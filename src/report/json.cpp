@@ -112,6 +112,29 @@ Json device_lines_json(const model::Process& process, const model::StackTable& s
   return lines;
 }
 
+Json time_json(const model::TimeSplit& split, uint64_t all_wait_ns) {
+  return {{"elapsed_ns", split.elapsed_ns()}, {"device_busy_ns", split.kernel_ns},
+          {"transfer_ns", split.transfer_ns}, {"compilation_ns", split.build_ns},
+          {"host_waiting_ns", split.wait_ns}, {"device_idle_ns", split.idle_ns},
+          {"all_waiting_ns", all_wait_ns},    {"estimated", split.estimated}};
+}
+
+Json ranges_json(const std::vector<model::Range>& ranges, bool marks) {
+  Json rows = Json::array();
+  for (const model::Range& range : ranges) {
+    if (range.is_mark != marks) continue;
+    rows.push_back(
+        {{"name", range.name}, {"domain", or_null(range.domain)}, {"calls", range.calls}});
+    if (marks) continue;
+    rows.back().update({{"total_ns", range.total_ns},
+                        {"device_ns", range.device_ns},
+                        {"kernel_launches", range.launches},
+                        {"transfers", range.transfers},
+                        {"estimated", range.estimated}});
+  }
+  return rows;
+}
+
 Json process_json(const model::Process& process, const model::StackTable& stacks) {
   const model::HostSplit& split = process.split;
   const auto device_json = [](const model::Device& device) {
@@ -131,6 +154,15 @@ Json process_json(const model::Process& process, const model::StackTable& stacks
           {"peak_device_bytes", process.peak_device_bytes},
           {"gpu_runtimes", diagnose::runtimes_of(process)},
           {"kernel_launches", process.launches()},
+          {"launches_while_paused", process.profile.launches_while_paused},
+          {"paused_ns", process.profile.paused_ns},
+          {"time", process.profile.split.busy_ns() > 0
+                       ? time_json(process.profile.split, process.profile.all_wait_ns)
+                       : Json()},
+          {"threads", array_of(process.profile.thread_names,
+                               [](const auto& thread) {
+                                 return Json{{"tid", thread.first}, {"name", thread.second}};
+                               })},
           {"peak_pending", process.backlog.peak_pending},
           {"devices", array_of(process.devices, device_json)},
           {"device_memory", device_lines_json(process, stacks)},
@@ -156,6 +188,7 @@ Json with_times(Json json, const WorkRow& row) {
 
 Json kernel_json(const WorkRow& row) {
   Json json = with_times({{"name", row.name}, {"api", row.api}, {"calls", row.calls}}, row);
+  json["latency_ns"] = or_null(row.mean_latency_ns());
   if (const auto& launch = row.largest_launch) {
     const bool known = launch->registers > 0;
     json.update({{"grid", launch->grid},
@@ -168,7 +201,11 @@ Json kernel_json(const WorkRow& row) {
 }
 
 Json transfer_json(const WorkRow& row) {
-  return with_times({{"direction", row.name}, {"calls", row.calls}, {"bytes", row.bytes}}, row);
+  return with_times({{"direction", row.name},
+                     {"calls", row.calls},
+                     {"bytes", row.bytes},
+                     {"bytes_per_second", or_null(row.bytes_per_second())}},
+                    row);
 }
 
 Json api_call_json(const model::ApiFunction& row) {
@@ -230,7 +267,9 @@ std::string to_json(const Summary& summary) {
       {"target_constructs",
        array_of(summary.constructs,
                 [&](const auto& row) { return construct_json(row, summary.run.stacks); })},
-      {"ranges", Json::array()},
+      {"ranges", ranges_json(summary.ranges, false)},
+      {"marks", ranges_json(summary.ranges, true)},
+      {"time", summary.split ? time_json(*summary.split, summary.all_wait_ns) : Json()},
       {"findings", array_of(summary.findings,
                             [&](const auto& f) { return finding_json(f, summary.run.stacks); })},
       {"notes", summary.notes}};

@@ -10,6 +10,7 @@
 #include "diagnose/support/process_tree.hpp"
 #include "diagnose/support/units.hpp"
 #include "model/symbols/code_owner.hpp"
+#include "report/summary.hpp"
 
 namespace gpuwhy::report {
 namespace {
@@ -140,6 +141,42 @@ void note_untraced(const model::Run& run, const std::vector<diagnose::Finding>& 
   if (!programs.empty()) notes.push_back(fmt::format("Not traced: {}.", fmt::join(programs, ", ")));
 }
 
+void note_view(const model::Run& run, const std::vector<diagnose::Finding>& findings,
+               Notes& notes) {
+  uint64_t paused_ns = 0;
+  uint64_t launches = 0;
+  uint64_t unmatched = 0;
+  bool timed_out = false;
+  for (const Process& process : run.processes) {
+    paused_ns = std::max(paused_ns, process.profile.paused_ns);
+    launches += process.profile.launches_while_paused;
+    unmatched += process.profile.unmatched_ends;
+    timed_out |= process.profile.last_pauser == format::Steerer::kTimer;
+  }
+  const auto says_it = [](const diagnose::Finding& f) { return f.cause == "never-resumed"; };
+  if (paused_ns > 0 && std::none_of(findings.begin(), findings.end(), says_it)) {
+    notes.push_back(
+        fmt::format("Collection was paused for {}{}. Times and counts leave that out, and its {}; "
+                    "memory and faults cover the whole run.",
+                    diagnose::time_text(paused_ns), timed_out ? ", at last by --duration" : "",
+                    count_text(launches, "kernel run")));
+  }
+  if (!run.view.range.empty()) {
+    notes.push_back(fmt::format(
+        "Times and counts are of the range \"{}\" alone; memory and faults cover the whole run.",
+        run.view.range));
+  }
+  if (const std::string complaint = complaint_about_range(run, run.view.iteration);
+      !complaint.empty()) {
+    notes.push_back(fmt::format("--iteration had no effect: {}.", complaint));
+  }
+  if (unmatched > 0) {
+    notes.push_back(fmt::format(
+        "The program ended a range that was not open, {}. Its other ranges may be off too.",
+        count_text(unmatched, "time")));
+  }
+}
+
 // Where that is no fault, it still must not go unexplained.
 void note_no_kernels(const model::Run& run, const std::vector<diagnose::Finding>& findings,
                      Notes& notes) {
@@ -208,6 +245,7 @@ std::vector<std::string> notes_on(const model::Run& run,
                                   const std::vector<diagnose::Finding>& findings) {
   Notes notes;
   note_recordings(run, notes);
+  note_view(run, findings, notes);
   note_ranks(run, notes);
   note_untraced(run, findings, notes);
   note_notices(run, findings, notes);

@@ -1,5 +1,7 @@
 #include "report/summary.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <tuple>
@@ -11,20 +13,6 @@ namespace gpuwhy::report {
 namespace {
 
 using model::CommandKind;
-
-const char* direction_of(CommandKind kind) {
-  switch (kind) {
-    case CommandKind::kHostToDevice: return "host-to-device";
-    case CommandKind::kDeviceToHost: return "device-to-host";
-    case CommandKind::kDeviceToDevice: return "device-to-device";
-    case CommandKind::kHostToHost: return "host-to-host";
-    case CommandKind::kFill: return "fill";
-    case CommandKind::kMapForReading: return "map-for-reading";
-    case CommandKind::kMapForWriting: return "map-for-writing";
-    case CommandKind::kUnmap: return "unmap";
-    default: return nullptr;
-  }
-}
 
 void add_to(WorkRow& row, const model::Work& work) {
   if (work.times.timed() > 0) {
@@ -38,6 +26,7 @@ void add_to(WorkRow& row, const model::Work& work) {
   row.finished += work.times.timed() > 0 ? work.times.finished() : 0;
   row.timed += work.times.timed();
   row.bytes += work.bytes;
+  row.latency_ns += work.latency_ns;
   row.total_ns += work.times.total_ns();
   row.max_ns = std::max(row.max_ns, work.times.max_ns());
 }
@@ -53,8 +42,8 @@ Row& row_for(Rows<Row>& rows, const std::string& name, const std::string& api) {
   return row;
 }
 
-template <class Row>
-std::vector<Row> most_time_first(const Rows<Row>& rows) {
+template <class Key, class Row>
+std::vector<Row> most_time_first(const std::map<Key, Row>& rows) {
   std::vector<Row> sorted;
   sorted.reserve(rows.size());
   for (const auto& entry : rows) sorted.push_back(entry.second);
@@ -83,6 +72,7 @@ std::vector<ConstructRow> constructs_of(const model::Run& run) {
   std::vector<ConstructRow> rows;
   for (const model::Process& process : run.processes) {
     for (const model::ConstructRuns& runs : process.constructs) {
+      if (!runs.is_shown) continue;
       const auto [place, added] = places.try_emplace(
           {run.stacks[runs.stack].site_key(), runs.construct, runs.placement}, rows.size());
       if (added)
@@ -97,7 +87,82 @@ std::vector<ConstructRow> constructs_of(const model::Run& run) {
   return rows;
 }
 
+std::vector<model::Range> ranges_of(const model::Run& run) {
+  std::map<std::tuple<bool, std::string, std::string>, model::Range> rows;
+  for (const model::Process& process : run.processes) {
+    for (const model::Range& range : process.profile.ranges) {
+      if (range.calls == 0) continue;
+      model::Range& row = rows.try_emplace({range.is_mark, range.name, range.domain},
+                                           model::Range{range.domain, range.name, range.is_mark})
+                              .first->second;
+      using model::Range;
+      for (uint64_t Range::*field : {&Range::calls, &Range::total_ns, &Range::launches,
+                                     &Range::transfers, &Range::device_ns}) {
+        row.*field += range.*field;
+      }
+      row.estimated |= range.estimated;
+    }
+  }
+  return most_time_first(rows);
+}
+
+void add_split(Summary& summary, const model::Profile& profile) {
+  if (profile.split.busy_ns() == 0) return;
+  using model::TimeSplit;
+  TimeSplit& split = summary.split ? *summary.split : summary.split.emplace();
+  for (uint64_t TimeSplit::*field :
+       {&TimeSplit::kernel_ns, &TimeSplit::transfer_ns, &TimeSplit::build_ns, &TimeSplit::wait_ns,
+        &TimeSplit::idle_ns}) {
+    split.*field += profile.split.*field;
+  }
+  split.estimated |= profile.split.estimated;
+  summary.all_wait_ns += profile.all_wait_ns;
+  ++summary.split_processes;
+}
+
 }  // namespace
+
+std::optional<uint64_t> WorkRow::mean_latency_ns() const {
+  return timed > 0 && api != "openmp" ? std::optional(latency_ns / timed) : std::nullopt;
+}
+
+std::optional<uint64_t> WorkRow::bytes_per_second() const {
+  // A mapping need not copy anything.
+  if (total_ns == 0 || bytes == 0 || name.starts_with("map")) return std::nullopt;
+  const double share = static_cast<double>(finished) / static_cast<double>(calls);
+  return static_cast<uint64_t>(
+      std::min(1e9 * share * static_cast<double>(bytes) / static_cast<double>(total_ns), 1e18));
+}
+
+const char* direction_of(CommandKind kind) {
+  switch (kind) {
+    case CommandKind::kHostToDevice: return "host-to-device";
+    case CommandKind::kDeviceToHost: return "device-to-host";
+    case CommandKind::kDeviceToDevice: return "device-to-device";
+    case CommandKind::kHostToHost: return "host-to-host";
+    case CommandKind::kFill: return "fill";
+    case CommandKind::kMapForReading: return "map-for-reading";
+    case CommandKind::kMapForWriting: return "map-for-writing";
+    case CommandKind::kUnmap: return "unmap";
+    default: return nullptr;
+  }
+}
+
+std::string complaint_about_range(const model::Run& run, const std::string& given) {
+  constexpr size_t kNamesListed = 12;
+  std::set<std::string> names;
+  for (const model::Process& process : run.processes) {
+    for (const model::Range& range : process.profile.ranges) {
+      if (range.is_called(given)) return "";
+      if (names.size() < kNamesListed) names.insert(fmt::format("\"{}\"", range.name));
+    }
+  }
+  if (given.empty()) return "";
+  return fmt::format("no range is called \"{}\"; {}", given,
+                     names.empty() ? "the program marked none, with NVTX or ITT"
+                                   : fmt::format("the program has {}{}", fmt::join(names, ", "),
+                                                 names.size() == kNamesListed ? ", ..." : ""));
+}
 
 Summary summarize(const model::Run& run) {
   Rows<WorkRow> kernels;
@@ -105,16 +170,18 @@ Summary summarize(const model::Run& run) {
   Rows<model::ApiFunction> api_calls;
   for (const model::Process& process : run.processes) {
     for (const model::Work& work : process.work) {
+      if (!work.is_shown) continue;
       if (work.kind == CommandKind::kKernel) add_to(row_for(kernels, work.name, work.api), work);
       if (const char* direction = direction_of(work.kind)) {
         add_to(row_for(transfers, direction, ""), work);
       }
     }
     for (const model::ApiFunction& function : process.functions) {
+      if (function.shown_calls == 0) continue;
       model::ApiFunction& row = row_for(api_calls, function.name, function.api);
-      row.calls += function.calls;
-      row.failed += function.failed;
-      row.total_ns += function.total_ns;
+      row.calls += function.shown_calls;
+      row.failed += function.shown_failed;
+      row.total_ns += function.shown_ns;
     }
   }
   Summary summary{run,
@@ -122,7 +189,9 @@ Summary summarize(const model::Run& run) {
                   most_time_first(kernels),
                   most_time_first(transfers),
                   most_time_first(api_calls),
-                  constructs_of(run)};
+                  constructs_of(run),
+                  ranges_of(run)};
+  for (const model::Process& process : run.processes) add_split(summary, process.profile);
   summary.notes = notes_on(run, summary.findings);
   return summary;
 }

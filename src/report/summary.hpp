@@ -21,9 +21,12 @@ struct WorkRow {
   uint64_t total_ns = 0;
   uint64_t min_ns = 0;
   uint64_t max_ns = 0;
+  uint64_t latency_ns = 0;  // summed over those that were timed
   std::optional<model::Launch> largest_launch;
 
   [[nodiscard]] bool is_estimated() const { return timed < calls; }
+  [[nodiscard]] std::optional<uint64_t> mean_latency_ns() const;
+  [[nodiscard]] std::optional<uint64_t> bytes_per_second() const;
 };
 
 // The runs of one target construct that had one outcome, from any stack and process.
@@ -40,10 +43,20 @@ struct Summary {
   std::vector<WorkRow> transfers;
   std::vector<model::ApiFunction> api_calls;
   std::vector<ConstructRow> constructs;
+  std::vector<model::Range> ranges;  // and marks
+  // Summed over the processes that gave a device work. There is none if nothing was timed.
+  std::optional<model::TimeSplit> split;
+  uint64_t all_wait_ns = 0;
+  size_t split_processes = 0;
   std::vector<std::string> notes;  // what limits this report, as sentences
 };
 
 Summary summarize(const model::Run& run);
+
+// Null for a marker or a barrier.
+const char* direction_of(model::CommandKind kind);
+// Empty if some process has such a range. Else it says so, and lists those that there are.
+std::string complaint_about_range(const model::Run& run, const std::string& given);
 
 std::vector<uint32_t> ranks_of(const diagnose::Finding& finding);
 

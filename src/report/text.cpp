@@ -72,13 +72,15 @@ class TextReport {
     const bool has_fault =
         !summary_.findings.empty() && summary_.findings[0].severity == diagnose::Severity::kFault;
     if (!has_fault && !processes_.empty()) write_all_clear();
+    write_time_split();
+    write_ranges();
     write_constructs();
-    write_host_memory();
-    write_largest_holders();
-    write_device_lines();
     write_work("Kernels", summary_.kernels, false);
     write_work("Transfers", summary_.transfers, true);
     write_api_calls();
+    write_host_memory();
+    write_largest_holders();
+    write_device_lines();
     write_processes();
     write_legend();
     return page_.text();
@@ -86,7 +88,7 @@ class TextReport {
 
  private:
   void write_headline() {
-    page_.paragraph(0, {"gpuwhy: ", Style::kBold}, {headline_of(run_)});
+    page_.paragraph(0, {"gpuwhy: ", Style::kBold}, {headline_of(summary_)});
     std::set<std::string> devices;
     for (const Process* process : processes_) {
       for (const model::Device& device : process->devices) devices.insert(device.name);
@@ -121,6 +123,50 @@ class TextReport {
       text += fmt::format(". At most {} waited at once", count_text(pending, "command"));
     page_.blank_line();
     page_.paragraph(0, {"OK     ", Style::kGood}, {"No faults found. " + text + "."});
+  }
+
+  void write_time_split() {
+    if (!summary_.split) return;
+    const model::TimeSplit& split = *summary_.split;
+    has_estimates_ |= split.estimated;
+    std::vector<Page::Row> rows = {
+        {fmt::format("Where {} went{}", time_text(split.elapsed_ns()),
+                     summary_.split_processes > 1
+                         ? fmt::format(", in {} processes", count_text(summary_.split_processes))
+                         : ""),
+         "Time", "%"}};
+    const auto add = [&](const char* name, uint64_t ns, bool is_exact = false) {
+      rows.push_back({name, (split.estimated && !is_exact && ns > 0 ? "~" : "") + time_text(ns),
+                      percent_text(ns, split.elapsed_ns())});
+    };
+    add("device busy with kernels", split.kernel_ns);
+    add("transfers, and no kernel", split.transfer_ns);
+    add("compilation", split.build_ns, true);
+    add("host waiting, device idle", split.wait_ns);
+    add("host working, device idle", split.idle_ns);
+    write_table(rows);
+  }
+
+  void write_ranges() {
+    std::vector<Page::Row> rows = {
+        {"Ranges", "Time", "Calls", "On device", "Kernels", "Transfers"}};
+    std::vector<Page::Row> marks = {{"Marks", "Calls"}};
+    for (const model::Range& range : summary_.ranges) {
+      const std::string name = range.domain.empty() || range.domain == range.name
+                                   ? range.name
+                                   : range.name + "@" + range.domain;
+      if (range.is_mark) {
+        marks.push_back({name, count_text(range.calls)});
+        continue;
+      }
+      const auto count = [](uint64_t number) { return number > 0 ? count_text(number) : ""; };
+      rows.push_back(
+          {name, time_text(range.total_ns), count_text(range.calls),
+           range.device_ns > 0 ? (range.estimated ? "~" : "") + time_text(range.device_ns) : "",
+           count(range.launches), count(range.transfers)});
+    }
+    write_table(rows);
+    write_table(marks);
   }
 
   void write_host_memory() {
@@ -234,18 +280,22 @@ class TextReport {
 
   void write_work(const char* heading, const std::vector<WorkRow>& work, bool with_bytes) {
     const uint64_t all_ns = sum_of(work, &WorkRow::total_ns);
-    std::vector<Page::Row> rows = {
-        {heading, "Time", "Calls", with_bytes ? "Size" : "%", "Avg", "Min", "Max"}};
+    std::vector<Page::Row> rows = {{heading, "Time", "Calls", with_bytes ? "Size" : "%", "Avg",
+                                    with_bytes ? "Speed" : "Latency", "Min", "Max"}};
     for (const WorkRow& row : work) {
       const auto time = [&](uint64_t ns) { return row.timed > 0 ? time_text(ns) : "-"; };
       const bool estimated = row.timed > 0 && row.is_estimated();
+      const auto speed = row.bytes_per_second();
+      const auto latency = row.mean_latency_ns();
       has_estimates_ |= estimated;
       has_untimed_ |= row.timed == 0;
       rows.push_back({short_name(row.name), (estimated ? "~" : "") + time(row.total_ns),
                       count_text(row.calls),
                       with_bytes ? size_text(row.bytes) : percent_text(row.total_ns, all_ns),
-                      time(row.total_ns / std::max<uint64_t>(row.finished, 1)), time(row.min_ns),
-                      time(row.max_ns)});
+                      time(row.total_ns / std::max<uint64_t>(row.finished, 1)),
+                      with_bytes ? (speed ? size_text(*speed) + "/s" : "")
+                                 : (latency ? time_text(*latency) : ""),
+                      time(row.min_ns), time(row.max_ns)});
     }
     write_table(rows);
   }

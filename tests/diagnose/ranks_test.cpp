@@ -16,11 +16,12 @@ class Job : public testing::Test {
     work.times.count_finished(launches);
     work.times.add_time(each_ms * kMillisecond);
     const auto rank = static_cast<uint32_t>(run.processes.size());
-    return run.processes.emplace_back(model::Process{.rank = rank,
-                                                     .duration_ns = 1000 * kMillisecond,
-                                                     .ending = model::Ending::kExited,
-                                                     .functions = {{.calls = launches}},
-                                                     .work = {work}});
+    return run.processes.emplace_back(
+        model::Process{.rank = rank,
+                       .ending = model::Ending::kExited,
+                       .functions = {{.calls = launches}},
+                       .work = {work},
+                       .profile = {.split = {.idle_ns = 1000 * kMillisecond}}});
   }
   [[nodiscard]] auto hints() const { return diagnose::find_rank_imbalance(run); }
 
@@ -54,7 +55,7 @@ TEST_F(Job, ACoordinatorOrAKilledRankIsNoImbalance) {
 
 TEST_F(Job, ASmallPartOfTheRunIsNotWorthAHint) {
   add_rank(1, 10);
-  add_rank(80, 10).duration_ns *= 100;
+  add_rank(80, 10).profile.split.idle_ns *= 100;
   EXPECT_TRUE(hints().empty());
 }
 

@@ -6,6 +6,21 @@
 
 namespace gpuwhy::collect {
 
+void note_time_off_cpu(uint64_t time_ns) {
+  t_thread.off_cpu_ns = time_ns - format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
+void record_gap(uint64_t end_ns) {
+  const uint64_t off_before_ns = t_thread.off_cpu_ns;
+  note_time_off_cpu(end_ns);
+  const uint64_t start_ns = std::exchange(t_thread.call_end_ns, end_ns);
+  if (Recorder recorder; recorder && start_ns != 0) {
+    const uint64_t gap_ns = end_ns - start_ns;
+    const uint64_t off_ns = t_thread.off_cpu_ns - std::min(t_thread.off_cpu_ns, off_before_ns);
+    recorder.write(end_ns, format::HostGap{gap_ns, gap_ns - std::min(gap_ns, off_ns)});
+  }
+}
+
 void append_failure(Recorder& recorder, format::Role role, format::Failure failure) {
   if (role != format::Role::kQuery) {
     const int saved_errno = errno;

@@ -14,6 +14,35 @@ namespace gpuwhy::collect {
 // Records a failure of the thread's last call, adding the stack and the state of the address space.
 void append_failure(Recorder& recorder, format::Role role, format::Failure failure);
 
+inline void append_wait(Recorder& recorder) {
+  recorder.append(format::Wait{recorder.stack(Variety::kMany)});
+}
+
+// A gap between a thread's calls is worth a record, and a look at its processor time, from this
+// long.
+inline constexpr uint64_t kLongGapNs = 200'000;
+// A shorter call can be taken not to have slept.
+inline constexpr uint64_t kLongCallNs = 50'000;
+void record_gap(uint64_t end_ns);
+void note_time_off_cpu(uint64_t time_ns);
+
+// Gives the time at which the thread's call starts.
+inline uint64_t enter_call() {
+  const uint64_t time_ns = now_ns();
+  if (time_ns < t_thread.call_end_ns + kLongGapNs || t_thread.api_depth > 0) [[likely]] {
+    return time_ns;
+  }
+  record_gap(time_ns);
+  return now_ns();
+}
+
+inline void leave_call(uint64_t start_ns, uint64_t end_ns) {
+  t_thread.call_end_ns = end_ns;
+  if (end_ns >= start_ns + kLongCallNs) [[unlikely]] {
+    note_time_off_cpu(now_ns());
+  }
+}
+
 class ApiCall {
  public:
   explicit ApiCall(const format::Function& function) : function_(function) { ++t_thread.api_depth; }
@@ -32,6 +61,7 @@ class ApiCall {
   // Records the call, then whatever `effects` appends.
   void finish(const auto& effects) {
     stop_clock();
+    leave_call(start_ns_, end_ns_);
     if (Recorder recorder; recorder) {
       recorder.define(function_);
       recorder.write(end_ns_, format::Call{function_.id, end_ns_ - start_ns_});
@@ -48,7 +78,7 @@ class ApiCall {
 
  private:
   const format::Function& function_;
-  uint64_t start_ns_ = now_ns();
+  uint64_t start_ns_ = enter_call();
   uint64_t end_ns_ = 0;
 };
 

@@ -60,7 +60,8 @@ char* join(char* out, std::string_view name, std::string_view others) {
 int with_collector(Strings environment, const auto& start) {
   if (g_setting_count == 0) return start(environment);
   size_t count = count_of(environment);
-  const size_t capacity = count + g_setting_count + format::kLibraryListVariables.size() + 2;
+  const size_t capacity = count + g_setting_count + format::kLibraryListVariables.size() +
+                          format::kInjectionVariables.size() + 3;
   auto** entries = static_cast<char**>(alloca(capacity * sizeof(char*)));
   std::copy_n(environment, count, entries);
   const auto find = [&](std::string_view name) {
@@ -68,7 +69,13 @@ int with_collector(Strings environment, const auto& start) {
                         [&](char* entry) { return is_named(entry, name); });
   };
 
-  if (find(format::kFolderVariable) == entries + count) {
+  // A gpuwhy inside this one sets its own.
+  char** folder = find(format::kFolderVariable);
+  const bool is_for_this_run =
+      folder == entries + count ||
+      std::any_of(g_settings.begin(), g_settings.begin() + g_setting_count,
+                  [&](const char* own) { return strcmp(own, *folder) == 0; });
+  if (folder == entries + count) {
     std::copy_n(g_settings.begin(), g_setting_count, entries + count);
     count += g_setting_count;
   }
@@ -81,9 +88,23 @@ int with_collector(Strings environment, const auto& start) {
     *entry = join(text, name, others);
     if (!present) ++count;
   }
-  if (const std::string_view name = format::kCudaInjectionVariable; find(name) == entries + count) {
+  for (const std::string_view name : format::kInjectionVariables) {
+    if (find(name) != entries + count) continue;
     entries[count++] =
         join(static_cast<char*>(alloca(name.size() + g_collector.size() + 2)), name, "");
+  }
+  const auto set = [&](std::string_view setting) {
+    char** entry = find({setting.data(), setting.find('=')});
+    if (entry == entries + count) ++count;
+    *entry = const_cast<char*>(setting.data());
+  };
+  set(format::kTracingLayerSetting);
+  std::array<char, 64> steering{};
+  if (own_steering().word != 0 && is_for_this_run) {
+    char* equals = stpcpy(steering.data(), format::kSteeringVariable);
+    *equals = '=';
+    std::to_chars(equals + 1, steering.end() - 1, own_steering().word);
+    set(steering.data());
   }
   entries[count] = nullptr;
   return start(entries);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <cstdlib>
 
 #include "collect/core/arch.hpp"
@@ -23,6 +24,7 @@ constinit Settings g_settings;
 constinit PathBuffer g_folder{};  // a copy, since programs edit their environment
 constinit pthread_key_t g_exit_key{};
 
+constinit std::atomic<uint64_t> g_own_steering{0};
 constinit std::atomic<bool> g_never{false};
 
 // The code and tables of the collector that a busy process touches, as /proc/PID/smaps shows them.
@@ -55,6 +57,19 @@ Lane* adopt_lane() {
   return lane;
 }
 
+// The recording exists by now, so the launcher either finds it or has already written its file.
+void take_up_steering(PathBuffer& path) {
+  std::array<char, 32> digits{};
+  const bool fits = snprintf(path.data(), path.size(), "%s/%s", g_folder.data(),
+                             format::kSteeringFile) < static_cast<int>(path.size());
+  const auto latest = std::max(
+      own_steering(), format::Steering::parse(fits ? format::read_into(path.data(), digits) : ""));
+  if (latest.apply_to(g_file.header()) && latest.state() != format::Collection::kOn) {
+    // At the time of the last record, so that it comes before any later change.
+    if (Recorder recorder; recorder) recorder.append(format::Steer{latest.state()});
+  }
+}
+
 void open_recording() {
   if (!g_file.create(g_folder.data())) return;
   *g_open = true;
@@ -66,6 +81,7 @@ void open_recording() {
   record_now(format::Process{executable_path(*path),
                              format::read_into("/proc/self/cmdline", command), g_settings.heap,
                              g_settings.timing});
+  take_up_steering(*path);
   free_pages(scratch, format::kMaxTextBytes + sizeof(PathBuffer));
 }
 
@@ -78,7 +94,11 @@ void start_once() {
   g_open = new (page) std::atomic<bool>(false);
   memcpy(g_folder.data(), folder, strlen(folder));
   g_settings = {mode_from<format::HeapMode>(format::kHeapVariable),
-                mode_from<format::TimingMode>(format::kTimingVariable)};
+                mode_from<format::TimingMode>(format::kTimingVariable),
+                mode_from<format::CompareMode>(format::kCompareVariable)};
+  if (const char* digits = getenv(format::kSteeringVariable)) {
+    g_own_steering = format::Steering::parse(digits).word;
+  }
   start_clock();
   open_recording();
 }
@@ -102,11 +122,25 @@ void restart_recording_after_fork() {
   g_file.forget();
   Lane::discard_all();
   t_thread.lane = nullptr;
+  t_thread.call_end_ns = 0;
   open_recording();
   errno = saved_errno;
 }
 
 const Settings& settings() { return g_settings; }
+
+void steer(format::Collection state) {
+  start_recording();
+  if (!is_recording()) return;
+  const auto last = format::Steering::of(g_file.header());
+  if (last.state() == format::Collection::kStopped) return;
+  const auto steering = format::Steering::at(std::max(now_ns(), last.time_ns() + 1), state);
+  g_own_steering = steering.word;
+  if (steering.apply_to(g_file.header()))
+    record_now(format::Steer{state, format::Steerer::kProgram});
+}
+
+format::Steering own_steering() { return {g_own_steering}; }
 
 bool is_recorded_process() {
   return *g_open && g_file.header().pid == static_cast<uint32_t>(getpid());

@@ -20,6 +20,7 @@ using format::handle_of;
 struct Settings {
   format::HeapMode heap = format::HeapMode::kOff;
   format::TimingMode timing = format::TimingMode::kOff;
+  format::CompareMode compare = format::CompareMode::kOff;
 };
 
 // Opens the recording if the launcher asked for one. Any thread may call it, any number of times:
@@ -31,6 +32,11 @@ const Settings& settings();
 // False in a child that shares its parent's memory, as after vfork.
 bool is_recorded_process();
 
+// For the program's own pause and resume.
+void steer(format::Collection state);
+// Its last, or its parent's.
+format::Steering own_steering();
+
 // Zeroed memory that is counted as gpuwhy's and bypasses the program's heap; null on failure.
 void* allocate_pages(size_t bytes);
 void free_pages(void* address, size_t bytes);
@@ -41,6 +47,8 @@ struct ThreadState {
   uint32_t api_depth;  // how many GPU API calls the thread is inside
   bool recording;
   bool exiting;
+  uint64_t call_end_ns;  // of its last API call
+  uint64_t off_cpu_ns;   // the clock less its processor time, after its last long call or gap
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState t_thread;
 
@@ -96,6 +104,11 @@ class Recorder {
 
 inline bool is_recording() {
   return detail::g_open->load(std::memory_order_acquire) && !detail::g_file.stopped();
+}
+
+inline bool is_collecting() {
+  return is_recording() &&
+         format::Steering::of(detail::g_file.header()).state() == format::Collection::kOn;
 }
 
 inline void record_now(const auto& record) {

@@ -47,6 +47,7 @@ constexpr std::array kFamilies = {
     Family{"GraphInstantiate", Role::kCreate},
     Family{"StreamBeginCapture", Role::kCreate},
     Family{"StreamEndCapture", Role::kCreate},
+    Family{"ProfilerSt", Role::kQuery},
     Family{"ModuleLoad", Role::kBuild},
     Family{"LibraryLoad", Role::kBuild},
     Family{"Launch", Role::kEnqueue},
@@ -94,6 +95,7 @@ struct ThreadCall {
   const format::Function* function;
   uint32_t depth;
   uint32_t own_calls;
+  uint64_t start_ns;
   uint64_t unrecorded_since_ns;
   bool recorded;
   bool timed;
@@ -135,10 +137,10 @@ Binding binding_of(std::string_view name, bool is_runtime) {
 
 void enter(const Binding& binding) {
   if (t_call.depth++ > 0) return;
+  t_call.start_ns = t_call.unrecorded_since_ns = enter_call();
   ++t_thread.api_depth;
   t_call.function = &binding.function;
   t_call.recorded = false;
-  t_call.unrecorded_since_ns = now_ns();
 }
 
 void leave(const Call& call, int status, bool is_runtime) {
@@ -151,9 +153,17 @@ void leave(const Call& call, int status, bool is_runtime) {
     call.record([&](Recorder& recorder) { append_failure(recorder, role, failure); });
   } else {
     if (t_call.failure.context != Handle::kNone) t_call.failure = {};  // the runtime got round it
-    if (!t_call.recorded) call.record([](Recorder& /*recorder*/) {});
-    if (role == Role::kWait) collect_timings_now_and_then();
+    if (role == Role::kWait) {
+      call.record(append_wait);
+      collect_timings_now_and_then();
+    } else if (!t_call.recorded) {
+      call.record([](Recorder& /*recorder*/) {});
+    }
+    // The runtime's function may or may not call the driver's.
+    if (t_call.function->name.ends_with("ProfilerStart")) steer(format::Collection::kOn);
+    if (t_call.function->name.ends_with("ProfilerStop")) steer(format::Collection::kPaused);
   }
+  leave_call(t_call.start_ns, t_call.unrecorded_since_ns);
   --t_thread.api_depth;
 }
 
@@ -193,7 +203,7 @@ void bind_functions() {
       if (real_cuptiGetCallbackName(domain, id, &name) != CUPTI_SUCCESS || name == nullptr)
         continue;
       Binding binding = binding_of(name, is_runtime);
-      if (binding.function.name.empty() || next_id == format::kMaxFunctions) continue;
+      if (binding.function.name.empty() || next_id == format::kFirstLevelZeroFunction) continue;
       binding.function.id = format::FunctionId{next_id++};
       (is_runtime ? g_runtime : g_driver)[id] = binding;
     }

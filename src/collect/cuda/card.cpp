@@ -158,7 +158,17 @@ Handle device_handle(CUdevice device) {
   size_t bytes = 0;
   driver_cuDeviceGetName(name.data(), static_cast<int>(name.size()), device);
   driver_cuDeviceTotalMem(&bytes, device);
-  record_now(format::Device{handle, format::text_of(name), bytes, bytes});
+  const auto attribute = [&](CUdevice_attribute which) {
+    int value = 0;
+    driver_cuDeviceGetAttribute(&value, which, device);
+    return static_cast<uint32_t>(value);
+  };
+  const format::DeviceUnits units{
+      attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT), attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE),
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR),
+      attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR)};
+  record_now(format::Device{handle, format::text_of(name), bytes, bytes, false, units});
   g_cards[device].defined = true;
   return handle;
 }

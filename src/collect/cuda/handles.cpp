@@ -1,8 +1,12 @@
 // Contexts, streams, events, modules and graphs: their making and their end.
 #include "collect/cuda/handles.hpp"
 
-#include <algorithm>
+#include <elf.h>
 
+#include <algorithm>
+#include <cstring>
+
+#include "collect/core/fingerprint.hpp"
 #include "collect/cuda/card.hpp"
 #include "collect/cuda/kernels.hpp"
 #include "collect/cuda/parameters.hpp"
@@ -55,6 +59,30 @@ void on_library(const Call& call) {
   }
 }
 
+// A fat binary and an ELF file say how long they are. Anything else is PTX, or a file's name.
+std::string_view image_at(const char* image) {
+  constexpr size_t kFatHeaderBytes = 16;
+  const auto number_at = [&](size_t offset) {
+    uint64_t number = 0;
+    memcpy(&number, image + offset, sizeof number);
+    return number;
+  };
+  if (strncmp(image, "\x50\xed\x55\xba", 4) == 0) return {image, kFatHeaderBytes + number_at(8)};
+  if (strncmp(image, ELFMAG, SELFMAG) == 0)
+    return {image, number_at(offsetof(Elf64_Ehdr, e_shoff))};
+  const bool is_wrapper = strncmp(image, "\xb1\x43\x62\x46", 4) == 0;  // around a pointer to one
+  return is_wrapper ? "" : image;
+}
+
+// The image is each such function's second parameter.
+void on_module(const Call& call) {
+  on_create<ObjectKind::kModule>(call);
+  if (!call.succeeded()) return;
+  const std::string_view image = image_at(call.as<std::array<const char*, 2>>()[1]);
+  const uint64_t hash = image.empty() ? 0 : hash_of(image, format::address_of(current_device()));
+  call.record([&](Recorder& recorder) { recorder.append(format::Build{recorder.stack(), hash}); });
+}
+
 constexpr std::array kHandlers = {
     Handler{"cuDevicePrimaryCtxRetain", on_context<cuDevicePrimaryCtxRetain_params>},
     Handler{"cuCtxCreate_v2", on_own_context<cuCtxCreate_v2_params>},
@@ -65,9 +93,9 @@ constexpr std::array kHandlers = {
     Handler{"cuStreamDestroy_v2", on_destroy<ObjectKind::kQueue>},
     Handler{"cuEventCreate", on_create<ObjectKind::kEvent>},
     Handler{"cuEventDestroy_v2", on_destroy<ObjectKind::kEvent>},
-    Handler{"cuModuleLoad", on_create<ObjectKind::kModule>},
-    Handler{"cuModuleLoadData", on_create<ObjectKind::kModule>},
-    Handler{"cuModuleLoadDataEx", on_create<ObjectKind::kModule>},
+    Handler{"cuModuleLoad", on_module},
+    Handler{"cuModuleLoadData", on_module},
+    Handler{"cuModuleLoadDataEx", on_module},
     Handler{"cuModuleLoadFatBinary", on_create<ObjectKind::kModule>},
     Handler{"cuModuleUnload", on_destroy<ObjectKind::kModule>, before_unload},
     Handler{"cuLibraryLoadData", on_library},

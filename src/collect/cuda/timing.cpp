@@ -155,7 +155,7 @@ void forget_timing_after_fork() {
 bool time_next_command(uint64_t now_ns, bool notable) {
   const std::unique_lock lock(g_lock, std::try_to_lock);
   if (lock && is_ours()) {
-    const bool wanted = g_mode == Mode::kAll || in_burst(now_ns, notable);
+    const bool wanted = g_mode == Mode::kAll || (is_collecting() && in_burst(now_ns, notable));
     if (wanted != g_on) switch_records(wanted);
   }
   return g_on && is_ours();

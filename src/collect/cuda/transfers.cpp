@@ -3,6 +3,7 @@
 
 #include <bit>
 
+#include "collect/core/fingerprint.hpp"
 #include "collect/cuda/graphs.hpp"
 #include "collect/cuda/memory.hpp"
 #include "collect/cuda/parameters.hpp"
@@ -29,7 +30,8 @@ CUstream stream_of(const auto& p) {
   return nullptr;
 }
 
-void record_operation(const Call& call, CUstream given, Operation operation) {
+void record_operation(const Call& call, CUstream given, Operation operation, bool blocking = false,
+                      bool is_one_run = false) {
   CUstream stream = call.stream(given);
   if (is_captured(stream)) return;
   PointerList pointers;
@@ -38,10 +40,17 @@ void record_operation(const Call& call, CUstream given, Operation operation) {
     operation.pointers = pointers.pointers();
     operation.opaque = pointers.is_incomplete();
   }
+  // A copy with no direction may be from managed memory, which reading would move.
+  const auto upload =
+      is_one_run && operation.kind == CommandKind::kHostToDevice
+          ? describe_upload({reinterpret_cast<void*>(operation.source), operation.bytes, true},
+                            operation.target)
+          : std::nullopt;
   const bool timed = operation.kind != CommandKind::kOther && call.is_timed();
   call.record([&](Recorder& recorder) {
     recorder.append(format::StreamCommand{call.number(), timed, recorder.stack(Variety::kMany),
-                                          handle_of(stream), Handle::kNone, operation});
+                                          handle_of(stream), Handle::kNone, operation, blocking});
+    if (upload) recorder.append(*upload);
   });
 }
 
@@ -90,7 +99,13 @@ template <class P>
 constexpr Handler transfer(std::string_view function) {
   const auto at_exit = [](const Call& call) {
     if (!call.succeeded()) return;
-    record_operation(call, stream_of(call.as<P>()), operation_of(call.as<P>()));
+    const Operation operation = operation_of(call.as<P>());
+    constexpr bool kIsAsync = requires(P p) { p.hStream; };
+    record_operation(
+        call, stream_of(call.as<P>()), operation,
+        !kIsAsync && operation.kind != CommandKind::kFill &&
+            operation.kind != CommandKind::kDeviceToDevice,
+        requires(P p) { p.ByteCount; });
   };
   const auto at_entry = [](const Call& call) {
     call.choose_timing(is_notable(operation_of(call.as<P>())));

@@ -3,6 +3,7 @@
 #include <array>
 #include <atomic>
 
+#include "collect/core/fingerprint.hpp"
 #include "collect/opencl/queue_table.hpp"
 
 namespace gpuwhy::collect::opencl {
@@ -33,6 +34,16 @@ format::Operands operands_of(cl_command_queue queue, const Work& work) {
   return {handle_of(queue), handle_of(work.kernel), handle_of(work.source), handle_of(work.target)};
 }
 
+format::Shape shape_of(const Work& work) {
+  format::Shape shape{1, work.local_size != nullptr || work.global_size.empty() ? 1U : 0U};
+  for (size_t i = 0; i < work.global_size.size(); ++i) {
+    shape.threads *= work.global_size[i];
+    if (work.local_size != nullptr)
+      shape.group_threads *= static_cast<uint32_t>(work.local_size[i]);
+  }
+  return shape;
+}
+
 }  // namespace
 
 void note_new_kernel(cl_kernel kernel) { launches_of(kernel) = 0; }
@@ -44,7 +55,7 @@ Enqueue::Enqueue(Call& call, cl_command_queue handle, const Work& work, cl_event
       program_event_(program_event),
       queue_(find_queue(handle)) {
   if (queue_ == nullptr || !is_recording()) return;
-  choice_ = queue_->choose(call.start_ns(), is_notable(work));
+  choice_ = queue_->choose(call.start_ns(), is_collecting() && is_notable(work));
   number_before_ = queue_->last_number();
 }
 
@@ -88,7 +99,14 @@ void Enqueue::conclude(cl_int status, const void* mapped) {
     recorder.append(Command{work_.kind, flags, number, stack, operands_of(handle_, work_),
                             work_.bytes,
                             handle_of(program_event_ != nullptr ? *program_event_ : nullptr)});
-    if (work_.kind == CommandKind::kMapForReading || work_.kind == CommandKind::kMapForWriting) {
+    if (work_.kernel != nullptr) {
+      if (choice_.timed) recorder.append(shape_of(work_));
+    } else if (work_.offset) {
+      const auto upload =
+          describe_upload({work_.source, work_.bytes}, handle_of(work_.target), *work_.offset);
+      if (upload) recorder.append(*upload);
+    } else if (work_.kind == CommandKind::kMapForReading ||
+               work_.kind == CommandKind::kMapForWriting) {
       const void* pointer = mapped != nullptr ? mapped : work_.source;
       recorder.append(format::Create{.kind = ObjectKind::kMapping,
                                      .handle = handle_of(pointer),

@@ -1,6 +1,8 @@
 // The clEnqueue functions. They all run through `enqueue`; each has only to say what work it is.
 #pragma once
 
+#include <optional>
+#include <span>
 #include <tuple>
 #include <type_traits>
 
@@ -17,6 +19,9 @@ struct Work {
   const void* target = nullptr;
   cl_bool blocking = CL_FALSE;
   cl_kernel kernel = nullptr;
+  std::optional<uint64_t> offset;  // in the target, of an upload that is one run of bytes
+  std::span<const size_t> global_size;
+  const size_t* local_size = nullptr;
 };
 
 // So that a kernel that is launched rarely, among millions of others, still gets timed.

@@ -31,7 +31,7 @@ GPUWHY_FUNCTION(clReleaseCommandQueue, kRelease, release_queue)
 GPUWHY_FUNCTION(clGetCommandQueueInfo, kQuery, get_queue_info)
 GPUWHY_FUNCTION(clSetCommandQueueProperty, kQuery, set_queue_property)
 GPUWHY_FUNCTION(clSetDefaultDeviceCommandQueue, kQuery, plain)
-GPUWHY_FUNCTION(clFlush, kWait, plain)
+GPUWHY_FUNCTION(clFlush, kEnqueue, plain)
 GPUWHY_FUNCTION(clFinish, kWait, finish_queue)
 
 // Memory
@@ -101,7 +101,7 @@ GPUWHY_FUNCTION(clSetUserEventStatus, kQuery, plain)
 
 // Commands
 GPUWHY_FUNCTION(clEnqueueNDRangeKernel, kEnqueue, enqueue<work::kernel>)
-GPUWHY_FUNCTION(clEnqueueTask, kEnqueue, enqueue<work::kernel>)
+GPUWHY_FUNCTION(clEnqueueTask, kEnqueue, enqueue<work::task>)
 GPUWHY_FUNCTION(clEnqueueNativeKernel, kEnqueue, enqueue<work::native_kernel>)
 GPUWHY_FUNCTION(clEnqueueReadBuffer, kEnqueue, enqueue<work::buffer<work::kDeviceToHost>>)
 GPUWHY_FUNCTION(clEnqueueWriteBuffer, kEnqueue, enqueue<work::buffer<work::kHostToDevice>>)

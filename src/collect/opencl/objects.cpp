@@ -6,6 +6,7 @@
 #include <span>
 
 #include "collect/core/arch.hpp"
+#include "collect/core/fingerprint.hpp"
 #include "collect/opencl/queue_table.hpp"
 
 namespace gpuwhy::collect::opencl {
@@ -53,21 +54,46 @@ void finish_creation(Call& call, const Create& creation) {
 void describe_device(const Driver& driver, cl_device_id device) {
   const auto ask = driver.clGetDeviceInfo;
   const Answer<char> name(ask, device, CL_DEVICE_NAME);
+  const bool is_cpu =
+      (query<cl_device_type>(ask, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+  constexpr uint32_t kUsualLanes = 32;
   const format::Device description{
-      handle_of(device), name.text(), query<cl_ulong>(ask, device, CL_DEVICE_GLOBAL_MEM_SIZE),
+      handle_of(device),
+      name.text(),
+      query<cl_ulong>(ask, device, CL_DEVICE_GLOBAL_MEM_SIZE),
       query<cl_ulong>(ask, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-      (query<cl_device_type>(ask, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0};
+      is_cpu,
+      {query<cl_uint>(ask, device, CL_DEVICE_MAX_COMPUTE_UNITS), is_cpu ? 1 : kUsualLanes}};
   if (Recorder recorder; recorder) recorder.append(description);
+}
+
+// Some drivers tell only if the program was built with -cl-kernel-arg-info.
+std::optional<format::Access> access_of(const Driver& driver, cl_kernel kernel) {
+  constexpr cl_uint kMostArguments = 64;
+  const auto count = query<cl_uint>(driver.clGetKernelInfo, kernel, CL_KERNEL_NUM_ARGS);
+  if (driver.clGetKernelArgInfo == nullptr || count > kMostArguments) return std::nullopt;
+  format::Access access{handle_of(kernel)};
+  for (cl_uint index = 0; index < count; ++index) {
+    cl_kernel_arg_type_qualifier type = 0;
+    if (driver.clGetKernelArgInfo(kernel, index, CL_KERNEL_ARG_TYPE_QUALIFIER, sizeof type, &type,
+                                  nullptr) != CL_SUCCESS) {
+      return std::nullopt;
+    }
+    if ((type & CL_KERNEL_ARG_TYPE_CONST) == 0) access.writable |= uint64_t{1} << index;
+  }
+  return access;
 }
 
 void append_kernel(const Driver& driver, cl_kernel kernel, cl_kernel original) {
   note_new_kernel(kernel);
   const Answer<char> name(driver.clGetKernelInfo, kernel, CL_KERNEL_FUNCTION_NAME);
+  const auto access = access_of(driver, kernel);
   if (Recorder recorder; recorder) {
     append_creation(recorder, {.kind = ObjectKind::kKernel,
                                .handle = handle_of(kernel),
                                .parent = handle_of(original),
                                .name = name.text()});
+    if (access) recorder.append(*access);
   }
 }
 
@@ -153,11 +179,13 @@ void note_created(Call& call, cl_mem memory) {
     return finish_creation(
         call, {.kind = ObjectKind::kView, .handle = handle_of(memory), .parent = handle_of(whole)});
   }
-  const bool pinned = (query<cl_mem_flags>(ask, memory, CL_MEM_FLAGS) & CL_MEM_ALLOC_HOST_PTR) != 0;
+  const auto flags = query<cl_mem_flags>(ask, memory, CL_MEM_FLAGS);
+  const bool pinned = (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
   finish_creation(call, {.kind = pinned ? ObjectKind::kPinnedBuffer : ObjectKind::kBuffer,
                          .handle = handle_of(memory),
                          .parent = handle_of(query<cl_context>(ask, memory, CL_MEM_CONTEXT)),
                          .bytes = query<size_t>(ask, memory, CL_MEM_SIZE)});
+  if ((flags & CL_MEM_READ_ONLY) != 0) record_now(format::Access{handle_of(memory)});
 }
 
 void note_created(Call& call, cl_kernel kernel, cl_kernel original) {
@@ -167,6 +195,24 @@ void note_created(Call& call, cl_kernel kernel, cl_kernel original) {
 
 void note_created(Call& call, ObjectKind kind, const void* handle) {
   finish_creation(call, {.kind = kind, .handle = handle_of(handle)});
+}
+
+void note_built(Call& call, cl_program program, std::span<const cl_device_id> devices,
+                const char* options) {
+  call.stop_clock();
+  const auto ask = call.driver().clGetProgramInfo;
+  const Answer<char> source(ask, program, CL_PROGRAM_SOURCE);
+  const Answer<char> intermediate(ask, program, CL_PROGRAM_IL);
+  const Answer<cl_device_id> all_devices(ask, program, CL_PROGRAM_DEVICES);
+  if (devices.empty()) devices = all_devices.items();
+  const std::string_view code =
+      !source.text().empty() ? source.text()
+                             : bytes_at(intermediate.items().data(), intermediate.items().size());
+  const uint64_t seed = hash_of(bytes_at(devices.data(), devices.size_bytes()),
+                                hash_of(options != nullptr ? options : ""));
+  call.finish([&](Recorder& recorder) {
+    recorder.append(format::Build{recorder.stack(), code.empty() ? 0 : hash_of(code, seed)});
+  });
 }
 
 void note_not_created(Call& call, cl_int status, ObjectKind kind, cl_context context,

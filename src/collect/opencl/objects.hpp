@@ -91,9 +91,14 @@ inline constexpr auto release = [](Call& call, auto* real, auto* object) {
 
 cl_int release_context(Call& call, decltype(Driver::clReleaseContext) real, cl_context context);
 
-inline constexpr auto build = [](Call& call, auto* real, auto... arguments) {
-  const cl_int status = real(arguments...);
-  status == CL_SUCCESS ? call.finish() : note_not_created(call, status, ObjectKind::kProgram);
+void note_built(Call& call, cl_program program, std::span<const cl_device_id> devices,
+                const char* options);
+
+inline constexpr auto build = [](Call& call, auto* real, cl_program program, cl_uint count,
+                                 const cl_device_id* devices, const char* options, auto... rest) {
+  const cl_int status = real(program, count, devices, options, rest...);
+  status == CL_SUCCESS ? note_built(call, program, {devices, count}, options)
+                       : note_not_created(call, status, ObjectKind::kProgram);
   return status;
 };
 

@@ -41,7 +41,7 @@ void Queue::read_properties() {
 }
 
 Queue::Choice Queue::choose(uint64_t now_ns, bool notable) {
-  const auto mode = profiling_ ? settings().timing : format::TimingMode::kOff;
+  const auto mode = profiling_ && is_collecting() ? settings().timing : format::TimingMode::kOff;
   const std::lock_guard guard(lock_);
   Choice choice = sampler_.choose(mode, now_ns, notable);
   choice.watched |= out_of_order_;  // there, one command's end says nothing of another's

@@ -21,7 +21,7 @@ cl_int finish_queue(Call& call, decltype(Driver::clFinish) real, cl_command_queu
   if (handle == nullptr) return call.conclude_vacuous(real(handle));
   Queue* queue = find_queue(handle);
   const uint64_t last_number = queue != nullptr ? queue->last_number() : 0;
-  const cl_int status = call.conclude(real(handle));
+  const cl_int status = call.conclude(real(handle), append_wait);
   if (status == CL_SUCCESS && queue != nullptr) {
     poll_after_wait(queue);
     if (Recorder recorder; recorder) {
@@ -34,7 +34,7 @@ cl_int finish_queue(Call& call, decltype(Driver::clFinish) real, cl_command_queu
 cl_int wait_for_events(Call& call, decltype(Driver::clWaitForEvents) real, cl_uint count,
                        const cl_event* events) {
   if (count == 0) return call.conclude_vacuous(real(count, events));
-  const cl_int status = call.conclude(real(count, events));
+  const cl_int status = call.conclude(real(count, events), append_wait);
   if (status == CL_SUCCESS) note_events_done(call.driver(), {events, count});
   return status;
 }

@@ -31,16 +31,27 @@ inline Work mapping(uint64_t bytes, const void* memory, cl_map_flags flags, cl_b
 
 inline constexpr auto other = [](const Driver&, auto...) { return Work{}; };
 
-inline constexpr auto kernel = [](const Driver&, cl_kernel launched, auto...) {
+inline constexpr auto kernel = [](const Driver&, cl_kernel launched, cl_uint dimensions, Triple,
+                                  Triple global, Triple local, auto...) {
+  return Work{.kind = kKernel,
+              .kernel = launched,
+              .global_size = {global, global != nullptr ? dimensions : 0},
+              .local_size = local};
+};
+
+inline constexpr auto task = [](const Driver&, cl_kernel launched, auto...) {
   return Work{.kind = kKernel, .kernel = launched};
 };
 
 inline constexpr auto native_kernel = [](const Driver&, auto...) { return Work{.kind = kKernel}; };
 
 template <CommandKind Kind>
-inline constexpr auto buffer =
-    [](const Driver&, cl_mem memory, cl_bool blocking, size_t, size_t bytes, const void* host,
-       auto...) { return host_transfer<Kind>(bytes, memory, host, blocking); };
+inline constexpr auto buffer = [](const Driver&, cl_mem memory, cl_bool blocking, size_t offset,
+                                  size_t bytes, const void* host, auto...) {
+  Work work = host_transfer<Kind>(bytes, memory, host, blocking);
+  if (Kind == kHostToDevice) work.offset = offset;
+  return work;
+};
 
 template <CommandKind Kind>
 inline constexpr auto rectangle =

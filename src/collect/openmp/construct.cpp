@@ -25,6 +25,7 @@ void Construct::write_begin(Recorder& recorder, TargetBegin record, const char* 
 
 void Construct::end(TargetEnd::Outcome outcome, bool is_api_call) const {
   const uint64_t end_ns = now_ns();
+  leave_call(start_ns_, end_ns);
   if (Recorder recorder; recorder) {
     if (is_api_call) {
       recorder.define(function_);

@@ -8,7 +8,7 @@
 
 #include <utility>
 
-#include "collect/core/recorder.hpp"
+#include "collect/core/api_call.hpp"
 #include "collect/openmp/client.hpp"
 
 namespace gpuwhy::collect::openmp {
@@ -40,7 +40,7 @@ class Construct {
   static void write_begin(Recorder& recorder, TargetBegin record, const char* place);
 
   const format::Function& function_;
-  uint64_t start_ns_ = now_ns();
+  uint64_t start_ns_ = enter_call();
   bool in_runtime_ = true;
 };
 

@@ -128,8 +128,7 @@ std::vector<Support> support_in(const Inspection& here) {
        or_else(software.libomptargets, "Installed:", "The system has no libomptarget.")},
       {"MPI", true, or_else(software.launchers, "On PATH:", "No launcher is on PATH.")}};
   if (!software.level_zero.empty())
-    all.push_back(
-        {"Level Zero", false, "gpuwhy has no collector for " + software.level_zero + "."});
+    all.push_back({"Level Zero", true, "The loader is " + software.level_zero + "."});
   if (!software.hip.empty())
     all.push_back({"HIP", false, "gpuwhy has no collector for " + software.hip + "."});
   return all;

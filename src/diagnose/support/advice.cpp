@@ -6,6 +6,7 @@
 #include <array>
 
 #include "diagnose/support/cuda_terms.hpp"
+#include "diagnose/support/level_zero_terms.hpp"
 #include "model/symbols/code_owner.hpp"
 
 namespace gpuwhy::diagnose {
@@ -73,12 +74,16 @@ constexpr std::array kErrorAdvice = {
 }  // namespace
 
 std::string_view noun_for(const model::Holding& holding, std::string_view usual) {
+  if (holding.kind == ObjectKind::kEventPool) return "event pool";
+  if (holding.kind == ObjectKind::kCommandList) return "command list";
+  if (holding.kind == ObjectKind::kFence) return "fence";
   if (!is_cuda(holding.function)) return usual;
   return holding.kind == ObjectKind::kQueue ? "stream" : holding.is_memory() ? "block" : usual;
 }
 
 std::string_view release_function(const model::Holding& holding) {
   if (is_cuda(holding.function)) return cuda_release_function(holding.function);
+  if (is_level_zero(holding.function)) return level_zero_release_function(holding.kind);
   switch (holding.kind) {
     case ObjectKind::kContext: return "clReleaseContext";
     case ObjectKind::kQueue: return "clReleaseCommandQueue";
@@ -93,8 +98,9 @@ std::string_view release_function(const model::Holding& holding) {
 }
 
 std::string_view advice_on_error(const model::Failure& failure) {
-  if (const std::string_view advice =
-          is_cuda(failure.function) ? advice_on_cuda_error(failure) : "";
+  if (const std::string_view advice = is_cuda(failure.function)
+                                          ? advice_on_cuda_error(failure)
+                                          : advice_on_level_zero_error(failure.error);
       !advice.empty()) {
     return advice;
   }

@@ -78,6 +78,7 @@ class Judge {
     return static_cast<double>(epochs_.back().*measure - epochs_[top_].*measure);
   }
   [[nodiscard]] double rise() const { return curve_.floor(top_) - curve_.floor(first_); }
+  [[nodiscard]] bool follows_range() const { return during(&Epoch::iterations) >= kMinDoublings; }
   [[nodiscard]] bool is_container() const { return count_ <= kFewBlocks; }
 
   [[nodiscard]] size_t rises() const {
@@ -188,7 +189,8 @@ class Judge {
   // The growth at the pace that it kept after its first quarter, which may hold a warm-up.
   [[nodiscard]] std::optional<double> steady_gain() const {
     const auto points = floor_by([&](size_t epoch) {
-      return driven_           ? epochs_[epoch].commands
+      return follows_range()   ? epochs_[epoch].iterations
+             : driven_         ? epochs_[epoch].commands
              : is_host_memory_ ? epochs_[epoch].time_ns
                                : epochs_[epoch].objects;
     });
@@ -212,16 +214,19 @@ class Judge {
   }
 
   [[nodiscard]] std::optional<Growth> measure(double gained) const {
-    Growth growth{.amount = curve_.floor(last_trough()),
-                  .gained = gained,
-                  .count = count_,
-                  .estimated = estimated_,
-                  .released = released_,
-                  .commands_per_iteration = loop_.commands_per_iteration,
-                  .first_epoch = first_,
-                  .top_epoch = top_,
-                  .follows_device_work = driven_};
+    Growth growth{
+        .amount = curve_.floor(last_trough()),
+        .gained = gained,
+        .count = count_,
+        .estimated = estimated_,
+        .released = released_,
+        .range = follows_range() ? process_.iteration_range : "",
+        .commands_per_iteration = follows_range() ? std::nullopt : loop_.commands_per_iteration,
+        .first_epoch = first_,
+        .top_epoch = top_,
+        .follows_device_work = driven_};
     growth.points = floor_by([&](size_t epoch) {
+      if (follows_range()) return static_cast<double>(epochs_[epoch].iterations);
       if (!loop_.commands_per_iteration) return curve_[epoch].acquired;
       return static_cast<double>(epochs_[epoch].commands) / *loop_.commands_per_iteration;
     });

@@ -25,9 +25,11 @@ struct Growth {
   bool released = false;  // all at once, after the loop
 
   double iterations = 0;
-  std::optional<double> commands_per_iteration;  // with none, an iteration is one allocation
-  double per_iteration = 0;                      // at the end, where that changes
-  double acceleration = 0;                       // how much more each iteration takes
+  // An iteration is that range, or else so many commands, or else one allocation.
+  std::string range;
+  std::optional<double> commands_per_iteration;
+  double per_iteration = 0;  // at the end, where that changes
+  double acceleration = 0;   // how much more each iteration takes
   double iteration_ns = 0;
 
   size_t first_epoch = 0;
@@ -35,6 +37,8 @@ struct Growth {
   double pending_gained = 0;  // how many more commands were pending at the top than at the start
   bool follows_device_work = false;
   std::vector<Point> points;  // the amount, by iteration
+
+  [[nodiscard]] bool has_loop() const { return !range.empty() || commands_per_iteration; }
 };
 
 std::optional<Growth> find_growth(const model::Process& process, const Holdings& holdings);

@@ -85,7 +85,7 @@ uint64_t whole(double number) {
 }
 
 std::string iteration_name(const Growth& growth) {
-  return growth.commands_per_iteration ? "iteration" : "allocation";
+  return growth.has_loop() ? "iteration" : "allocation";
 }
 
 }  // namespace
@@ -155,11 +155,13 @@ Finding describe_growth(const Leak& leak, const std::string& plot_label) {
   const Growth& growth = leak.growth;
   Finding finding{.cause = leak.cause, .stack = leak.holding->stack};
   finding.plots = {plot_of(plot_label, growth.points)};
-  finding.evidence = {
-      {"growth", std::string(growth.quadratic ? "quadratic" : "linear")},
-      {"iteration", std::string(growth.commands_per_iteration ? "command-period" : "allocation")},
-      {"iterations", whole(growth.iterations)},
-      {"released_at_end", growth.released}};
+  finding.evidence = {{"growth", std::string(growth.quadratic ? "quadratic" : "linear")},
+                      {"iteration", std::string(!growth.range.empty()           ? "range"
+                                                : growth.commands_per_iteration ? "command-period"
+                                                                                : "allocation")},
+                      {"iterations", whole(growth.iterations)},
+                      {"released_at_end", growth.released}};
+  if (!growth.range.empty()) finding.evidence.emplace_back("range", growth.range);
   if (growth.commands_per_iteration) {
     finding.evidence.emplace_back("commands_per_iteration",
                                   std::round(*growth.commands_per_iteration * 100) / 100);
@@ -187,7 +189,9 @@ Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
   if (growth.quadratic) {
     finding.evidence.emplace_back("bytes_per_iteration_squared", whole(growth.acceleration));
   }
-  finding.detail += growth.commands_per_iteration
+  finding.detail += !growth.range.empty()
+                        ? fmt::format(" (an iteration is one \"{}\").", growth.range)
+                    : growth.commands_per_iteration
                         ? fmt::format(" (an iteration is {}).",
                                       count_text(*growth.commands_per_iteration, "device command"))
                         : ".";

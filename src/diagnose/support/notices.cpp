@@ -51,6 +51,13 @@ NoticeText explain_notice(NoticeKind kind, const std::string& who, const std::st
           "nothing. gpuwhy still counted every call and allocation, but its device times are "
           "estimated from any work before that.",
           who, model::file_name_of(text))};
+    case NoticeKind::kNoTracingLayer:
+      return {
+          fmt::format(
+              "The Level Zero calls of {} were not traced: the tracing layer of {} did not start.",
+              who, text),
+          "Install libze_tracing_layer.so.1 beside the loader, and leave ZE_ENABLE_TRACING_LAYER=1 "
+          "set."};
     default: return {fmt::format("The recording of {} holds a notice from a newer gpuwhy.", who)};
   }
 }

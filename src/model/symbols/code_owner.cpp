@@ -8,10 +8,11 @@ namespace {
 // The collector reports the library that it calls; these are the helpers and threads behind it.
 bool is_runtime_library(std::string_view name) {
   return starts_with_any(
-      name, {"libOpenCL", "libpocl", "libnvidia-", "libcuda.", "libcudart", "libcupti",
-             "libintelocl", "libcpu_device", "libOclCpuBackEnd", "libcommon_clang", "libigdrcl",
-             "libigc.", "libamdocl", "libhsa-runtime", "libRusticlOpenCL", "libMesaOpenCL",
-             "liboclgrind", "libomptarget", "libgomp-plugin"});
+      name,
+      {"libOpenCL",     "libpocl",     "libnvidia-",    "libcuda.",         "libcudart",
+       "libcupti",      "libintelocl", "libcpu_device", "libOclCpuBackEnd", "libcommon_clang",
+       "libigdrcl",     "libigc.",     "libamdocl",     "libhsa-runtime",   "libRusticlOpenCL",
+       "libMesaOpenCL", "liboclgrind", "libomptarget",  "libgomp-plugin",   "libze_"});
 }
 
 bool is_system_library(std::string_view name) {

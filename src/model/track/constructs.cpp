@@ -101,8 +101,9 @@ void Constructs::begin(const Moment& now, const TargetBegin& record, StackId cal
   if (body.module != ModuleId::kUnknown && body.module != stacks_.innermost_address(call).module) {
     call = stacks_.calling(call, body);
   }
-  lanes_[now.lane].open.push_back(
-      {record, stack_for(record, call, body), stacks_.innermost_address(call).module, now.time_ns});
+  lanes_[now.lane].open.push_back({record, stack_for(record, call, body),
+                                   stacks_.innermost_address(call).module, now.time_ns,
+                                   now.context});
 }
 
 void Constructs::add(uint32_t lane, const format::TargetMap& record) {
@@ -132,8 +133,9 @@ size_t Constructs::row_for(const Open& open, Placement placement) {
   const Construct construct =
       record.construct == Construct::kHostTeams ? Construct::kRegion : record.construct;
   const StackId stack = open.stack.value_or(StackId::kEmpty);
-  const auto [entry, added] =
-      rows_.try_emplace({stack, construct, placement, record.device}, process_.constructs.size());
+  const bool is_shown = open.context != ContextId::kOutOfView;
+  const auto [entry, added] = rows_.try_emplace(
+      {stack, construct, placement, record.device, is_shown}, process_.constructs.size());
   if (added) {
     process_.constructs.push_back({.construct = construct,
                                    .stack = stack,
@@ -141,7 +143,8 @@ size_t Constructs::row_for(const Open& open, Placement placement) {
                                    .placement = placement,
                                    .device = static_cast<int32_t>(record.device),
                                    .has_image = has(record, TargetBegin::kHasImage),
-                                   .names_device = has(record, TargetBegin::kNamesDevice)});
+                                   .names_device = has(record, TargetBegin::kNamesDevice),
+                                   .is_shown = is_shown});
   }
   if (const auto setup = setups_.find(record.module); setup != setups_.end()) {
     process_.constructs[entry->second].setup = setup->second;
@@ -151,7 +154,8 @@ size_t Constructs::row_for(const Open& open, Placement placement) {
 
 void Constructs::move_data(const Moment& now, const Open& open, size_t row, Construct step) {
   ConstructRuns& runs = process_.constructs[row];
-  const Caller caller{now.thread, runs.stack, allocator_for(runs.construct), now.time_ns, 0};
+  const Caller caller{now.thread,  runs.stack, allocator_for(runs.construct),
+                      now.time_ns, 0,          open.context};
   const MappedData::Request request{static_cast<uint32_t>(runs.device), open.maps, caller,
                                     !device_is_traced_};
   const auto copies = step == Construct::kEnterData  ? data_.enter(request)
@@ -159,18 +163,25 @@ void Constructs::move_data(const Moment& now, const Open& open, size_t row, Cons
                                                      : MappedData::update(request);
   if (device_is_traced_) return;
   for (const auto [direction, bytes] : copies) {
-    log_.count(direction, NameId::kNone, bytes, caller);
+    log_.count({direction, NameId::kNone, bytes}, caller);
     add_copy(runs, direction, bytes);
   }
 }
 
 void Constructs::count_kernel(const Moment& now, ConstructRuns& row,
                               std::optional<uint64_t> duration_ns) {
-  const Caller caller{now.thread, row.stack, allocator_for(row.construct), now.time_ns, 0};
+  const Caller caller{
+      now.thread, row.stack,  allocator_for(row.construct), now.time_ns - duration_ns.value_or(0),
+      0,          now.context};
   const NameId name = objects_.intern(kernel_name_of(stacks_[row.stack].site));
-  const uint32_t work = log_.sources()[log_.count(CommandKind::kKernel, name, 0, caller)].work;
+  const WorkLog::Ticket ticket = log_.count(
+      {.kind = CommandKind::kKernel, .kernel = name, .is_timed = duration_ns.has_value()}, caller);
+  const uint32_t work = log_.sources()[ticket.source].site.work;
   process_.work[work].times.count_finished();
-  if (duration_ns) process_.work[work].times.add_time(*duration_ns);
+  if (duration_ns) {
+    process_.work[work].times.add_time(*duration_ns);
+    log_.time(ticket, {ticket.enqueue_ns, *duration_ns});
+  }
   ++row.launches;
   add_kernel(row, work);
 }
@@ -271,7 +282,8 @@ void Constructs::finish(uint64_t time_ns) {
            record.construct != Construct::kHostTeams && (is_llvm || is_mandatory))) {
         placement = Placement::kRefused;
       }
-      close({index, 0, time_ns}, std::move(open), placement, false);
+      const Moment end{index, 0, time_ns, open.context};
+      close(end, std::move(open), placement, false);
     }
   }
   // One kernel serves all the stacks that reach its region.

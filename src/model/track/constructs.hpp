@@ -21,6 +21,7 @@ class Constructs {
     uint32_t lane;
     uint32_t thread;
     uint64_t time_ns;
+    ContextId context{};
   };
 
   Constructs(Process& process, StackTable& stacks, Objects& objects, DeviceLines& lines,
@@ -57,6 +58,7 @@ class Constructs {
     std::optional<StackId> stack;  // none for teams that are not a region
     ModuleId module{};
     uint64_t start_ns = 0;
+    ContextId context{};
     uint64_t inner_call_ns = 0;
     std::vector<format::TargetMap> maps;
     ConstructRuns work;  // only what commands add to
@@ -90,7 +92,7 @@ class Constructs {
   std::unordered_map<Handle, size_t> setups_;
   std::unordered_map<Handle, SourcePlace> places_;
   std::map<std::pair<StackId, Handle>, std::optional<StackId>> stacks_by_call_;
-  std::map<std::tuple<StackId, Construct, Placement, uint32_t>, size_t> rows_;
+  std::map<std::tuple<StackId, Construct, Placement, uint32_t, bool>, size_t> rows_;
   bool device_is_traced_ = false;
 };
 

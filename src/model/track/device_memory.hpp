@@ -28,6 +28,9 @@ class DeviceMemory {
   void finish();
 
   [[nodiscard]] bool is_device_pointer(Handle pointer);
+  [[nodiscard]] bool is_known_pointer(Handle pointer) {
+    return blocks_.around(format::address_of(pointer)) != nullptr;
+  }
   [[nodiscard]] bool saw_tensors() const { return saw_tensors_; }
   // In card_account.cpp. Gives nothing unless the driver has said how that card stands.
   [[nodiscard]] std::optional<CardAccount> account_for(const format::Failure& failure,

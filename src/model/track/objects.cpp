@@ -33,7 +33,8 @@ NameId Objects::intern(std::string_view name) {
 void Objects::add_device(const format::Device& record) {
   if (devices_.try_emplace(record.device, process_.devices.size()).second) {
     process_.devices.push_back({std::string(record.name), record.memory_bytes,
-                                record.max_allocation_bytes, record.uses_host_memory});
+                                record.max_allocation_bytes, record.uses_host_memory,
+                                record.units});
   }
 }
 
@@ -129,6 +130,8 @@ void Objects::create(const format::Create& record, const Caller& caller) {
     const HoldingId holding = acquire(record.kind, stack, function, 1);
     if (const auto buffer = buffer_at(record.parent)) {
       process_.history[holding].viewed = (*this)[*buffer].holding;
+      if (is_on_host((*this)[*buffer]))
+        pinned_bytes_[address_of(record.handle)] = (*this)[*buffer].bytes;
     }
     return mappings_[record.handle].push_back(holding);
   }
@@ -144,6 +147,8 @@ void Objects::create(const format::Create& record, const Caller& caller) {
     object.buffer = add_buffer(object, record.bytes, caller);
     if (record.kind == ObjectKind::kSharedMemory) {
       shared_memory_[address_of(record.handle)] = *object.buffer;
+    } else if (record.is_pointer) {
+      pinned_bytes_[address_of(record.handle)] = record.bytes;
     }
   } else if (record.kind == ObjectKind::kView && parent != nullptr && parent->buffer) {
     object.buffer = parent->buffer;
@@ -177,7 +182,9 @@ void Objects::release(const format::Release& record) {
     if (mapped == mappings_.end()) return;
     process_.history.give_back(mapped->second.back(), 1, 1);
     mapped->second.pop_back();
-    if (mapped->second.empty()) mappings_.erase(mapped);
+    if (!mapped->second.empty()) return;
+    mappings_.erase(mapped);
+    pinned_bytes_.erase(address_of(record.handle));
   } else if (const auto event = events_.find(record.handle); event != events_.end()) {
     if (--event->second.references > 0) return;
     process_.history.give_back(event->second.holding, 1, 1);
@@ -194,6 +201,7 @@ void Objects::destroy(Handle handle, const Object& object) {
     process_.history.give_back(object.holding, 1, 1);
   }
   if (object.kind == ObjectKind::kSharedMemory) shared_memory_.erase(address_of(handle));
+  if (object.kind == ObjectKind::kPinnedBuffer) pinned_bytes_.erase(address_of(handle));
   if (object.buffer) disown(*object.buffer);
 }
 
@@ -235,6 +243,34 @@ void Objects::bind(const format::Bind& record) {
   arguments[record.index] = buffer ? BufferRef{*buffer, (*this)[*buffer].generation} : BufferRef{};
 }
 
+void Objects::add(const format::Access& record) {
+  const auto object = objects_.find(record.object);
+  if (object == objects_.end()) return;
+  object->second.writable_arguments = record.writable;
+  if (const auto buffer = object->second.buffer) (*this)[*buffer].is_read_only = true;
+}
+
+bool Objects::is_buffer_handle(Handle handle) const {
+  const Object* object = find(handle);
+  return object != nullptr && object->kind != ObjectKind::kSharedMemory;
+}
+
+bool Objects::is_pageable(const format::Command& command) const {
+  const bool is_upload = command.kind == CommandKind::kHostToDevice;
+  if (!is_upload && command.kind != CommandKind::kDeviceToHost) return false;
+  const uint32_t device = device_of(command.operands.queue);
+  if (device >= process_.devices.size() || process_.devices[device].uses_host_memory) return false;
+  const uint64_t host = address_of(is_upload ? command.operands.source : command.operands.target);
+  const auto after = pinned_bytes_.upper_bound(host);
+  return after == pinned_bytes_.begin() ||
+         host - std::prev(after)->first >= std::prev(after)->second;
+}
+
+uint64_t Objects::writers_of(Handle memory) const {
+  const auto buffer = buffer_at(memory);
+  return buffer && !(*this)[*buffer].is_read_only ? (*this)[*buffer].writers : 0;
+}
+
 std::optional<CommandRef> Objects::command_of(Handle event) const {
   const auto found = events_.find(event);
   if (found == events_.end() || found->second.command.number == 0) return std::nullopt;
@@ -269,8 +305,16 @@ NameId Objects::hold(const format::Operands& operands, StackId stack,
                      std::vector<BufferId>& buffers) {
   const NameId name = resolve(operands, buffers);
   const Object* queue = find(operands.queue);
-  for (const Object* object : {queue, find(operands.kernel)}) {
+  const Object* kernel = find(operands.kernel);
+  for (const Object* object : {queue, kernel}) {
     if (object != nullptr) note_use(object->holding, object->serial);
+  }
+  for (size_t i = 0; kernel != nullptr && i < std::min<size_t>(kernel->arguments.size(), 64); ++i) {
+    const BufferRef& argument = kernel->arguments[i];
+    if ((kernel->writable_arguments >> i & 1U) != 0 && argument.generation != 0 &&
+        (*this)[argument.id].generation == argument.generation) {
+      ++(*this)[argument.id].writers;
+    }
   }
   for (const BufferId id : buffers) {
     Buffer& buffer = (*this)[id];

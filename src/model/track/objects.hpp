@@ -45,6 +45,7 @@ class Objects {
   void retain(Handle handle);
   void release(const format::Release& record);
   void bind(const format::Bind& record);
+  void add(const format::Access& record);
 
   [[nodiscard]] std::optional<CommandRef> command_of(Handle event) const;
   [[nodiscard]] const std::string& text_of(NameId name) const {
@@ -54,8 +55,14 @@ class Objects {
   // Of a device, or of an object that belongs to one.
   [[nodiscard]] uint32_t device_of(Handle handle) const;
   [[nodiscard]] bool is_device_pointer(Handle pointer) const {
-    return buffer_at(pointer).has_value();
+    return buffer_at(pointer) && !pinned_bytes_.contains(format::address_of(pointer));
   }
+
+  [[nodiscard]] bool is_buffer_handle(Handle handle) const;
+  // Whether it copies between a device with memory of its own and host memory that is not pinned.
+  [[nodiscard]] bool is_pageable(const format::Command& command) const;
+  // How many launches have had it as an argument that they are known to be allowed to write.
+  [[nodiscard]] uint64_t writers_of(Handle memory) const;
 
   // Sets `buffers` to those that a command works on, and returns the name of its kernel.
   NameId resolve(const format::Operands& operands, std::vector<BufferId>& buffers) const;
@@ -90,6 +97,8 @@ class Objects {
     StackId last_enqueue{};
     LineId line{};
     bool used = false;
+    bool is_read_only = false;
+    uint64_t writers = 0;
   };
   struct BufferRef {
     BufferId id{};
@@ -104,6 +113,7 @@ class Objects {
     NameId name{};
     std::optional<BufferId> buffer;  // its own memory, or that which it is a view of
     std::vector<BufferRef> arguments;
+    uint64_t writable_arguments = 0;
   };
   struct Event {  // apart from other objects, and small, because programs leak millions
     CommandRef command;
@@ -130,6 +140,7 @@ class Objects {
   std::unordered_map<Handle, Event> events_;
   std::unordered_map<Handle, std::vector<HoldingId>> mappings_;  // a pointer can be mapped twice
   std::map<uint64_t, BufferId> shared_memory_;                   // ordered, for inner pointers
+  std::map<uint64_t, uint64_t> pinned_bytes_;                    // by host address
   std::vector<Buffer> buffers_;
   std::vector<BufferId> free_buffers_;
   std::vector<std::string> names_;

@@ -18,11 +18,15 @@ constexpr double kMinHeapBytesPerCommand = 64;
 
 }  // namespace
 
-NameId Queues::enqueue(const Command& command, const Caller& caller) {
+std::pair<NameId, uint32_t> Queues::enqueue(const Command& command, const Caller& caller) {
   const NameId name = objects_.hold(command.operands, caller.stack, scratch_);
-  const uint32_t index = log_.count(command.kind, name, command.bytes, caller);
-  WorkLog::Source& source = log_.sources()[index];
-  ++source.pending;
+  const bool is_timed = (command.flags & Command::kTimed) != 0;
+  const WorkLog::Ticket ticket =
+      log_.count({command.kind, name, command.bytes, command.operands.queue, is_timed,
+                  objects_.is_pageable(command)},
+                 caller);
+  const uint32_t index = ticket.source;
+  ++log_.sources()[index].pending;
   Epoch& now = process_.history.now();
   ++now.pending_change;
 
@@ -31,12 +35,10 @@ NameId Queues::enqueue(const Command& command, const Caller& caller) {
   for (const BufferId buffer : scratch_) queue.buffers.push_back(buffer);
   queue.commands.push_back(
       {command.number, index, queue.buffers_dropped + static_cast<uint32_t>(queue.buffers.size())});
-  if ((command.flags & Command::kTimed) != 0) {
-    queue.awaiting_times[command.number] = {source.work, caller.time_ns};
-  }
+  if (is_timed) queue.awaiting_times[command.number] = ticket;
   note_pending(queue);
   if ((command.flags & Command::kBlocking) != 0) retire_one(queue, command.number, now);
-  return name;
+  return {name, index};
 }
 
 Queues::Mark Queues::mark_now() const {
@@ -67,7 +69,7 @@ void Queues::note_pending(Queue& queue) {
     next_listing_pending_ = pending_ + pending_ / kListingStep;
     Shares enqueues;
     for (const WorkLog::Source& source : log_.sources()) {
-      if (source.pending > 0) enqueues.add(source.stack, source.pending, 0);
+      if (source.pending > 0) enqueues.add(source.site.stack, source.pending, 0);
     }
     process_.backlog.enqueues = enqueues.largest_first();
   }
@@ -94,7 +96,7 @@ void Queues::retire(Queue& queue, size_t index, Epoch& when) {
   --queue.pending;
   --pending_;
   --when.pending_change;
-  process_.work[source.work].times.count_finished();
+  process_.work[source.site.work].times.count_finished();
   const uint32_t first = index == 0 ? queue.buffers_dropped : queue.commands[index - 1].buffers_end;
   for (uint32_t at = first; at != command.buffers_end; ++at) {
     objects_.let_go(queue.buffers[at - queue.buffers_dropped]);
@@ -139,7 +141,10 @@ void Queues::complete(const format::Completion& completion) {
                                                 completion.duration_ns)
                           : process_.history.now();
   retire_as_ordered(queue, completion.number, when);
-  if (has_times) process_.work[timed.mapped().work].times.add_time(completion.duration_ns);
+  if (!has_times) return;
+  const WorkLog::Ticket& ticket = timed.mapped();
+  log_.work_of(ticket.source).times.add_time(completion.duration_ns);
+  log_.time(ticket, {ticket.enqueue_ns + completion.latency_ns, completion.duration_ns});
 }
 
 void Queues::drain(const format::QueueDone& record) {

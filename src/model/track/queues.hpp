@@ -17,8 +17,8 @@ class Queues {
   Queues(Process& process, WorkLog& log, Objects& objects, const HostMemory& host)
       : process_(process), log_(log), objects_(objects), host_(host) {}
 
-  // Returns the name of the kernel.
-  NameId enqueue(const format::Command& command, const Caller& caller);
+  // Gives the name of the kernel, and the command's source in the log.
+  std::pair<NameId, uint32_t> enqueue(const format::Command& command, const Caller& caller);
   void complete(const format::Completion& completion);
   void drain(const format::QueueDone& record);
   // The program saw this command finish.
@@ -34,15 +34,11 @@ class Queues {
     uint32_t source;
     uint32_t buffers_end;  // how many buffers the queue's commands have held up to here, wrapping
   };
-  struct Timed {
-    uint32_t work;
-    uint64_t enqueue_ns;
-  };
   struct Queue {
     std::deque<Pending> commands;
     std::deque<BufferId> buffers;
     uint32_t buffers_dropped = 0;
-    std::unordered_map<uint64_t, Timed> awaiting_times;
+    std::unordered_map<uint64_t, WorkLog::Ticket> awaiting_times;
     bool out_of_order = false;
     uint64_t pending = 0;
     uint64_t peak = 0;

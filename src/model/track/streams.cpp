@@ -6,8 +6,8 @@ namespace gpuwhy::model {
 
 using format::GraphNode;
 
-std::optional<uint32_t> Streams::run(format::Operation operation, bool timed,
-                                     const Caller& caller) {
+std::optional<uint32_t> Streams::run(format::Operation operation,
+                                     const format::StreamCommand& command, const Caller& caller) {
   if (operation.kind == CommandKind::kCopy) {
     operation.kind = direction_of(memory_.is_device_pointer(operation.source),
                                   memory_.is_device_pointer(operation.target));
@@ -21,32 +21,52 @@ std::optional<uint32_t> Streams::run(format::Operation operation, bool timed,
   }
 
   const Objects::Kernel& kernel = objects_.kernel_of(operation.kernel);
-  const uint32_t work =
-      log_.sources()[log_.count(operation.kind, kernel.name, operation.bytes, caller)].work;
+  const bool is_pageable =
+      (operation.kind == CommandKind::kHostToDevice &&
+       !memory_.is_known_pointer(operation.source)) ||
+      (operation.kind == CommandKind::kDeviceToHost && !memory_.is_known_pointer(operation.target));
+  const WorkLog::Ticket ticket = log_.count(
+      {operation.kind, kernel.name, operation.bytes, command.stream, command.timed, is_pageable},
+      caller);
+  const uint32_t work = log_.sources()[ticket.source].site.work;
   failures_.note_command({}, kernel.name);
   Awaited& awaited = awaited_[work];
-  timed ? awaited.untimed_before.push_back(std::exchange(awaited.untimed, 0))
-        : static_cast<void>(++awaited.untimed);
-  if (operation.kind != CommandKind::kKernel) return work;
+  if (command.timed) {
+    awaited.untimed_before.push_back(std::exchange(awaited.untimed, 0));
+    ++calls_.try_emplace(command.number, Call{ticket}).first->second.commands;
+  } else {
+    ++awaited.untimed;
+  }
+  if (operation.kind != CommandKind::kKernel) return ticket.source;
 
   memory_.note_launch(kernel.local_bytes);
   auto& largest = process_.work[work].largest_launch;
   const Launch launch{operation.grid, operation.block, kernel.registers, kernel.local_bytes,
                       uint64_t{kernel.shared_bytes} + operation.shared_bytes};
-  if (!largest || launch.threads() > largest->threads()) largest = launch;
-  return work;
+  if (!largest || launch.threads() > largest->threads()) {
+    largest = launch;
+    process_.work[work].most_threads = static_cast<uint64_t>(std::min(launch.threads(), 1e18));
+    process_.work[work].group_threads = launch.block[0] * launch.block[1] * launch.block[2];
+  }
+  return ticket.source;
 }
 
 std::optional<uint32_t> Streams::run(const format::StreamCommand& command, const Caller& caller) {
-  if (command.graph == Handle::kNone) return run(command.operation, command.timed, caller);
+  if (command.graph == Handle::kNone) return run(command.operation, command, caller);
   const auto graph = graphs_.find(command.graph);
   if (graph == graphs_.end()) return std::nullopt;
+  std::optional<uint32_t> last;
+  Caller for_node = caller;
   for (const Node& node : graph->second) {
     format::Operation operation = node.operation;
     operation.pointers = node.pointers;
-    if (node.enabled) run(operation, command.timed, caller);
+    if (const auto source = node.enabled ? run(operation, command, for_node) : std::nullopt) {
+      last = source;
+      for_node.time_ns = caller.start_ns();  // The call's time counts once.
+      for_node.call_ns = 0;
+    }
   }
-  return std::nullopt;
+  return last;
 }
 
 void Streams::change(const GraphNode& record) {
@@ -69,7 +89,19 @@ void Streams::change(const GraphNode& record) {
 }
 
 void Streams::time(const format::Timing& timing) {
-  const auto work = log_.work_of(timing.kind, objects_.kernel_of(timing.kernel).name, timing.bytes);
+  const WorkLog::Command command{timing.kind, objects_.kernel_of(timing.kernel).name, timing.bytes};
+  std::optional<uint32_t> work = log_.shown_work(command);
+  if (const auto call = calls_.find(timing.number); call != calls_.end()) {
+    WorkLog::Ticket ticket = call->second.first;
+    if (--call->second.commands == 0) calls_.erase(call);
+    if (const auto source = log_.source_beside(ticket.source, command)) {
+      ticket.source = *source;
+      work = log_.sources()[*source].site.work;
+      const uint64_t start_ns =
+          timing.start_unix_ns - std::min(timing.start_unix_ns, process_.start_unix_ns);
+      log_.time(ticket, {start_ns, timing.duration_ns});
+    }
+  }
   if (!work) return;
   WorkTimes& times = process_.work[*work].times;
   if (auto& waiting = awaited_[*work].untimed_before; !waiting.empty()) {

@@ -23,7 +23,7 @@ class Streams {
         host_(host),
         failures_(failures) {}
 
-  // Gives the index of its work, unless it is a graph or no command at all.
+  // Gives its source in the log: for a graph, that of its last command.
   std::optional<uint32_t> run(const format::StreamCommand& command, const Caller& caller);
   void change(const format::GraphNode& record);
   void time(const format::Timing& timing);
@@ -36,6 +36,10 @@ class Streams {
     std::vector<uint64_t> pointers;
     bool enabled = true;
   };
+  struct Call {
+    WorkLog::Ticket first;
+    uint32_t commands = 0;  // whose times are still to come
+  };
   // Times come late. So for each timed command, this keeps how many untimed ones came just before
   // it.
   struct Awaited {
@@ -43,7 +47,8 @@ class Streams {
     std::deque<uint64_t> untimed_before;
   };
 
-  std::optional<uint32_t> run(format::Operation operation, bool timed, const Caller& caller);
+  std::optional<uint32_t> run(format::Operation operation, const format::StreamCommand& command,
+                              const Caller& caller);
 
   Process& process_;
   const Objects& objects_;
@@ -53,6 +58,7 @@ class Streams {
   Failures& failures_;
   std::unordered_map<Handle, std::vector<Node>> graphs_;
   std::unordered_map<uint32_t, Awaited> awaited_;  // by work
+  std::unordered_map<uint64_t, Call> calls_;       // by number
 };
 
 }  // namespace gpuwhy::model

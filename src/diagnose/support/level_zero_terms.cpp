@@ -1,0 +1,38 @@
+#include "diagnose/support/level_zero_terms.hpp"
+
+namespace gpuwhy::diagnose {
+
+std::string_view level_zero_release_function(model::ObjectKind kind) {
+  using enum model::ObjectKind;
+  switch (kind) {
+    case kContext: return "zeContextDestroy";
+    case kQueue: return "zeCommandQueueDestroy";
+    case kCommandList: return "zeCommandListDestroy";
+    case kModule: return "zeModuleDestroy";
+    case kKernel: return "zeKernelDestroy";
+    case kEvent: return "zeEventDestroy";
+    case kEventPool: return "zeEventPoolDestroy";
+    case kFence: return "zeFenceDestroy";
+    default: return "zeMemFree";
+  }
+}
+
+std::string_view advice_on_level_zero_error(std::string_view error) {
+  if (error == "ZE_RESULT_ERROR_MODULE_BUILD_FAILURE") {
+    return "The module does not compile. Ask zeModuleCreate for its build log, and print "
+           "zeModuleBuildLogGetString.";
+  }
+  if (error == "ZE_RESULT_ERROR_INVALID_KERNEL_NAME")
+    return "Use a name that zeModuleGetKernelNames lists.";
+  if (error == "ZE_RESULT_ERROR_INVALID_GROUP_SIZE_DIMENSION") {
+    return "Keep the group within the device's maxTotalGroupSize, or use what "
+           "zeKernelSuggestGroupSize gives.";
+  }
+  if (error == "ZE_RESULT_ERROR_DEVICE_LOST") {
+    return "An earlier kernel has probably gone outside its memory, or run for longer than the "
+           "driver allows.";
+  }
+  return "";
+}
+
+}  // namespace gpuwhy::diagnose

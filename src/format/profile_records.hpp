@@ -1,0 +1,88 @@
+// The records that say where time goes: pauses, the program's own markers, and what the hints need.
+// The rules at the top of records.hpp hold here too.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "format/steering.hpp"
+#include "format/vocabulary.hpp"
+
+namespace gpuwhy::format {
+
+// Everything is recorded while paused too, but not timed. The analysis leaves it out of its tables.
+struct Steer {
+  static constexpr uint8_t kTag = 42;
+  Collection state{};
+  Steerer by{};
+  static void fields(auto& r, auto& io) { io(r.state, r.by); }
+};
+
+struct Marker {
+  static constexpr uint8_t kTag = 43;
+  enum Kind : uint8_t {
+    kPush,  // these nest, within a thread and a domain
+    kPop,
+    kStart,  // these are matched by `id`, on any thread
+    kEnd,
+    kMark,
+    kPast,        // a range that is over, and took `id` nanoseconds
+    kThreadName,  // of thread `id`
+  };
+  Kind kind{};
+  uint64_t id = 0;
+  std::string_view domain;
+  std::string_view name;
+  static void fields(auto& r, auto& io) { io(r.kind, r.id, r.domain, r.name); }
+};
+
+// The thread is entering an API call, after this long outside any. Short gaps are not recorded.
+struct HostGap {
+  static constexpr uint8_t kTag = 44;
+  uint64_t duration_ns = 0;
+  uint64_t cpu_ns = 0;
+  static void fields(auto& r, auto& io) { io(r.duration_ns, r.cpu_ns); }
+};
+
+// The lane's last call waited for the device.
+struct Wait {
+  static constexpr uint8_t kTag = 45;
+  StackSlot stack{};
+  static void fields(auto& r, auto& io) { io(r.stack); }
+};
+
+// The lane's last call compiled or loaded device code.
+struct Build {
+  static constexpr uint8_t kTag = 46;
+  StackSlot stack{};
+  uint64_t hash = 0;  // of the code, the options and the device; 0 if unknown
+  static void fields(auto& r, auto& io) { io(r.stack, r.hash); }
+};
+
+// What the lane's last command sent to the device.
+struct Upload {
+  static constexpr uint8_t kTag = 47;
+  uint64_t offset = 0;  // in its target
+  uint64_t sample_hash = 0;
+  uint64_t whole_hash = 0;  // 0 if only the sample was read
+  static void fields(auto& r, auto& io) { io(r.offset, r.sample_hash, r.whole_hash); }
+};
+
+// Of the kernel in the lane's last Command, if that is timed.
+struct Shape {
+  static constexpr uint8_t kTag = 48;
+  uint64_t threads = 0;
+  uint32_t group_threads = 0;  // 0 if the driver chooses
+  static void fields(auto& r, auto& io) { io(r.threads, r.group_threads); }
+};
+
+// What kernels may write, where the API says. For a kernel it has a bit for each argument, and for
+// a buffer it is 0.
+struct Access {
+  static constexpr uint8_t kTag = 49;
+  Handle object{};
+  uint64_t writable = 0;
+  static void fields(auto& r, auto& io) { io(r.object, r.writable); }
+};
+
+}  // namespace gpuwhy::format

@@ -1,0 +1,51 @@
+// Whether a process is collecting. The program steers its own process, which its children take
+// after, and the launcher steers them all. The later change holds.
+#pragma once
+
+#include <atomic>
+#include <charconv>
+#include <compare>
+#include <cstdint>
+#include <string_view>
+
+#include "format/layout.hpp"
+
+namespace gpuwhy::format {
+
+// These numbers are stored: only append.
+enum class Collection : uint8_t { kOn, kPaused, kStopped };  // the program cannot undo the last
+enum class Steerer : uint8_t { kStart, kProgram, kCommand, kTimer };
+
+// In the folder of recordings: the launcher's last change, for processes that start later.
+inline constexpr const char* kSteeringFile = "steering";
+
+// A change, as one number that is greater for a later one.
+struct Steering {
+  uint64_t word = 0;
+
+  static Steering at(uint64_t time_ns, Collection state) {
+    return {time_ns << 2U | static_cast<uint64_t>(state)};
+  }
+  static Steering parse(std::string_view digits) {
+    Steering steering;
+    std::from_chars(digits.begin(), digits.end(), steering.word);
+    return steering;
+  }
+  static Steering of(FileHeader& live) {
+    return {std::atomic_ref(live.control[0]).load(std::memory_order_relaxed)};
+  }
+  // False if a later change is there.
+  bool apply_to(FileHeader& live) const {
+    const std::atomic_ref shared(live.control[0]);
+    uint64_t seen = shared;
+    while (seen < word && !shared.compare_exchange_weak(seen, word)) {
+    }
+    return seen < word;
+  }
+
+  [[nodiscard]] Collection state() const { return static_cast<Collection>(word & 3U); }
+  [[nodiscard]] uint64_t time_ns() const { return word >> 2U; }
+  auto operator<=>(const Steering&) const = default;
+};
+
+}  // namespace gpuwhy::format

@@ -1,0 +1,152 @@
+// Where a process's time went. All of it covers only what is in view: not what was done while
+// paused, nor outside the range that a report is narrowed to.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "format/steering.hpp"
+#include "format/vocabulary.hpp"
+#include "model/symbols/frame.hpp"
+
+namespace gpuwhy::model {
+
+struct Process;
+class StackTable;
+
+struct DeviceSpan {
+  uint64_t start_ns = 0;  // since the process started, as are all moments here
+  uint64_t duration_ns = 0;
+};
+
+struct TracedCommand {
+  const Process& process;  // as far as it has been read
+  const StackTable& stacks;
+  uint64_t enqueue_ns;
+  uint32_t thread;
+  uint32_t queue;  // counted from 1, in the order of first use
+  uint32_t work;
+  uint64_t bytes;
+  StackId stack;
+  std::optional<DeviceSpan> span;
+  std::vector<std::string> ranges;
+};
+
+// How to read a run. A range is given as NAME, or as NAME@DOMAIN.
+struct View {
+  std::string range;
+  std::string iteration;
+  std::function<void(const TracedCommand&)> on_command;  // in the order of their enqueues
+};
+
+struct Range {
+  std::string domain;
+  std::string name;
+  bool is_mark = false;
+  uint64_t calls = 0;
+  uint64_t total_ns = 0;
+  uint64_t launches = 0;
+  uint64_t transfers = 0;
+  uint64_t device_ns = 0;
+  bool estimated = false;
+
+  [[nodiscard]] bool is_called(const std::string& given) const {
+    return !given.empty() && (given == name || given == name + "@" + domain);
+  }
+};
+
+// Each moment counts under the first of these that holds.
+struct TimeSplit {
+  uint64_t kernel_ns = 0;
+  uint64_t transfer_ns = 0;
+  uint64_t build_ns = 0;
+  uint64_t wait_ns = 0;
+  uint64_t idle_ns = 0;
+  bool estimated = false;
+
+  [[nodiscard]] uint64_t busy_ns() const { return kernel_ns + transfer_ns; }
+  [[nodiscard]] uint64_t elapsed_ns() const { return busy_ns() + build_ns + wait_ns + idle_ns; }
+};
+
+// One kind of work, from one stack.
+struct CommandSite {
+  StackId stack{};
+  uint32_t work = 0;
+  bool is_pageable = false;  // a transfer whose host memory is not pinned
+  uint64_t calls = 0;
+  uint64_t bytes = 0;
+  uint64_t call_ns = 0;
+  uint64_t device_ns = 0;
+};
+
+// The long stretches of a thread's own code between two of its commands or waits.
+struct HostGaps {
+  StackId from{};
+  StackId to{};
+  std::string range;  // the innermost that was open
+  uint64_t count = 0;
+  uint64_t total_ns = 0;
+  uint64_t cpu_ns = 0;
+  uint64_t idle_ns = 0;  // of the device
+  uint64_t after_wait_ns = 0;
+};
+
+// A round is a few commands, and the wait at this stack that follows them.
+struct WaitSite {
+  StackId stack{};
+  std::string function;
+  format::CommandKind kind{};  // of the command, if it is one that blocks
+  uint64_t rounds = 0;
+  uint64_t commands = 0;
+  uint64_t round_ns = 0;  // less long gaps and builds
+  uint64_t wait_ns = 0;
+  uint64_t device_ns = 0;
+};
+
+struct BuildSite {
+  StackId stack{};
+  std::string function;
+  uint64_t repeats = 0;  // of code that had been built before
+  uint64_t repeat_ns = 0;
+};
+
+// Uploads of what the target had last been sent.
+struct RepeatedUploads {
+  StackId stack{};
+  uint64_t repeats = 0;
+  uint64_t bytes = 0;
+  uint64_t time_ns = 0;
+  uint64_t found_same = 0;  // of those that were compared whole
+  uint64_t found_changed = 0;
+  uint64_t after_writer = 0;  // a kernel that may write had been given the target meanwhile
+};
+
+struct Profile {
+  bool was_collecting = false;  // at any time
+  bool started_paused = false;
+  std::optional<format::Steerer> last_pauser;
+  uint64_t paused_ns = 0;
+  uint64_t launches_while_paused = 0;
+  uint64_t unmatched_ends = 0;
+
+  std::vector<Range> ranges;  // with no calls, if none was in view
+  std::map<uint32_t, std::string> thread_names;
+
+  TimeSplit split;
+  uint64_t all_wait_ns = 0;  // some thread waited, whatever the device did
+  uint64_t working_ns = 0;   // from the device's first work to its last, less builds
+  uint64_t untimed_ns = 0;   // the estimated part of its busy time
+  double overlap = 1;        // the sum of the kernels' times, over the time that any ran
+
+  std::vector<CommandSite> sites;
+  std::vector<HostGaps> gaps;
+  std::vector<WaitSite> waits;
+  std::vector<BuildSite> builds;
+  std::vector<RepeatedUploads> uploads;
+};
+
+}  // namespace gpuwhy::model

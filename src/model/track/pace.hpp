@@ -1,0 +1,66 @@
+// Follows how each thread feeds the device: its waits, its builds, and the long gaps between its
+// calls.
+#pragma once
+
+#include <map>
+#include <unordered_set>
+#include <vector>
+
+#include "model/track/work_log.hpp"
+
+namespace gpuwhy::model {
+
+class Pace {
+ public:
+  Pace(Process& process, const Scope& scope, WorkLog& log, Timeline& timeline)
+      : profile_(process.profile), scope_(scope), log_(log), timeline_(timeline) {}
+
+  void note_call(uint32_t lane, const Caller& caller);
+  void note_gap(uint32_t lane, const format::HostGap& record, uint64_t time_ns, ContextId context);
+  void note_command(uint32_t lane, uint32_t source, bool blocks, const Caller& caller);
+  // `kind` is that of the command, if it is one that waits.
+  void note_wait(uint32_t lane, const Caller& caller, CommandKind kind = CommandKind::kOther);
+  void note_build(uint64_t hash, const Caller& caller);
+  void end_thread(uint32_t lane) { lane_at(lane) = {}; }
+  // After the log's.
+  void finish();
+
+ private:
+  struct Gap {
+    uint64_t end_ns;
+    format::HostGap record;
+    ContextId context;
+  };
+  struct Lane {
+    std::optional<StackId> last_stack;  // of a command or a wait
+    bool has_waited = false;
+    std::vector<Gap> gaps;  // since then
+
+    std::optional<uint64_t> round_start_ns;
+    uint64_t round_gap_ns = 0;
+    std::vector<uint32_t> round_sources;  // one more than the limit, if there were more
+  };
+  struct Rounds {
+    WaitSite site;
+    std::map<uint32_t, uint64_t> commands;  // by source
+    uint64_t longest_wait_ns = 0;
+  };
+
+  Lane& lane_at(uint32_t index) {
+    if (index >= lanes_.size()) lanes_.resize(index + 1);
+    return lanes_[index];
+  }
+  void end_gaps(Lane& lane, const Caller& caller);
+
+  Profile& profile_;
+  const Scope& scope_;
+  WorkLog& log_;
+  Timeline& timeline_;
+  std::vector<Lane> lanes_;
+  std::map<std::pair<StackId, StackId>, uint32_t> gap_ids_;
+  std::map<StackId, Rounds> rounds_;
+  std::unordered_set<uint64_t> built_;
+  std::map<StackId, BuildSite> builds_;
+};
+
+}  // namespace gpuwhy::model

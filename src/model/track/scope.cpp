@@ -1,0 +1,191 @@
+#include "model/track/scope.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpuwhy::model {
+namespace {
+
+using format::Marker;
+
+// Programs put a step's number in a name, and forget to end ranges.
+constexpr size_t kMaxNames = 20'000;
+constexpr size_t kMaxDepth = 64;
+
+}  // namespace
+
+Scope::Scope(Process& process, const View& view, Timeline& timeline)
+    : process_(process), profile_(process.profile), view_(view), timeline_(timeline) {
+  contexts_.assign(2, &context_ids_.try_emplace({}, ContextId::kNoRange).first->first);
+  profile_.was_collecting = true;
+  changed(0);
+}
+
+void Scope::changed(uint64_t time_ns) {
+  ++version_;
+  timeline_.set_in_view(time_ns, !paused_ && (view_.range.empty() || chosen_open_ > 0));
+}
+
+void Scope::add(const format::Steer& record, uint64_t time_ns) {
+  const bool pauses = record.state != format::Collection::kOn;
+  if (pauses) profile_.last_pauser = record.by;
+  if (pauses == paused_) return;
+  if (pauses && record.by == format::Steerer::kStart) {
+    time_ns = 0;
+    profile_.started_paused = true;
+    profile_.was_collecting = false;
+  }
+  if (!pauses) {
+    profile_.paused_ns += time_ns - paused_since_ns_;
+    profile_.was_collecting = true;
+  }
+  paused_ = pauses;
+  paused_since_ns_ = time_ns;
+  changed(time_ns);
+}
+
+uint32_t Scope::range_for(const Marker& record) {
+  const bool is_mark = record.kind == Marker::kMark;
+  const auto known = range_ids_.find(std::tuple(record.domain, record.name, is_mark));
+  if (known != range_ids_.end()) return known->second;
+  Range range{std::string(record.domain), std::string(record.name), is_mark};
+  if (range_ids_.size() >= kMaxNames && !range.is_called(view_.range) &&
+      !range.is_called(view_.iteration)) {
+    range = {"", "(other names)", is_mark};
+  }
+  const auto [entry, added] =
+      range_ids_.try_emplace({range.domain, range.name, is_mark}, profile_.ranges.size());
+  if (added) profile_.ranges.push_back(std::move(range));
+  return entry->second;
+}
+
+// A range that is started, not pushed, covers every thread that has started none of its own.
+std::vector<uint32_t> Scope::open_around(uint32_t lane) const {
+  std::vector<uint32_t> own;
+  std::vector<uint32_t> others;
+  size_t seen = 0;
+  for (auto entry = started_.rbegin(); entry != started_.rend() && ++seen <= kMaxDepth; ++entry) {
+    (entry->second.lane == lane ? own : others).push_back(entry->second.range);
+  }
+  const std::vector<uint32_t>& started = own.empty() ? others : own;
+  std::vector<uint32_t> ranges;
+  const auto add = [&](uint32_t range) {
+    if (std::find(ranges.begin(), ranges.end(), range) == ranges.end()) ranges.push_back(range);
+  };
+  std::for_each(started.rbegin(), started.rend(), add);
+  const std::vector<Open>& pushed = lanes_[lane].pushed;
+  for (size_t i = pushed.size() - std::min(pushed.size(), kMaxDepth); i < pushed.size(); ++i) {
+    add(pushed[i].range);
+  }
+  return ranges;
+}
+
+bool Scope::includes_chosen(const std::vector<uint32_t>& ranges) const {
+  return view_.range.empty() || std::any_of(ranges.begin(), ranges.end(), [&](uint32_t range) {
+           return profile_.ranges[range].is_called(view_.range);
+         });
+}
+
+void Scope::refresh(uint32_t lane) {
+  if (lane >= lanes_.size()) lanes_.resize(lane + 1);
+  lanes_[lane].version = version_;
+  std::vector<uint32_t> ranges = open_around(lane);
+  if (paused_ || !includes_chosen(ranges)) {
+    lanes_[lane].context = ContextId::kOutOfView;
+    return;
+  }
+  const auto [entry, added] =
+      context_ids_.try_emplace(std::move(ranges), static_cast<ContextId>(contexts_.size()));
+  if (added) contexts_.push_back(&entry->first);
+  lanes_[lane].context = entry->second;
+}
+
+Scope::Open Scope::open(uint32_t lane, const Marker& record, uint64_t time_ns) {
+  const uint32_t range = range_for(record);
+  if (profile_.ranges[range].is_called(view_.iteration)) {
+    process_.iteration_range = view_.iteration;
+    ++process_.history.now().iterations;
+  }
+  const bool is_chosen = profile_.ranges[range].is_called(view_.range);
+  chosen_open_ += is_chosen ? 1 : 0;
+  const std::vector<Open>& pushed = lanes_[lane].pushed;
+  const auto recent = pushed.end() - static_cast<ptrdiff_t>(std::min(pushed.size(), kMaxDepth));
+  return {range,
+          lane,
+          clock_at(time_ns),
+          paused_,
+          is_chosen || view_.range.empty() || includes_chosen(open_around(lane)),
+          record.kind == Marker::kPush && std::any_of(recent, pushed.end(), [&](const Open& outer) {
+            return outer.range == range;
+          })};
+}
+
+// One that began while paused counts if collection was on for any of it.
+void Scope::close(const Open& open, uint64_t time_ns) {
+  Range& range = profile_.ranges[open.range];
+  chosen_open_ -= range.is_called(view_.range) ? 1 : 0;
+  const uint64_t duration_ns = clock_at(time_ns) - std::min(clock_at(time_ns), open.start_ns);
+  if (!open.is_in_chosen || (open.began_paused && duration_ns == 0)) return;
+  ++range.calls;
+  range.total_ns += open.is_recursive ? 0 : duration_ns;
+}
+
+void Scope::pop(uint32_t lane, std::string_view domain, uint64_t time_ns) {
+  std::vector<Open>& pushed = lanes_[lane].pushed;
+  const auto last = std::find_if(pushed.rbegin(), pushed.rend(), [&](const Open& open) {
+    const Range& range = profile_.ranges[open.range];
+    return range.domain == domain || range.name == "(other names)";
+  });
+  if (last == pushed.rend()) {
+    ++profile_.unmatched_ends;
+    return;
+  }
+  close(*last, time_ns);
+  pushed.erase(std::next(last).base());
+}
+
+void Scope::add(uint32_t lane, const Marker& record, uint64_t time_ns) {
+  if (lane >= lanes_.size()) lanes_.resize(lane + 1);
+  switch (record.kind) {
+    case Marker::kPush: lanes_[lane].pushed.push_back(open(lane, record, time_ns)); break;
+    case Marker::kPop: pop(lane, record.domain, time_ns); break;
+    case Marker::kStart:  // ITT ignores the start of a frame that is open.
+      if (started_ids_.try_emplace(record.id, version_).second) {
+        started_.emplace(version_, open(lane, record, time_ns));
+      }
+      break;
+    case Marker::kEnd:
+      if (const auto id = started_ids_.extract(record.id)) {
+        close(started_.extract(id.mapped()).mapped(), time_ns);
+      } else {
+        ++profile_.unmatched_ends;
+      }
+      break;
+    case Marker::kMark:
+    case Marker::kPast: {
+      const Open instant = open(lane, record, time_ns);
+      close(instant, time_ns);
+      if (instant.is_in_chosen && !paused_) profile_.ranges[instant.range].total_ns += record.id;
+      break;
+    }
+    case Marker::kThreadName:
+      profile_.thread_names[static_cast<uint32_t>(record.id)] = record.name;
+      break;
+    default: break;
+  }
+  changed(time_ns);
+}
+
+void Scope::end_thread(uint32_t lane, uint64_t time_ns) {
+  if (lane >= lanes_.size() || lanes_[lane].pushed.empty()) return;
+  for (const Open& open : std::exchange(lanes_[lane].pushed, {})) close(open, time_ns);
+  changed(time_ns);
+}
+
+void Scope::finish(uint64_t time_ns) {
+  for (uint32_t lane = 0; lane < lanes_.size(); ++lane) end_thread(lane, time_ns);
+  for (const auto& entry : started_) close(entry.second, time_ns);
+  if (paused_) profile_.paused_ns += time_ns - std::min(time_ns, paused_since_ns_);
+}
+
+}  // namespace gpuwhy::model

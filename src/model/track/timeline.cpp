@@ -1,0 +1,112 @@
+#include "model/track/timeline.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace gpuwhy::model {
+namespace {
+
+// Half of it is many times what a collector holds back.
+constexpr size_t kMaxEdges = size_t{1} << 18U;
+
+uint64_t take(uint64_t& from, uint64_t wanted) {
+  wanted = std::min(wanted, from);
+  from -= wanted;
+  return wanted;
+}
+
+}  // namespace
+
+void Timeline::add(Activity activity, uint64_t start_ns, uint64_t end_ns, uint32_t gap) {
+  if (end_ns <= start_ns) return;
+  if (start_ns < swept_ns_ && activity != Activity::kGap) {  // That part was taken for idle.
+    TimeSplit& split = profile_.split;
+    const uint64_t late_ns = std::min(end_ns, swept_ns_) - start_ns;
+    const std::array parts = {&split.kernel_ns, &split.transfer_ns, &split.build_ns,
+                              &split.wait_ns};
+    *parts.at(static_cast<size_t>(activity)) += take(split.idle_ns, late_ns);
+    if (activity == Activity::kWait) profile_.all_wait_ns += late_ns;
+    split.estimated = true;
+  }
+  start_ns = std::max(start_ns, swept_ns_);
+  if (end_ns <= start_ns) return;
+  edges_.push_back({start_ns, gap, activity, true});
+  push({end_ns, gap, activity, false});
+}
+
+void Timeline::set_in_view(uint64_t time_ns, bool in_view) {
+  if (std::exchange(in_view_, in_view) != in_view) push({time_ns, 0, Activity::kInView, in_view});
+}
+
+void Timeline::push(const Edge& edge) {
+  edges_.push_back(edge);
+  if (edges_.size() >= kMaxEdges) sweep(kMaxEdges / 2);
+}
+
+void Timeline::sweep(size_t count) {
+  std::stable_sort(edges_.begin(), edges_.end(),
+                   [](const Edge& a, const Edge& b) { return a.time_ns < b.time_ns; });
+  const auto end = edges_.begin() + static_cast<ptrdiff_t>(count);
+  for (auto edge = edges_.begin(); edge != end; ++edge) {
+    if (edge->time_ns > swept_ns_) pass(edge->time_ns - std::exchange(swept_ns_, edge->time_ns));
+    open_[static_cast<size_t>(edge->activity)] += edge->opens ? 1 : -1;
+    if (edge->activity == Activity::kGap && edge->opens) {
+      open_gaps_.push_back(edge->gap);
+    } else if (edge->activity == Activity::kGap) {
+      open_gaps_.erase(std::find(open_gaps_.begin(), open_gaps_.end(), edge->gap));
+    }
+  }
+  edges_.erase(edges_.begin(), end);
+}
+
+// Work that was launched in view counts, even where it ran later.
+void Timeline::pass(uint64_t duration_ns) {
+  const bool is_busy = is(Activity::kKernel) || is(Activity::kTransfer);
+  if (!is_busy && !is(Activity::kInView)) return;
+  TimeSplit& split = profile_.split;
+  uint64_t& part = is(Activity::kKernel)     ? split.kernel_ns
+                   : is(Activity::kTransfer) ? split.transfer_ns
+                   : is(Activity::kBuild)    ? split.build_ns
+                   : is(Activity::kWait)     ? split.wait_ns
+                                             : split.idle_ns;
+  part += duration_ns;
+  // Of several threads' gaps, the latest is that of the thread which feeds the device.
+  if (&part == &split.idle_ns && !open_gaps_.empty()) {
+    profile_.gaps[open_gaps_.back()].idle_ns += duration_ns;
+  }
+  if (is(Activity::kWait)) profile_.all_wait_ns += duration_ns;
+  kernel_sum_ns_ +=
+      duration_ns * static_cast<uint64_t>(open_[static_cast<size_t>(Activity::kKernel)]);
+  // A driver may compile a kernel at its first launch, so the work starts when one has.
+  device_has_worked_ |= is(Activity::kKernel);
+  if (device_has_worked_ && &part != &split.build_ns) since_first_work_ns_ += duration_ns;
+  if (is_busy) profile_.working_ns = since_first_work_ns_;
+}
+
+void Timeline::finish(uint64_t time_ns, const std::vector<Work>& work) {
+  set_in_view(time_ns, false);
+  sweep(edges_.size());
+  TimeSplit& split = profile_.split;
+  if (split.kernel_ns > 0) {
+    profile_.overlap =
+        std::max(1.0, static_cast<double>(kernel_sum_ns_) / static_cast<double>(split.kernel_ns));
+  }
+  for (const Work& kind : work) {
+    if (!kind.is_shown || kind.kind == CommandKind::kOther) continue;
+    split.estimated |= kind.times.timed() < kind.calls;
+    const bool is_kernel = kind.kind == CommandKind::kKernel;
+    const double untimed_ns =
+        static_cast<double>(kind.times.total_ns() - kind.times.measured_ns()) /
+        (is_kernel ? profile_.overlap : 1);
+    // It ran at times that seemed to be waiting or idle.
+    const double wait_share = static_cast<double>(split.wait_ns) /
+                              std::max(1.0, static_cast<double>(split.wait_ns + split.idle_ns));
+    const uint64_t found_ns =
+        take(split.wait_ns, static_cast<uint64_t>(untimed_ns * wait_share)) +
+        take(split.idle_ns, static_cast<uint64_t>(untimed_ns * (1 - wait_share)));
+    (is_kernel ? split.kernel_ns : split.transfer_ns) += found_ns;
+    profile_.untimed_ns += found_ns;
+  }
+}
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,52 @@
+// Splits a process's time by what the device and the host were doing, in bounded space.
+//
+// Spans arrive late and out of order. So their ends wait in a list, and the older half is swept up
+// whenever that is full.
+#pragma once
+
+#include <array>
+#include <vector>
+
+#include "model/process.hpp"
+
+namespace gpuwhy::model {
+
+class Timeline {
+ public:
+  enum class Activity : uint8_t { kKernel, kTransfer, kBuild, kWait, kGap, kInView };
+
+  explicit Timeline(Profile& profile) : profile_(profile) {}
+
+  // `gap` is an index among the profile's gaps.
+  void add(Activity activity, uint64_t start_ns, uint64_t end_ns, uint32_t gap = 0);
+  void set_in_view(uint64_t time_ns, bool in_view);
+  // Adds the estimated time of the work that was not timed.
+  void finish(uint64_t time_ns, const std::vector<Work>& work);
+
+ private:
+  struct Edge {
+    uint64_t time_ns;
+    uint32_t gap;
+    Activity activity;
+    bool opens;
+  };
+
+  void push(const Edge& edge);
+  void sweep(size_t count);
+  void pass(uint64_t duration_ns);
+  [[nodiscard]] bool is(Activity activity) const {
+    return open_[static_cast<size_t>(activity)] > 0;
+  }
+
+  Profile& profile_;
+  std::vector<Edge> edges_;
+  std::array<int64_t, 6> open_{};
+  std::vector<uint32_t> open_gaps_;
+  bool in_view_ = false;
+  uint64_t swept_ns_ = 0;
+  uint64_t kernel_sum_ns_ = 0;
+  uint64_t since_first_work_ns_ = 0;
+  bool device_has_worked_ = false;
+};
+
+}  // namespace gpuwhy::model
