@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #define CHECK(call) check_status(call, __FILE__, __LINE__)
 
@@ -84,6 +85,22 @@ static inline int has_argument(int argc, char** argv, const char* argument) {
     if (strcmp(argv[i], argument) == 0) return 1;
   }
   return 0;
+}
+
+static inline void launch(Device device, cl_kernel kernel, size_t items, const size_t* group) {
+  CHECK(clEnqueueNDRangeKernel(device.queue, kernel, 1, NULL, &items, group, 0, NULL, NULL));
+}
+
+// Waits for the device, and gives the time in seconds.
+static inline double finish(Device device) {
+  CHECK(clFinish(device.queue));
+  struct timespec now;
+  clock_gettime(CLOCK_MONOTONIC, &now);
+  return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static inline void print_loop_time(Device device, double start_s) {
+  printf("the loop took %.4f s\n", finish(device) - start_s);
 }
 
 static const size_t kOneItem = 1;
