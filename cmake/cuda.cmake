@@ -21,10 +21,10 @@ if(GPUWHY_CUDA)
 endif()
 
 if(GPUWHY_CUDA_INCLUDES)
-  set(GPUWHY_COLLECTORS "Collectors: OpenCL, OpenMP offload, CUDA, host memory, Python frames.")
+  set(GPUWHY_COLLECTORS "Collectors: OpenCL, OpenMP offload, Level Zero, ITT, NVTX, CUDA, host memory, Python frames.")
   message(STATUS "${GPUWHY_COLLECTORS}")
 else()
-  set(GPUWHY_COLLECTORS "Collectors: OpenCL, OpenMP offload, host memory, Python frames. Left out: CUDA.")
+  set(GPUWHY_COLLECTORS "Collectors: OpenCL, OpenMP offload, Level Zero, ITT, NVTX, host memory, Python frames. Left out: CUDA.")
   message(STATUS "${GPUWHY_COLLECTORS} It needs cuda.h and CUPTI's headers from CUDA 12 or later: "
     "set CUDAToolkit_ROOT.")
 endif()

@@ -29,6 +29,12 @@ add_library(gpuwhy_collector MODULE
   heap/heap.cpp
   heap/malloc_hooks.cpp
   heap/mmap_hooks.cpp
+  level_zero/commands.cpp
+  level_zero/devices.cpp
+  level_zero/errors.cpp
+  level_zero/events.cpp
+  level_zero/queues.cpp
+  level_zero/tracer.cpp
   markers/itt.cpp
   markers/markers.cpp
   markers/nvtx.cpp
@@ -67,7 +73,7 @@ if(GPUWHY_CUDA_INCLUDES)
 else()
   target_sources(gpuwhy_collector PRIVATE cuda/left_out.cpp)
 endif()
-target_include_directories(gpuwhy_collector SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
+target_include_directories(gpuwhy_collector SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS} ${GPUWHY_LEVEL_ZERO_INCLUDE_DIR})
 target_link_libraries(gpuwhy_collector PRIVATE gpuwhy_collect_core gpuwhy_collect_options)
 # It brings no library but libc into the process: a second libstdc++ breaks conda's runtimes.
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

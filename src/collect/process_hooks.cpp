@@ -12,6 +12,7 @@
 #include "collect/core/surroundings.hpp"
 #include "collect/cuda/cuda.hpp"
 #include "collect/heap/heap.hpp"
+#include "collect/level_zero/level_zero.hpp"
 #include "collect/markers/markers.hpp"
 #include "collect/opencl/loader.hpp"
 #include "collect/opencl/queue_table.hpp"
@@ -46,6 +47,7 @@ void in_forked_child() {
   heap::reset_after_fork();
   opencl::forget_queues_after_fork();
   cuda::stop_after_fork();
+  level_zero::stop_after_fork();
   markers::unlock_after_fork();
   openmp::forget_definitions_after_fork();
   restart_recording_after_fork();
@@ -72,6 +74,7 @@ extern "C" [[gnu::used]] Dlsym gpuwhy_route_dlsym(void* library, const char* nam
   if (!particular || name == nullptr) return real_dlsym();
   note_library_in_use(library);
   if (openmp::is_plugin_entry(name)) return openmp::find_plugin_entry;
+  if (level_zero::is_start_entry(name)) return level_zero::find_start_entry;
   if (opencl::is_driver_entry(name)) return opencl::find_driver_entry;
   return cuda::is_shared_entry(name) ? cuda::find_shared_entry : real_dlsym();
 }

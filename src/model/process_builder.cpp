@@ -161,6 +161,7 @@ void ProcessBuilder::add(const format::HostUnmap& record) {
 void ProcessBuilder::add(const format::Call& record) {
   const auto id = static_cast<size_t>(record.function);
   lane_->function = id < functions_.size() ? functions_[id] : 0;
+  lane_->has_command = false;
   ApiFunction& function = last_function();
   const uint64_t own_ns = constructs_.own_time_of(lane_index_, function, record.duration_ns);
   function.calls += record.continued ? 0 : 1;
@@ -215,6 +216,9 @@ void ProcessBuilder::add(format::Command record) {
   }
   const Caller caller = caller_at(record.stack);
   const auto [kernel, source] = queues_.enqueue(record, caller);
+  // One call may submit many commands, and its time counts once.
+  if (std::exchange(lane_->has_command, true))
+    log_.sources()[source].site.call_ns -= caller.call_ns;
   const bool blocks = (record.flags & format::Command::kBlocking) != 0;
   lane_->source = source;
   failures_.note_command(operands, kernel);

@@ -45,6 +45,7 @@ class ProcessBuilder {
     std::vector<StackId> stacks;         // by slot
     size_t function = 0;                 // of its last Call
     uint64_t call_ns = 0;
+    bool has_command = false;        // since its last Call
     std::optional<uint32_t> source;  // of its last Command
   };
 

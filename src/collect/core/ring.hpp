@@ -30,6 +30,12 @@ class Ring {
     }
   }
 
+  // Gives its memory back too.
+  void clear() {
+    free_pages(items_, capacity_ * sizeof(T));
+    *this = {};
+  }
+
  private:
   static constexpr size_t kFirstCapacity = 256;
 

@@ -26,7 +26,7 @@ constexpr std::array kKnownLibraries = {
     KnownLibrary{"libOpenCL", LibraryKind::kOpenCl},
     KnownLibrary{"libomptarget", LibraryKind::kOpenMpTarget},
     KnownLibrary{"libgomp-plugin-", LibraryKind::kOpenMpTarget},
-    KnownLibrary{"libze_intel_", LibraryKind::kLevelZero},
+    KnownLibrary{"libze_loader", LibraryKind::kLevelZero},
     KnownLibrary{"libamdhip64", LibraryKind::kHip},
     KnownLibrary{"libhwloc", LibraryKind::kTopology},
 };

@@ -1,0 +1,82 @@
+// Level Zero's types, and the call that a thread is in.
+#pragma once
+
+#include <level_zero/layers/zel_tracing_api.h>
+#include <level_zero/ze_api.h>
+
+#include "collect/core/api_call.hpp"
+#include "collect/core/command_sampler.hpp"
+
+namespace gpuwhy::collect::level_zero {
+
+using format::Handle;
+using format::ObjectKind;
+
+// clang-format off
+#define GPUWHY_OWN_CALLS(X)                                                                  \
+  X(zeDeviceGetGlobalTimestamps) X(zeDeviceGetMemoryProperties) X(zeDeviceGetProperties)     \
+  X(zeEventCreate) X(zeEventDestroy) X(zeEventHostReset) X(zeEventPoolCreate)                \
+  X(zeEventPoolDestroy) X(zeEventQueryKernelTimestamp) X(zeEventQueryStatus)                 \
+  X(zeMemGetAllocProperties)
+// clang-format on
+
+// The layer does not trace what is called from inside its callbacks.
+struct Loader {
+#define GPUWHY_MEMBER(name) decltype(&::name) name;  // NOLINT(bugprone-macro-parentheses)
+  GPUWHY_OWN_CALLS(GPUWHY_MEMBER)
+#undef GPUWHY_MEMBER
+};
+extern constinit Loader g_loader;
+
+// It lasts from the layer's prologue to its epilogue.
+class Call : public ApiCall {
+ public:
+  using ApiCall::ApiCall;
+
+  // What a prologue leaves for its epilogue.
+  CommandSampler::Choice choice{};
+  ze_event_handle_t own_event = nullptr;
+  uint64_t number_before = 0;
+  ze_event_pool_desc_t pool{};
+  format::Failure failure;  // what the call is about, should it fail
+};
+
+void classify_error(ze_result_t result, format::Failure& failure);
+
+// The parameters of functions that are newer than the headers of some distributions.
+// NOLINTBEGIN(readability-identifier-naming)
+struct HostSynchronizeParameters {
+  ze_command_list_handle_t* phCommandList;
+};
+struct AppendListsParameters {
+  ze_command_list_handle_t* phCommandListImmediate;
+  uint32_t* pnumCommandLists;
+  ze_command_list_handle_t** pphCommandLists;
+  ze_event_handle_t* phSignalEvent;
+};
+struct LaunchWithArgumentsParameters {
+  ze_command_list_handle_t* phCommandList;
+  ze_kernel_handle_t* phKernel;
+  const ze_group_count_t* pgroupCounts;
+  const std::array<uint32_t, 3>* pgroupSizes;
+  std::array<void*, 2> arguments_and_extensions;
+  ze_event_handle_t* phSignalEvent;
+};
+struct LaunchWithExtensionsParameters {
+  ze_command_list_handle_t* phCommandList;
+  ze_kernel_handle_t* phKernel;
+  const ze_group_count_t** ppLaunchFuncArgs;
+  void* extensions;
+  ze_event_handle_t* phSignalEvent;
+};
+struct FreeWithPolicyParameters {
+  std::array<void*, 2> context_and_policy;
+  void** pptr;
+};
+struct ContextOnDevicesParameters {
+  std::array<void*, 4> driver_and_devices;
+  ze_context_handle_t** pphContext;
+};
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace gpuwhy::collect::level_zero

@@ -1,0 +1,235 @@
+#include "collect/level_zero/commands.hpp"
+
+#include <cstring>
+
+#include "collect/core/fingerprint.hpp"
+#include "collect/core/handle_map.hpp"
+#include "collect/level_zero/events.hpp"
+#include "collect/level_zero/queues.hpp"
+
+namespace gpuwhy::collect::level_zero {
+namespace {
+
+using Choice = CommandSampler::Choice;
+using Arguments =
+    std::array<Handle, 24>;  // those that may be pointers; later ones are not followed
+
+constexpr uint32_t kFirstLaunchesTimed = 8;
+constexpr uint64_t kLargeBytes = uint64_t{32} * 1024;
+constexpr uint64_t kAlwaysTimedBytes = uint64_t{1} << 20U;
+
+struct Kernel {
+  uint32_t group_threads = 1;
+  uint32_t launches = 0;
+  Arguments arguments{};
+  Arguments recorded{};
+};
+
+// A launch takes its arguments as they are when it is appended.
+struct Command {
+  Work work;
+  Arguments arguments{};
+  ze_event_handle_t signal = nullptr;
+  bool owns_signal = false;
+  Choice choice{};
+};
+
+struct List {
+  ze_context_handle_t context;
+  Ring<Command> commands;
+};
+
+constinit HandleMap<Kernel> g_kernels;
+constinit HandleMap<List> g_lists;
+
+bool is_notable(const Work& work) {
+  Kernel* kernel = g_kernels.find(work.kernel);
+  if (kernel == nullptr) return work.bytes >= kAlwaysTimedBytes;
+  kernel->launches += is_collecting() && kernel->launches <= kFirstLaunchesTimed ? 1 : 0;
+  return kernel->launches <= kFirstLaunchesTimed;
+}
+
+// An event that is signalled already says nothing of the next command.
+Choice as_far_as_possible(Choice choice, const Work& work, ze_event_handle_t signal,
+                          bool may_reset) {
+  const Event* event = find_event(signal);
+  const bool can_watch = choice.watched && event != nullptr && event->can_be_watched &&
+                         !event->is_watched &&
+                         (may_reset ? g_loader.zeEventHostReset(signal) == ZE_RESULT_SUCCESS
+                                    : g_loader.zeEventQueryStatus(signal) == ZE_RESULT_NOT_READY);
+  return {can_watch,
+          can_watch && choice.timed && event->has_times && work.kind != CommandKind::kOther};
+}
+
+std::optional<format::Upload> upload_in(const Queue& queue, const Work& work) {
+  if (!work.is_ready_run || work.bytes < kLargeBytes || !is_collecting()) return std::nullopt;
+  const auto is_on_host = [&](const void* pointer) {
+    ze_memory_allocation_properties_t memory{.stype =
+                                                 ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
+    return g_loader.zeMemGetAllocProperties(queue.context, pointer, &memory, nullptr) ==
+               ZE_RESULT_SUCCESS &&
+           (memory.type == ZE_MEMORY_TYPE_HOST || memory.type == ZE_MEMORY_TYPE_UNKNOWN);
+  };
+  // Another context's device memory is unknown too.
+  return is_on_host(work.source) && !is_on_host(work.target)
+             ? describe_upload({work.source, work.bytes, true}, handle_of(work.target))
+             : std::nullopt;
+}
+
+void record(Queue& queue, const Command& command, uint64_t enqueue_ns, bool blocks) {
+  const Work& work = command.work;
+  const auto upload = upload_in(queue, work);
+  ++queue.last_number;
+  if (Recorder recorder; recorder) {
+    Kernel* kernel = g_kernels.find(work.kernel);
+    for (uint32_t i = 0; kernel != nullptr && i < command.arguments.size(); ++i) {
+      if (std::exchange(kernel->recorded[i], command.arguments[i]) == command.arguments[i])
+        continue;
+      recorder.append(format::Bind{handle_of(work.kernel), i, command.arguments[i]});
+    }
+    const auto flags = static_cast<uint8_t>((blocks ? format::Command::kBlocking : 0) |
+                                            (command.choice.timed ? format::Command::kTimed : 0));
+    recorder.append(format::Command{work.kind,
+                                    flags,
+                                    queue.last_number,
+                                    recorder.stack(),
+                                    {handle_of(queue.handle), handle_of(work.kernel),
+                                     handle_of(work.source), handle_of(work.target)},
+                                    work.bytes});
+    if (upload) recorder.append(*upload);
+    if (command.choice.timed && work.groups > 0)
+      recorder.append(format::Shape{work.groups * work.group_threads, work.group_threads});
+  }
+  queue.attach(command.signal, command.choice, enqueue_ns);
+}
+
+void after_submission(Call& call, Queue& queue) {
+  queue.is_synchronous ? queue.note_done(queue.last_number)
+                       : poll_all_queues_if_due(call.start_ns());
+}
+
+void for_each_command(std::span<const ze_command_list_handle_t> lists, const auto& visit) {
+  for (ze_command_list_handle_t handle : lists) {
+    List* list = g_lists.find(handle);
+    for (size_t i = 0; list != nullptr && i < list->commands.size(); ++i) visit(list->commands[i]);
+  }
+}
+
+}  // namespace
+
+void add_kernel(ze_kernel_handle_t kernel) { g_kernels.set(kernel, {}); }
+void remove_kernel(ze_kernel_handle_t kernel) { g_kernels.erase(kernel); }
+
+void set_group_size(ze_kernel_handle_t handle, uint32_t threads) {
+  if (Kernel* kernel = g_kernels.find(handle)) kernel->group_threads = threads;
+}
+
+void set_argument(ze_kernel_handle_t handle, uint32_t index, size_t bytes, const void* value) {
+  Kernel* kernel = g_kernels.find(handle);
+  if (kernel == nullptr || index >= kernel->arguments.size()) return;
+  uint64_t word = 0;
+  if (bytes == sizeof word && value != nullptr) memcpy(&word, value, sizeof word);
+  // A device's addresses may have their top bits all set. A number's seldom are all alike.
+  const uint64_t top = word >> 56U;
+  kernel->arguments[index] =
+      static_cast<Handle>(word >= 65536 && (top == 0 || top == 0xff) ? word : 0);
+  if (kernel->arguments[index] != Handle::kNone)
+    kernel->recorded[index] = Handle{1};  // It may be a new block.
+}
+
+void add_regular_list(ze_command_list_handle_t list, ze_context_handle_t context) {
+  g_lists.set(list, {context});
+}
+
+void empty_list(ze_command_list_handle_t handle) {
+  List* list = g_lists.find(handle);
+  for (; list != nullptr && list->commands.size() > 0; list->commands.pop()) {
+    if (!list->commands[0].owns_signal) continue;
+    settle(list->commands[0].signal);
+    return_event(list->context, list->commands[0].signal);
+  }
+}
+
+void remove_list(ze_command_list_handle_t handle) {
+  empty_list(handle);
+  if (List* list = g_lists.find(handle)) list->commands.clear();
+  g_lists.erase(handle);
+  remove_queue(handle);
+}
+
+void before_append(Call& call, ze_command_list_handle_t handle, const Work& work,
+                   ze_event_handle_t& signal) {
+  call.failure.operands = {handle_of(handle), handle_of(work.kernel), handle_of(work.source),
+                           handle_of(work.target)};
+  const bool may_add_event = signal == nullptr && work.kind != CommandKind::kOther;
+  if (Queue* queue = find_queue(handle)) {
+    const Choice wanted = queue->choose(call.start_ns(), is_notable(work));
+    settle(signal);
+    if (may_add_event && wanted.watched) signal = call.own_event = borrow_event(queue->context);
+    call.choice = as_far_as_possible(wanted, work, signal, false);
+    if (call.own_event != nullptr) find_event(signal)->is_for_one_command = true;
+  } else if (const List* list = g_lists.find(handle); list != nullptr && may_add_event) {
+    // Which executions will be timed is not known yet. With no timing, a few tell how far one has
+    // come.
+    constexpr size_t kCheckpointCommands = 64;
+    if (settings().timing != format::TimingMode::kOff ||
+        list->commands.size() % kCheckpointCommands == 0) {
+      signal = call.own_event = borrow_event(list->context);
+    }
+  }
+}
+
+void after_append(Call& call, ze_command_list_handle_t handle, const Work& work,
+                  ze_event_handle_t signal) {
+  Command command{.work = work,
+                  .signal = signal,
+                  .owns_signal = call.own_event != nullptr,
+                  .choice = call.choice};
+  if (const Kernel* kernel = g_kernels.find(work.kernel)) {
+    command.arguments = kernel->arguments;
+    if (work.group_threads == 0) command.work.group_threads = kernel->group_threads;
+  }
+  call.finish();
+  if (Queue* queue = find_queue(handle)) {
+    record(*queue, command, call.start_ns(), queue->is_synchronous);
+    after_submission(call, *queue);
+  } else if (List* list = g_lists.find(handle)) {
+    list->commands.push(command);
+  }
+}
+
+void after_failed_append(Call& call, ze_command_list_handle_t handle) {
+  const Queue* queue = find_queue(handle);
+  const List* list = g_lists.find(handle);
+  if (call.own_event != nullptr && (queue != nullptr || list != nullptr)) {
+    return_event(queue != nullptr ? queue->context : list->context, call.own_event);
+  }
+}
+
+// The device must be done with a list before it is executed again, so its events can be reset.
+void before_execution(Call& call, const void* handle,
+                      std::span<const ze_command_list_handle_t> lists) {
+  call.failure.operands.queue = handle_of(handle);
+  poll_all_queues();
+  Queue* queue = find_queue(handle);
+  if (queue == nullptr) return;
+  for_each_command(lists, [&](Command& command) {
+    command.choice = as_far_as_possible(queue->choose(call.start_ns(), is_notable(command.work)),
+                                        command.work, command.signal, command.owns_signal);
+  });
+}
+
+void after_execution(Call& call, const void* handle,
+                     std::span<const ze_command_list_handle_t> lists) {
+  Queue* queue = find_queue(handle);
+  call.finish();
+  if (queue == nullptr) return;
+  for_each_command(lists, [&](Command& command) {
+    record(*queue, command, call.start_ns(), false);
+    command.choice = {};  // in case the list is there twice
+  });
+  if (Recorder recorder; recorder && queue->is_synchronous) append_wait(recorder);
+  after_submission(call, *queue);
+}
+
+}  // namespace gpuwhy::collect::level_zero

@@ -1,0 +1,45 @@
+// Commands. One that is appended to an immediate list is recorded at once, and one in a regular
+// list each time that the list is executed. The caller holds the collector's lock.
+#pragma once
+
+#include <span>
+
+#include "collect/level_zero/api.hpp"
+
+namespace gpuwhy::collect::level_zero {
+
+using format::CommandKind;
+
+struct Work {
+  CommandKind kind = CommandKind::kOther;
+  uint64_t bytes = 0;
+  const void* source = nullptr;
+  const void* target = nullptr;
+  bool is_ready_run = false;  // a copy of one run of bytes, which waits for no event
+  ze_kernel_handle_t kernel = nullptr;
+  uint64_t groups = 0;         // 0 if the device reads that from memory
+  uint32_t group_threads = 0;  // 0 for what the kernel has been given
+};
+
+void add_kernel(ze_kernel_handle_t kernel);
+void remove_kernel(ze_kernel_handle_t kernel);
+void set_group_size(ze_kernel_handle_t kernel, uint32_t threads);
+void set_argument(ze_kernel_handle_t kernel, uint32_t index, size_t bytes, const void* value);
+
+void add_regular_list(ze_command_list_handle_t list, ze_context_handle_t context);
+void empty_list(ze_command_list_handle_t list);
+void remove_list(ze_command_list_handle_t list);
+
+// It may put an event of its own in `signal`.
+void before_append(Call& call, ze_command_list_handle_t list, const Work& work,
+                   ze_event_handle_t& signal);
+void after_append(Call& call, ze_command_list_handle_t list, const Work& work,
+                  ze_event_handle_t signal);
+void after_failed_append(Call& call, ze_command_list_handle_t list);
+
+void before_execution(Call& call, const void* queue,
+                      std::span<const ze_command_list_handle_t> lists);
+void after_execution(Call& call, const void* queue,
+                     std::span<const ze_command_list_handle_t> lists);
+
+}  // namespace gpuwhy::collect::level_zero

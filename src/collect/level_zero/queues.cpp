@@ -1,0 +1,117 @@
+#include "collect/level_zero/queues.hpp"
+
+#include "collect/core/handle_map.hpp"
+#include "collect/level_zero/devices.hpp"
+#include "collect/level_zero/events.hpp"
+
+namespace gpuwhy::collect::level_zero {
+namespace {
+
+constexpr uint64_t kPollIntervalNs = 100'000;
+
+struct Batch {
+  const void* queue;
+  uint64_t last_number;
+};
+
+constinit HandleMap<Queue> g_queues;
+constinit HandleMap<Batch> g_fences;
+constinit uint64_t g_next_poll_ns = 0;
+
+// After a lost device no answer will come, so an error counts as an end.
+bool retire_if_finished(const Queue& queue, ze_event_handle_t handle, Event& event) {
+  const ze_result_t status = g_loader.zeEventQueryStatus(handle);
+  if (status == ZE_RESULT_NOT_READY) return false;
+  format::Completion completion{handle_of(queue.handle), event.number};
+  if (event.is_timed && status == ZE_RESULT_SUCCESS)
+    add_times(queue.device, handle, event.enqueue_ns, completion);
+  record_now(completion);
+  event.is_watched = false;
+  if (event.is_for_one_command) return_event(queue.context, handle);
+  return true;
+}
+
+}  // namespace
+
+CommandSampler::Choice Queue::choose(uint64_t time_ns, bool notable) {
+  return sampler.choose(is_collecting() ? settings().timing : format::TimingMode::kOff, time_ns,
+                        notable);
+}
+
+void Queue::attach(ze_event_handle_t signal, CommandSampler::Choice choice, uint64_t enqueue_ns) {
+  Event* event = find_event(signal);
+  if (event == nullptr || event->is_watched) return;
+  event->queue = handle;
+  event->number = last_number;
+  event->enqueue_ns = enqueue_ns;
+  event->is_timed = choice.timed;
+  event->is_watched = choice.watched && watched.push({signal, last_number});
+}
+
+void Queue::poll() {
+  for (; watched.size() > 0; watched.pop()) {
+    const auto [signal, number] = watched[0];
+    Event* event = find_event(signal);
+    const bool is_current =
+        event != nullptr && event->is_watched && event->queue == handle && event->number == number;
+    if (is_current && !retire_if_finished(*this, signal, *event)) return;
+  }
+}
+
+void Queue::note_done(uint64_t number, bool waited) {
+  poll();
+  record_now(format::QueueDone{handle_of(handle), number, waited});
+}
+
+Queue* find_queue(const void* handle) { return g_queues.find(handle); }
+
+void add_queue(const Queue& queue) {
+  note_device(queue.device);
+  g_queues.set(queue.handle, queue);
+}
+
+void remove_queue(const void* handle) {
+  Queue* queue = find_queue(handle);
+  if (queue == nullptr) return;
+  queue->note_done(queue->last_number, false);
+  queue->watched.clear();
+  g_queues.erase(handle);
+}
+
+void poll_all_queues() {
+  g_queues.for_each([](Queue& queue) { queue.poll(); });
+}
+
+void poll_all_queues_if_due(uint64_t time_ns) {
+  if (time_ns < g_next_poll_ns) return;
+  g_next_poll_ns = time_ns + kPollIntervalNs;
+  poll_all_queues();
+}
+
+void settle(ze_event_handle_t handle) {
+  Event* event = find_event(handle);
+  if (event == nullptr || !event->is_watched) return;
+  const Queue* queue = find_queue(event->queue);
+  if (queue == nullptr || !retire_if_finished(*queue, handle, *event)) event->is_watched = false;
+}
+
+void note_event_done(ze_event_handle_t handle) {
+  const Event* event = find_event(handle);
+  Queue* queue = event != nullptr ? find_queue(event->queue) : nullptr;
+  if (queue != nullptr && event->number <= queue->last_number) queue->note_done(event->number);
+}
+
+void note_fence(ze_fence_handle_t fence, const Queue& queue) {
+  g_fences.set(fence, {queue.handle, queue.last_number});
+}
+
+void note_fence_done(ze_fence_handle_t fence) {
+  const Batch* batch = g_fences.find(fence);
+  if (Queue* queue = batch != nullptr ? find_queue(batch->queue) : nullptr)
+    queue->note_done(batch->last_number);
+  forget_fence(fence);
+}
+
+void forget_fence(ze_fence_handle_t fence) { g_fences.erase(fence); }
+
+}  // namespace gpuwhy::collect::level_zero

@@ -1,0 +1,47 @@
+// Command queues and immediate lists: numbers their commands, and learns of their ends by asking
+// events inside the program's own calls. The caller holds the collector's lock.
+#pragma once
+
+#include "collect/core/ring.hpp"
+#include "collect/level_zero/api.hpp"
+
+namespace gpuwhy::collect::level_zero {
+
+struct Queue {
+  struct Watched {
+    ze_event_handle_t event;
+    uint64_t number;
+  };
+
+  const void* handle = nullptr;
+  ze_context_handle_t context = nullptr;
+  ze_device_handle_t device = nullptr;
+  bool is_synchronous = false;
+  uint64_t last_number = 0;
+  CommandSampler sampler;
+  Ring<Watched> watched;
+
+  CommandSampler::Choice choose(uint64_t time_ns, bool notable);
+  // The command with the last number will signal the event, which may be null.
+  void attach(ze_event_handle_t event, CommandSampler::Choice choice, uint64_t enqueue_ns);
+  void poll();
+  // The program has seen that the commands up to this one are done.
+  void note_done(uint64_t number, bool waited = true);
+};
+
+// Valid until a queue is added or removed.
+Queue* find_queue(const void* handle);
+void add_queue(const Queue& queue);
+void remove_queue(const void* handle);
+void poll_all_queues();
+void poll_all_queues_if_due(uint64_t time_ns);
+
+// Takes what a watched event has to tell, before it is reset or destroyed.
+void settle(ze_event_handle_t event);
+void note_event_done(ze_event_handle_t event);
+
+void note_fence(ze_fence_handle_t fence, const Queue& queue);
+void note_fence_done(ze_fence_handle_t fence);
+void forget_fence(ze_fence_handle_t fence);
+
+}  // namespace gpuwhy::collect::level_zero

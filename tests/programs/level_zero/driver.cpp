@@ -1,0 +1,343 @@
+// The tables through which the loader calls the test device. A module is text: each kernel's name,
+// and its nanoseconds. The kernel "vadd" adds two arrays of floats into a third, and the others do
+// nothing.
+#include <level_zero/ze_ddi.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <sstream>
+
+#include "device.hpp"
+
+namespace fake {
+namespace {
+
+using Module = std::map<std::string, uint64_t>;
+struct Kernel {
+  std::string name;
+  uint64_t duration_ns;
+  uint32_t group_threads = 1;
+  std::array<float*, 3> arguments{};
+};
+
+Device& device() {
+  static auto* const only = new Device;
+  return *only;
+}
+
+template <class T>
+T& as(auto* handle) {
+  require(handle != nullptr, "a handle is not null");
+  return *reinterpret_cast<T*>(handle);
+}
+
+template <class Handle>
+void give(Handle* result, auto* object) {
+  *result = reinterpret_cast<Handle>(object);
+}
+
+// Makes a lambda, which may return nothing, into an entry of a table.
+template <class Body, class... Arguments>
+void set(ze_result_t (*&entry)(Arguments...), Body /*body*/) {
+  entry = [](Arguments... arguments) {
+    const std::lock_guard lock(device().mutex);
+    device().advance();
+    if constexpr (std::is_void_v<decltype(Body{}(arguments...))>) {
+      Body{}(arguments...);
+      return ZE_RESULT_SUCCESS;
+    } else {
+      return Body{}(arguments...);
+    }
+  };
+}
+
+constexpr auto kListOne = [](auto* count, auto* handles) {
+  *count = 1;
+  if (handles != nullptr) give(handles, &device());
+};
+constexpr auto kDrain = [](auto* queue, uint64_t timeout_ns) {
+  return device().wait_until([&] { return as<Queue>(queue).commands.empty(); }, timeout_ns);
+};
+constexpr auto kAwait = [](auto* event, uint64_t timeout_ns) {
+  const Pool* pool = as<Event>(event).pool;
+  require(pool == nullptr || (pool->description.flags & ZE_EVENT_POOL_FLAG_HOST_VISIBLE) != 0,
+          "the host asks only events that it can see");
+  return device().wait_until([&] { return as<Event>(event).is_signalled; }, timeout_ns);
+};
+constexpr auto kReset = [](auto* event) {
+  require(as<Event>(event).users == 0, "an event is not reset while a command is to signal it");
+  as<Event>(event).is_signalled = false;
+};
+
+void append(ze_command_list_handle_t handle, Command command, ze_event_handle_t signal,
+            uint32_t count = 0, ze_event_handle_t* waits = nullptr) {
+  auto& list = as<Queue>(handle);
+  require(!list.is_closed, "a list is open when it is appended to");
+  command.signal = reinterpret_cast<Event*>(signal);
+  require(signal == nullptr || command.signal->pool->context == list.context,
+          "a list and its events have one context");
+  for (uint32_t i = 0; i < count; ++i) command.waits.push_back(&as<Event>(waits[i]));
+  if (!list.is_immediate) return list.commands.push_back(std::move(command));
+  device().submit(list, std::move(command));
+  if (list.is_synchronous) kDrain(handle, UINT64_MAX);
+}
+
+// Past any hook on mmap, as a real driver's memory is.
+ze_result_t allocate(ze_memory_type_t type, size_t bytes, void** result) {
+  if (type != ZE_MEMORY_TYPE_HOST && device().used_bytes + bytes > kMemoryBytes)
+    return ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
+  *result = reinterpret_cast<void*>(syscall(SYS_mmap, nullptr, bytes, PROT_READ | PROT_WRITE,
+                                            MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  device().blocks[static_cast<char*>(*result)] = {bytes, type};
+  device().used_bytes += type != ZE_MEMORY_TYPE_HOST ? bytes : 0;
+  return ZE_RESULT_SUCCESS;
+}
+
+void fill(ze_global_dditable_t& table) {
+  set(table.pfnInit, [](auto) {});
+}
+
+void fill(ze_driver_dditable_t& table) {
+  set(table.pfnGet, kListOne);
+  set(table.pfnGetApiVersion, [](auto, auto* version) { *version = ZE_API_VERSION_1_3; });
+  set(table.pfnGetProperties, [](auto, auto* about) { about->driverVersion = 1; });
+  set(table.pfnGetExtensionProperties, [](auto, auto* count, auto) { *count = 0; });
+}
+
+void fill(ze_device_dditable_t& table) {
+  set(table.pfnGet, [](auto, auto* count, auto* handles) { kListOne(count, handles); });
+  set(table.pfnGetProperties, [](auto, ze_device_properties_t* about) {
+    *about = {.stype = about->stype,
+              .pNext = about->pNext,
+              .type = ZE_DEVICE_TYPE_GPU,
+              .maxMemAllocSize = kMemoryBytes,
+              .physicalEUSimdWidth = 8,
+              .numSubslicesPerSlice = 4,
+              .numSlices = 1,
+              .timerResolution = about->stype == ZE_STRUCTURE_TYPE_DEVICE_PROPERTIES_1_2
+                                     ? 1'000'000'000 / kTickNs
+                                     : kTickNs,
+              .timestampValidBits = kValidBits,
+              .kernelTimestampValidBits = kValidBits};
+    strcpy(about->name, "Test device");
+  });
+  set(table.pfnGetMemoryProperties, [](auto, auto* count, auto* parts) {
+    *count = 1;
+    if (parts != nullptr) parts->totalSize = kMemoryBytes;
+  });
+  set(table.pfnGetGlobalTimestamps,
+      [](auto, auto* host, auto* ticks) { *ticks = ticks_at(*host = now_ns()); });
+}
+
+void fill(ze_context_dditable_t& table) {
+  set(table.pfnCreate, [](auto, auto, auto* result) { give(result, new Context); });
+  set(table.pfnDestroy, [](auto* context) {
+    require(as<Context>(context).pools == 0, "a context outlasts its pools");
+    delete &as<Context>(context);
+  });
+}
+
+void fill(ze_command_queue_dditable_t& table) {
+  set(table.pfnCreate, [](auto* context, auto, auto* how, auto* result) {
+    give(result,
+         new Queue{&as<Context>(context), true, how->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS});
+  });
+  set(table.pfnDestroy, [](auto* queue) {
+    require(as<Queue>(queue).commands.empty(), "a queue is idle when it is destroyed");
+    delete &as<Queue>(queue);
+  });
+  set(table.pfnExecuteCommandLists, [](auto* handle, uint32_t count, auto* lists, auto* fence) {
+    auto& queue = as<Queue>(handle);
+    for (uint32_t i = 0; i < count; ++i) {
+      auto& list = as<Queue>(lists[i]);
+      require(list.is_closed && list.executions++ == 0,
+              "a list is closed, and not running, when it is executed");
+      for (const Command& command : list.commands) device().submit(queue, command);
+      device().submit(queue, {.effect = [&list] { --list.executions; }});
+    }
+    device().submit(queue, {.signal = reinterpret_cast<Event*>(fence)});
+    if (queue.is_synchronous) kDrain(handle, UINT64_MAX);
+  });
+  set(table.pfnSynchronize, kDrain);
+}
+
+void fill(ze_command_list_dditable_t& table) {
+  set(table.pfnCreate, [](auto* context, auto, auto, auto* result) {
+    give(result, new Queue{&as<Context>(context)});
+  });
+  set(table.pfnCreateImmediate, [](auto* context, auto, auto* how, auto* result) {
+    give(result,
+         new Queue{&as<Context>(context), true, how->mode == ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS});
+  });
+  set(table.pfnDestroy, [](auto* handle) {
+    auto& list = as<Queue>(handle);
+    require(list.is_immediate ? list.commands.empty() : list.executions == 0,
+            "a list is idle when it is destroyed");
+    delete &list;
+  });
+  set(table.pfnClose, [](auto* list) { as<Queue>(list).is_closed = true; });
+  set(table.pfnReset, [](auto* list) {
+    require(as<Queue>(list).executions == 0, "a list is idle when it is reset");
+    as<Queue>(list) = {as<Queue>(list).context};
+  });
+  set(table.pfnAppendBarrier, [](auto* list, auto... events) { append(list, {}, events...); });
+  set(table.pfnAppendSignalEvent, [](auto* list, auto* event) { append(list, {}, event); });
+  set(table.pfnAppendEventReset, [](auto* list, auto* event) {
+    append(list, {.effect = [event] { as<Event>(event).is_signalled = false; }}, nullptr);
+  });
+  set(table.pfnAppendMemoryCopy,
+      [](auto* list, void* to, const void* from, size_t bytes, auto... events) {
+        const bool is_pageable = device().type_of(to) == ZE_MEMORY_TYPE_UNKNOWN ||
+                                 device().type_of(from) == ZE_MEMORY_TYPE_UNKNOWN;
+        append(list, {bytes / (is_pageable ? 5 : 10), [=] { memcpy(to, from, bytes); }}, events...);
+      });
+  set(table.pfnAppendMemoryFill,
+      [](auto* list, void* to, const void* pattern, size_t, size_t bytes, auto... events) {
+        append(list,
+               {bytes / 10,
+                [=, byte = *static_cast<const char*>(pattern)] { memset(to, byte, bytes); }},
+               events...);
+      });
+  set(table.pfnAppendLaunchKernel, [](auto* list, auto* handle, auto* groups, auto... events) {
+    const Kernel& kernel = as<Kernel>(handle);
+    const auto add = [arrays = kernel.arguments,
+                      count = groups->groupCountX * kernel.group_threads] {
+      for (uint32_t i = 0; i < count; ++i) arrays[2][i] = arrays[0][i] + arrays[1][i];
+    };
+    append(list, {kernel.duration_ns, kernel.name == "vadd" ? std::function(add) : nullptr},
+           events...);
+  });
+}
+
+void fill(ze_fence_dditable_t& table) {
+  set(table.pfnCreate, [](auto, auto, auto* result) { give(result, new Event); });
+  set(table.pfnDestroy, [](auto* fence) { delete &as<Event>(fence); });
+  set(table.pfnHostSynchronize, kAwait);
+  set(table.pfnQueryStatus, [](auto* fence) { return kAwait(fence, 0); });
+  set(table.pfnReset, kReset);
+}
+
+void fill(ze_event_pool_dditable_t& table) {
+  set(table.pfnCreate, [](auto* context, auto* how, auto, auto, auto* result) {
+    ++as<Context>(context).pools;
+    give(result, new Pool{&as<Context>(context), *how});
+  });
+  set(table.pfnDestroy, [](auto* pool) {
+    require(as<Pool>(pool).taken.empty(), "a pool outlasts its events");
+    --as<Pool>(pool).context->pools;
+    delete &as<Pool>(pool);
+  });
+}
+
+void fill(ze_event_dditable_t& table) {
+  set(table.pfnCreate, [](auto* handle, auto* how, auto* result) {
+    auto& pool = as<Pool>(handle);
+    require(how->index < pool.description.count && pool.taken.insert(how->index).second,
+            "an event has a free place in its pool");
+    give(result, new Event{&pool, how->index});
+  });
+  set(table.pfnDestroy, [](auto* handle) {
+    auto& event = as<Event>(handle);
+    require(event.users == 0, "an event is not in use when it is destroyed");
+    event.pool->taken.erase(event.index);
+    delete &event;
+  });
+  set(table.pfnHostSignal, [](auto* event) {
+    as<Event>(event).is_signalled = true;
+    as<Event>(event).end_ns = now_ns();
+  });
+  set(table.pfnHostSynchronize, kAwait);
+  set(table.pfnQueryStatus, [](auto* event) { return kAwait(event, 0); });
+  set(table.pfnHostReset, kReset);
+  set(table.pfnQueryKernelTimestamp, [](auto* handle, auto* stamps) {
+    const auto& event = as<Event>(handle);
+    require((event.pool->description.flags & ZE_EVENT_POOL_FLAG_KERNEL_TIMESTAMP) != 0,
+            "timestamps come from a pool that has them");
+    if (event.is_signalled)
+      stamps->global = stamps->context = {ticks_at(event.start_ns), ticks_at(event.end_ns)};
+    return event.is_signalled ? ZE_RESULT_SUCCESS : ZE_RESULT_NOT_READY;
+  });
+}
+
+void fill(ze_module_dditable_t& table) {
+  set(table.pfnCreate, [](auto, auto, auto* code, auto* result, auto) {
+    auto* module = new Module;
+    std::istringstream text({reinterpret_cast<const char*>(code->pInputModule), code->inputSize});
+    for (std::string name; text >> name;) text >> (*module)[name];
+    usleep(5000);
+    give(result, module);
+  });
+  set(table.pfnDestroy, [](auto* module) { delete &as<Module>(module); });
+}
+
+void fill(ze_kernel_dditable_t& table) {
+  set(table.pfnCreate, [](auto* module, auto* how, auto* result) {
+    const auto found = as<Module>(module).find(how->pKernelName);
+    if (found == as<Module>(module).end()) return ZE_RESULT_ERROR_INVALID_KERNEL_NAME;
+    give(result, new Kernel{found->first, found->second});
+    return ZE_RESULT_SUCCESS;
+  });
+  set(table.pfnDestroy, [](auto* kernel) { delete &as<Kernel>(kernel); });
+  set(table.pfnSetGroupSize,
+      [](auto* kernel, auto x, auto y, auto z) { as<Kernel>(kernel).group_threads = x * y * z; });
+  set(table.pfnSetArgumentValue, [](auto* kernel, auto index, size_t bytes, const void* value) {
+    memcpy(&as<Kernel>(kernel).arguments.at(index), value, bytes);
+  });
+}
+
+void fill(ze_mem_dditable_t& table) {
+  set(table.pfnAllocDevice, [](auto, auto, size_t bytes, auto, auto, void** result) {
+    return allocate(ZE_MEMORY_TYPE_DEVICE, bytes, result);
+  });
+  set(table.pfnAllocShared, [](auto, auto, auto, size_t bytes, auto, auto, void** result) {
+    return allocate(ZE_MEMORY_TYPE_SHARED, bytes, result);
+  });
+  set(table.pfnAllocHost, [](auto, auto, size_t bytes, auto, void** result) {
+    return allocate(ZE_MEMORY_TYPE_HOST, bytes, result);
+  });
+  set(table.pfnFree, [](auto, void* pointer) {
+    const auto block = device().blocks.extract(static_cast<char*>(pointer));
+    if (!block) return ZE_RESULT_ERROR_INVALID_ARGUMENT;
+    device().used_bytes -= block.mapped().second != ZE_MEMORY_TYPE_HOST ? block.mapped().first : 0;
+    syscall(SYS_munmap, pointer, block.mapped().first);
+    return ZE_RESULT_SUCCESS;
+  });
+  set(table.pfnGetAllocProperties, [](auto, const void* pointer, auto* about, auto) {
+    about->type = device().type_of(pointer);
+  });
+}
+
+// zeCommandListHostSynchronize is newer than some distributions' headers, so it goes by its place.
+void add_later_entries(ze_command_list_dditable_t& table, ze_api_version_t version) {
+  constexpr size_t kPlace = 28;
+  using Entry = ze_result_t (*)(ze_command_list_handle_t, uint64_t);
+  if (version >= ZE_MAKE_VERSION(1, 6)) set(reinterpret_cast<Entry*>(&table)[kPlace], kDrain);
+}
+void add_later_entries(const auto& /*table*/, ze_api_version_t /*version*/) {}
+
+}  // namespace
+}  // namespace fake
+
+// NOLINTBEGIN(readability-identifier-naming)
+#define TABLE(name, type)                                                 \
+  ze_result_t zeGet##name##ProcAddrTable(ze_api_version_t version,        \
+                                         ze_##type##_dditable_t* table) { \
+    fake::fill(*table);                                                   \
+    fake::add_later_entries(*table, version);                             \
+    return ZE_RESULT_SUCCESS;                                             \
+  }
+TABLE(Global, global)
+TABLE(Driver, driver)
+TABLE(Device, device)
+TABLE(Context, context)
+TABLE(CommandQueue, command_queue)
+TABLE(CommandList, command_list)
+TABLE(Fence, fence)
+TABLE(EventPool, event_pool)
+TABLE(Event, event)
+TABLE(Module, module)
+TABLE(Kernel, kernel)
+TABLE(Mem, mem)
+// NOLINTEND(readability-identifier-naming)

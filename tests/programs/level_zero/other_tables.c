@@ -1,0 +1,21 @@
+// A loader wants every table from a driver, even those that it leaves empty.
+#define EMPTY(name) \
+  int name##ProcAddrTable(void) { return 0; }
+
+// NOLINTBEGIN(readability-identifier-naming)
+// clang-format off
+EMPTY(zeGetDeviceExp) EMPTY(zeGetImage) EMPTY(zeGetImageExp)
+EMPTY(zeGetEventExp) EMPTY(zeGetModuleBuildLog) EMPTY(zeGetKernelExp)
+EMPTY(zeGetSampler) EMPTY(zeGetPhysicalMem) EMPTY(zeGetVirtualMem)
+EMPTY(zeGetFabricVertexExp) EMPTY(zeGetFabricEdgeExp) EMPTY(zesGetDriver)
+EMPTY(zesGetDevice) EMPTY(zesGetScheduler) EMPTY(zesGetPerformanceFactor)
+EMPTY(zesGetPower) EMPTY(zesGetFrequency) EMPTY(zesGetEngine)
+EMPTY(zesGetStandby) EMPTY(zesGetFirmware) EMPTY(zesGetMemory)
+EMPTY(zesGetFabricPort) EMPTY(zesGetTemperature) EMPTY(zesGetPsu)
+EMPTY(zesGetFan) EMPTY(zesGetLed) EMPTY(zesGetRas)
+EMPTY(zesGetDiagnostics) EMPTY(zetGetDevice) EMPTY(zetGetContext)
+EMPTY(zetGetCommandList) EMPTY(zetGetModule) EMPTY(zetGetKernel)
+EMPTY(zetGetMetricGroup) EMPTY(zetGetMetricGroupExp) EMPTY(zetGetMetric)
+EMPTY(zetGetMetricStreamer) EMPTY(zetGetMetricQueryPool) EMPTY(zetGetMetricQuery)
+EMPTY(zetGetTracerExp) EMPTY(zetGetDebug)
+// NOLINTEND(readability-identifier-naming)

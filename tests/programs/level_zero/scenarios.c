@@ -1,0 +1,224 @@
+// Level Zero programs, for the test driver. usage: scenarios NAME
+#include <dlfcn.h>
+#include <level_zero/ze_api.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define CHECK(call) check(call, __LINE__)
+
+enum { kCount = 25600, kBytes = kCount * sizeof(float), kGroup = 64, kSteps = 50, kLeaks = 300 };
+
+static void check(ze_result_t result, int line) {
+  if (result == ZE_RESULT_SUCCESS) return;
+  fprintf(stderr, "line %d: error %#x\n", line, result);
+  exit(3);
+}
+
+static ze_device_handle_t device;
+static ze_context_handle_t context;
+static ze_event_pool_handle_t pool;
+static ze_event_handle_t done;
+static ze_kernel_handle_t vadd;
+static ze_kernel_handle_t tick;
+static const ze_group_count_t kGroups = {kCount / kGroup, 1, 1};
+
+static ze_module_handle_t build(void) {
+  static const char kCode[] = "vadd 50000 tick 5000 long 2000000";
+  const ze_module_desc_t code = {ZE_STRUCTURE_TYPE_MODULE_DESC, NULL, ZE_MODULE_FORMAT_NATIVE,
+                                 strlen(kCode), (const uint8_t*)kCode};
+  ze_module_handle_t module;
+  CHECK(zeModuleCreate(context, device, &code, &module, NULL));  // @ze-build
+  return module;
+}
+
+static ze_kernel_handle_t kernel_in(ze_module_handle_t module, const char* name) {
+  ze_kernel_handle_t kernel;
+  CHECK(zeKernelCreate(module, &(ze_kernel_desc_t){.pKernelName = name}, &kernel));  // @ze-kernel
+  CHECK(zeKernelSetGroupSize(kernel, kGroup, 1, 1));
+  return kernel;
+}
+
+static ze_event_handle_t event_at(uint32_t index) {
+  ze_event_handle_t event;
+  CHECK(zeEventCreate(pool, &(ze_event_desc_t){.index = index}, &event));  // @ze-event
+  return event;
+}
+
+static void* on_device(size_t bytes) {
+  void* block;
+  const ze_device_mem_alloc_desc_t how = {ZE_STRUCTURE_TYPE_DEVICE_MEM_ALLOC_DESC};
+  CHECK(zeMemAllocDevice(context, &how, bytes, 64, device, &block));  // @ze-memory
+  return block;
+}
+
+static void* pinned(size_t bytes) {
+  void* block;
+  CHECK(zeMemAllocHost(context, &(ze_host_mem_alloc_desc_t){0}, bytes, 64, &block));
+  return block;
+}
+
+static ze_command_list_handle_t immediate_list(ze_command_queue_mode_t mode) {
+  ze_command_list_handle_t list;
+  CHECK(zeCommandListCreateImmediate(context, device, &(ze_command_queue_desc_t){.mode = mode},
+                                     &list));
+  return list;
+}
+
+static void launch(ze_command_list_handle_t list, ze_kernel_handle_t kernel,
+                   ze_event_handle_t event) {
+  CHECK(zeCommandListAppendLaunchKernel(list, kernel, &kGroups, event, 0, NULL));  // @ze-launch
+}
+
+static void copy(ze_command_list_handle_t list, void* to, const void* from, size_t bytes) {
+  CHECK(zeCommandListAppendMemoryCopy(list, to, from, bytes, NULL, 0, NULL));  // @ze-copy
+}
+
+static void await(ze_command_list_handle_t list, ze_event_handle_t event) {
+  CHECK(zeCommandListAppendBarrier(list, event, 0, NULL));
+  CHECK(zeEventHostSynchronize(event, UINT64_MAX));
+  CHECK(zeEventHostReset(event));
+}
+
+static void run_regular(ze_command_list_handle_t list, int with_fence) {
+  ze_command_queue_handle_t queue;
+  ze_fence_handle_t fence = NULL;
+  CHECK(zeCommandQueueCreate(context, device, &(ze_command_queue_desc_t){0}, &queue));
+  if (with_fence) CHECK(zeFenceCreate(queue, &(ze_fence_desc_t){0}, &fence));
+  CHECK(zeCommandListClose(list));
+  for (int step = 0; step < kSteps; ++step) {
+    CHECK(zeCommandQueueExecuteCommandLists(queue, 1, &list, fence));
+    CHECK(fence ? zeFenceHostSynchronize(fence, UINT64_MAX)
+                : zeCommandQueueSynchronize(queue, UINT64_MAX));
+    CHECK(fence ? zeFenceReset(fence) : ZE_RESULT_SUCCESS);
+    CHECK(zeEventHostReset(done));
+  }
+  if (fence) CHECK(zeFenceDestroy(fence));
+  CHECK(zeCommandQueueDestroy(queue));
+}
+
+// Each step uploads two arrays, adds them and reads the sum back.
+static void add_vectors(const char* how) {
+  const int is_regular = strcmp(how, "regular") == 0 || strcmp(how, "fenced") == 0;
+  float* host = pinned(3 * kBytes);
+  float* arrays[3];
+  for (int i = 0; i < 2 * kCount; ++i) host[i] = (float)i;
+  for (int i = 0; i < 3; ++i) {
+    arrays[i] = on_device(kBytes);
+    CHECK(zeKernelSetArgumentValue(vadd, i, sizeof(float*), &arrays[i]));
+  }
+  ze_command_list_handle_t list;
+  if (is_regular) {
+    CHECK(zeCommandListCreate(context, device, &(ze_command_list_desc_t){0}, &list));
+  } else {
+    list = immediate_list(strcmp(how, "synchronous") == 0 ? ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS
+                                                          : ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+  }
+  ze_result_t (*drain)(ze_command_list_handle_t, uint64_t) =
+      strcmp(how, "drained") == 0 ? dlsym(RTLD_DEFAULT, "zeCommandListHostSynchronize") : NULL;
+  for (int step = 0; step < (is_regular ? 1 : kSteps); ++step) {
+    copy(list, arrays[0], host, kBytes);
+    copy(list, arrays[1], host + kCount, kBytes);
+    launch(list, vadd, strcmp(how, "fenced") == 0 ? done : NULL);
+    copy(list, host + 2 * kCount, arrays[2], kBytes);
+    if (drain) CHECK(drain(list, UINT64_MAX));
+    if (strcmp(how, "immediate") == 0) await(list, done);
+  }
+  if (is_regular) run_regular(list, strcmp(how, "fenced") == 0);
+  printf("%.0f\n", host[3 * kCount - 1]);
+  CHECK(zeCommandListDestroy(list));
+  for (int i = 0; i < 3; ++i) CHECK(zeMemFree(context, arrays[i]));
+  CHECK(zeMemFree(context, host));
+}
+
+static void* launch_many(void* index) {
+  ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+  static pthread_mutex_t creating = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_lock(&creating);
+  ze_event_handle_t event = event_at((uintptr_t)index);
+  pthread_mutex_unlock(&creating);
+  for (int step = 1; step <= 5000; ++step) {
+    launch(list, tick, NULL);
+    if (step % 100 == 0) await(list, event);
+  }
+  return NULL;
+}
+
+static void loop(const char* name) {
+  ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+  if (strncmp(name, "backlog", 7) == 0) {
+    const int waits = strstr(name, "bounded") != NULL;
+    for (int step = 1; step <= 150000; ++step) {
+      launch(list, tick, NULL);
+      if (waits && step % 1000 == 0) await(list, done);
+    }
+  }
+  const int frees = strstr(name, "freed") != NULL;
+  for (int step = 1; step <= kLeaks && strncmp(name, "event", 5) == 0; ++step) {
+    ze_event_handle_t event = event_at(step);
+    launch(list, tick, event);
+    CHECK(zeEventHostSynchronize(event, UINT64_MAX));
+    if (frees) CHECK(zeEventDestroy(event));
+  }
+  for (int step = 0; step < kLeaks && strncmp(name, "memory", 6) == 0; ++step) {
+    void* block = on_device(strstr(name, "full") ? 8 << 20 : 1 << 20);
+    CHECK(zeKernelSetArgumentValue(tick, 0, sizeof block, &block));
+    launch(list, tick, NULL);
+    await(list, done);
+    if (frees) CHECK(zeMemFree(context, block));
+  }
+  if (strncmp(name, "upload", 6) == 0) {
+    enum { kLarge = 16 << 20 };
+    char* host = strstr(name, "pageable") ? calloc(kLarge, 1) : pinned(kLarge);
+    void* block = on_device(kLarge);
+    for (int step = 0; step < 20; ++step) {
+      if (!strstr(name, "same")) host[0] = (char)step;
+      copy(list, block, host, kLarge);
+      launch(list, tick, NULL);
+      await(list, done);
+    }
+  }
+  for (int step = 0; step < 10 && strcmp(name, "rebuild") == 0; ++step) {
+    launch(list, kernel_in(build(), "tick"), NULL);
+  }
+  for (int step = 0; step < 20 && strcmp(name, "narrow") == 0; ++step) {
+    static ze_kernel_handle_t slow;
+    if (!slow) slow = kernel_in(build(), "long");
+    CHECK(zeCommandListAppendLaunchKernel(list, slow, &(ze_group_count_t){1, 1, 1}, NULL, 0, NULL));
+  }
+  if (strcmp(name, "misnamed") == 0) kernel_in(build(), "vsub");
+  await(list, done);
+}
+
+int main(int count, char** arguments) {
+  if (count != 2) return 2;
+  uint32_t one = 1;
+  ze_driver_handle_t driver;
+  CHECK(zeInit(0));
+  CHECK(zeDriverGet(&one, &driver));
+  CHECK(zeDeviceGet(driver, &one, &device));
+  CHECK(zeContextCreate(driver, &(ze_context_desc_t){0}, &context));
+  CHECK(zeEventPoolCreate(
+      context, &(ze_event_pool_desc_t){.flags = ZE_EVENT_POOL_FLAG_HOST_VISIBLE, .count = 1000}, 0,
+      NULL, &pool));
+  done = event_at(0);
+  ze_module_handle_t module = build();
+  vadd = kernel_in(module, "vadd");
+  tick = kernel_in(module, "tick");
+
+  if (strcmp(arguments[1], "threads") == 0) {
+    pthread_t threads[4];
+    for (uintptr_t i = 0; i < 4; ++i)
+      pthread_create(&threads[i], NULL, launch_many, (void*)(i + 1));
+    for (int i = 0; i < 4; ++i) pthread_join(threads[i], NULL);
+  } else if (strncmp(arguments[1], "add-", 4) == 0) {
+    add_vectors(arguments[1] + 4);
+    CHECK(zeEventDestroy(done));
+    CHECK(zeEventPoolDestroy(pool));
+    CHECK(zeContextDestroy(context));
+  } else {
+    loop(arguments[1]);
+  }
+  return 0;
+}
