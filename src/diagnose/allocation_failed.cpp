@@ -104,7 +104,7 @@ void explain(const Case& found, Finding& finding) {
     finding.fix =
         2 * account.deferred_bytes > account.used_bytes
             ? "Most of these were released, and are held by pending commands. Wait for the queue "
-              "(clFinish) before asking for more."
+              "before asking for more."
             : "Release buffers that are no longer needed before this call, starting with the "
               "largest above, or work through the data in parts that fit.";
   } else if (is_for_pinning(*found.failure)) {

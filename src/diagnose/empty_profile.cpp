@@ -69,6 +69,14 @@ std::optional<Finding> untraced_program(const Run& run) {
       found = result.manifest.untraced;
   }
   if (!found && !run.processes.empty()) return std::nullopt;
+  if (!found && run.results.front().manifest.has_failed()) {
+    return Finding{.cause = "no-gpu-calls",
+                   .title = "The program ended before it had started",
+                   .detail =
+                       "Not even gpuwhy's collector came to run. The dynamic linker probably "
+                       "lacked a library.",
+                   .fix = "Start with the message above, and with ldd on the program."};
+  }
   if (!found) {
     return Finding{
         .cause = "static-binary",

@@ -95,11 +95,16 @@ void describe_commands(const Case& found, double bytes_each, Finding& finding) {
       "the "
       "device runs them. This is not a leak: the driver frees each one when it has run.",
       count_text(found.pending), size_text(bytes_each));
-  finding.fix =
-      "Every 1,000 commands, keep that command's event, then wait for and release the one you kept "
-      "before (clWaitForEvents, clReleaseEvent). The device stays busy. For the code: gpuwhy "
-      "explain "
-      "queue-backlog";
+  const auto& functions = found.process->functions;
+  const bool is_level_zero = std::any_of(functions.begin(), functions.end(),
+                                         [](const auto& f) { return f.api == "level-zero"; });
+  finding.fix = is_level_zero ? "Every 1,000 commands, have that command signal an event, then "
+                                "wait for and reset the one before "
+                                "(zeEventHostSynchronize, zeEventHostReset). The device stays busy."
+                              : "Every 1,000 commands, keep that command's event, then wait for "
+                                "and release the one you kept "
+                                "before (clWaitForEvents, clReleaseEvent). The device stays busy. "
+                                "For the code: gpuwhy explain queue-backlog";
   finding.plots = {plot_host_memory(*found.process), plot_pending_commands(*found.process)};
 }
 

@@ -40,8 +40,7 @@ struct Case {
 // its own.
 double saving_of(const Case& found) {
   const model::Profile& profile = found.process->profile;
-  auto spare_ns =
-      static_cast<double>(profile.working_ns) - static_cast<double>(profile.split.busy_ns());
+  auto spare_ns = static_cast<double>(profile.working_ns - profile.busy_while_working_ns());
   for (const model::HostGaps& gaps : profile.gaps) spare_ns -= static_cast<double>(gaps.idle_ns);
   for (const model::WaitSite& site : profile.waits) spare_ns -= lost_to_waiting_ns(site);
   const CommandSite& total = found.total;

@@ -85,6 +85,12 @@ std::vector<std::string> traced_environment(const CollectorPath& collector,
   }
   take(entries, format::kTracingLayerSetting.substr(0, format::kTracingLayerSetting.find('=')));
   entries.emplace_back(format::kTracingLayerSetting);
+  // Julia then lists the functions that it compiles. One who has asked for that has another use for
+  // it.
+  if (getenv("ENABLE_JITPROFILING") == nullptr) {
+    set(entries, "ENABLE_JITPROFILING", 1);
+    set(entries, "JITDUMPDIR", fs::absolute(recordings).string());
+  }
   // A program built with AddressSanitizer otherwise refuses to run behind a preloaded library.
   prepend(entries, "ASAN_OPTIONS", "verify_asan_link_order=0");
   set(entries, format::kFolderVariable, fs::absolute(recordings).string());

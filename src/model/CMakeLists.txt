@@ -14,6 +14,7 @@ add_library(gpuwhy_model STATIC
   run.cpp
   symbols/code_owner.cpp
   symbols/elf_module.cpp
+  symbols/jit_dump.cpp
   symbols/stack_table.cpp
   symbols/stack_traits.cpp
   symbols/symbol_store.cpp

@@ -105,7 +105,7 @@ CodeAddress ProcessBuilder::code_at(uint64_t address) const {
   const Module* module = after != lane_->modules.begin() ? &std::prev(after)->second : nullptr;
   return module != nullptr && address < module->end
              ? CodeAddress{module->id, address - module->bias}
-             : CodeAddress{ModuleId::kUnknown, address};
+             : CodeAddress{generated_code_, address};
 }
 
 void ProcessBuilder::add(const format::Stack& record) {

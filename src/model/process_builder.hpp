@@ -31,6 +31,9 @@ class ProcessBuilder {
     add(record);
   }
 
+  // For addresses that are in no module.
+  void use_for_generated_code(ModuleId module) { generated_code_ = module; }
+
   Process finish();
 
  private:
@@ -141,6 +144,7 @@ class ProcessBuilder {
   std::unordered_map<uint64_t, ScriptAddress> script_frames_;
   StackId backward_caller_{};
   uint32_t backward_lane_ = 0;
+  ModuleId generated_code_ = ModuleId::kUnknown;
   // The process as it stood at a gap in the recording. Only counts can be trusted beyond one.
   std::optional<Process> before_gap_;
 };

@@ -2,6 +2,7 @@
 // paused, nor outside the range that a report is narrowed to.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <map>
@@ -137,16 +138,21 @@ struct Profile {
   std::map<uint32_t, std::string> thread_names;
 
   TimeSplit split;
-  uint64_t all_wait_ns = 0;  // some thread waited, whatever the device did
-  uint64_t working_ns = 0;   // from the device's first work to its last, less builds
-  uint64_t untimed_ns = 0;   // the estimated part of its busy time
-  double overlap = 1;        // the sum of the kernels' times, over the time that any ran
+  uint64_t all_wait_ns = 0;         // some thread waited, whatever the device did
+  uint64_t working_ns = 0;          // from the first kernel to the device's last work, less builds
+  uint64_t first_transfers_ns = 0;  // before that
+  uint64_t untimed_ns = 0;          // the estimated part of its busy time
+  double overlap = 1;               // the sum of the kernels' times, over the time that any ran
 
   std::vector<CommandSite> sites;
   std::vector<HostGaps> gaps;
   std::vector<WaitSite> waits;
   std::vector<BuildSite> builds;
   std::vector<RepeatedUploads> uploads;
+
+  [[nodiscard]] uint64_t busy_while_working_ns() const {
+    return std::min(working_ns, split.busy_ns() - first_transfers_ns);
+  }
 };
 
 }  // namespace gpuwhy::model

@@ -10,6 +10,7 @@
 #include "model/process_builder.hpp"
 #include "model/ranks.hpp"
 #include "model/symbols/code_owner.hpp"
+#include "model/symbols/jit_dump.hpp"
 
 namespace gpuwhy::model {
 namespace {
@@ -20,6 +21,7 @@ struct Recording {
   fs::path path;
   format::FileHeader header;
   const Manifest* manifest;
+  fs::path jit_dump;      // if the process left one
   bool replaced = false;  // by exec
   bool running = false;
 
@@ -66,13 +68,14 @@ std::vector<Recording> list_recordings(const std::vector<ResultFolder>& folders,
   std::set<std::tuple<std::string, uint32_t, uint64_t>>
       seen;  // folders may be copies of each other
   for (const ResultFolder& folder : folders) {
+    auto jit_dumps = jit_dumps_in(folder.processes_path());
     for (const fs::path& path : folder.recordings()) {
       const auto header = format::read_header(current_name_of(path));
       if (!header) {
         ++unreadable;
       } else if (seen.emplace(format::text_of(header->host), header->pid, header->start_unix_ns)
                      .second) {
-        recordings.push_back({path, *header, &folder.manifest()});
+        recordings.push_back({path, *header, &folder.manifest(), jit_dumps[header->pid]});
       }
     }
   }
@@ -98,7 +101,13 @@ Process read_process(const Recording& recording, Run& run, Progress& progress) {
   format::Reader reader(current_name_of(recording.path));
   reader.on_progress(progress.counter(1));
   ProcessBuilder builder(reader.header(), run.stacks, run.view);
+  SymbolStore& symbols = run.stacks.symbols();
+  const ModuleId generated = recording.jit_dump.empty()
+                                 ? ModuleId::kUnknown
+                                 : symbols.intern_jit(recording.path.stem(), recording.jit_dump);
+  builder.use_for_generated_code(generated);
   reader.play(builder);
+  symbols.close_jit(generated);
   Process process = builder.finish();
   process.cut = reader.is_cut() && !recording.running;
   if (recording.replaced) process.ending = Ending::kReplaced;

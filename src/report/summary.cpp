@@ -117,6 +117,8 @@ void add_split(Summary& summary, const model::Profile& profile) {
   }
   split.estimated |= profile.split.estimated;
   summary.all_wait_ns += profile.all_wait_ns;
+  summary.working_ns += profile.working_ns;
+  summary.busy_while_working_ns += profile.busy_while_working_ns();
   ++summary.split_processes;
 }
 

@@ -47,6 +47,8 @@ struct Summary {
   // Summed over the processes that gave a device work. There is none if nothing was timed.
   std::optional<model::TimeSplit> split;
   uint64_t all_wait_ns = 0;
+  uint64_t working_ns = 0;
+  uint64_t busy_while_working_ns = 0;
   size_t split_processes = 0;
   std::vector<std::string> notes;  // what limits this report, as sentences
 };

@@ -16,6 +16,7 @@ EXAMPLE_SOURCES = ROOT / "examples"
 EXAMPLES = BUILD / "examples"
 RUNTIMES = Path(os.environ.get("GPUWHY_TEST_RUNTIMES", "/nonexistent"))
 TIMEOUT_S = 120
+TIME_HINTS = [source.stem.replace("_", "-") for source in (EXAMPLE_SOURCES / "slow").iterdir()]
 
 
 def execute(*command, env=None, timeout=TIMEOUT_S, **options):
@@ -42,12 +43,19 @@ class Report:
 
     @property
     def findings(self):
-        """All but the one that every program with no GPU work gets."""
-        return [finding for finding in self.json["findings"] if finding["id"] != "empty-profile"]
+        """All but those that a test program gets for being small, or for having no GPU work."""
+        return [f for f in self.json["findings"] if f["id"] not in {"empty-profile", *TIME_HINTS}]
+
+    def hint(self, name):
+        return next((f for f in self.json["findings"] if f["id"] == name), None)
+
+    @property
+    def ranges(self):
+        return {row["name"]: row for row in self.json["ranges"]}
 
     @property
     def empty_profile(self):
-        return next((f for f in self.json["findings"] if f["id"] == "empty-profile"), None)
+        return self.hint("empty-profile")
 
     @property
     def finding(self):
@@ -71,8 +79,8 @@ class Report:
         return self.json["processes"][0]
 
 
-def report(*folders):
-    done = gpuwhy("report", *folders, "--format", "json")
+def report(*arguments):
+    done = gpuwhy("report", *arguments, "--format", "json")
     assert done.returncode == 0, done.stderr
     return Report(json.loads(done.stdout))
 
@@ -83,14 +91,15 @@ def trace(*command, flags=(), status=0, output="result", **options):
     return Report(report(output).json, done)
 
 
-def start_waiting(*command):
+def start_waiting(*command, flags=(), **options):
     """Starts gpuwhy in a session of its own, and returns once the program has printed a line."""
     child = subprocess.Popen(
-        [GPUWHY, "run", "-o", "result", "--", *command],
+        [GPUWHY, "run", "-o", "result", *flags, "--", *command],
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
+        **options,
     )
     assert child.stdout.readline() == "waiting\n"
     return child

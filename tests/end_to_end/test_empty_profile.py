@@ -85,3 +85,9 @@ def test_a_static_program_beside_one_that_launches_is_named():
     compile_empty("-static", "-o", "app")
     result = trace("sh", "-c", f"./app; {PROGRAMS}/every_device")
     assert (result.json["findings"], result.notes) == ([], "Not traced: app (statically linked).")
+
+
+def test_a_program_that_lacks_a_library():
+    compile_empty("-shared", "-o", "libgone.so")
+    compile_empty("-o", "app", "-Wl,--no-as-needed", "-L.", "-lgone")
+    assert "lacked a library" in trace("./app", status=127).empty_profile["detail"]

@@ -2,6 +2,8 @@
 // for .eh_frame) that follows only the CFA, the frame pointer and the return address.
 #include "collect/core/frame_rule.hpp"
 
+#include <dlfcn.h>
+
 #include <dwarf.h>
 
 #include <array>
@@ -239,7 +241,10 @@ class Machine {
 FrameRule find_frame_rule(uint64_t pc) {
   EhBases bases{};
   const uint8_t* entry = _Unwind_Find_FDE(reinterpret_cast<void*>(pc), &bases);
-  if (entry == nullptr) return {};
+  if (dl_find_object module{}; entry == nullptr) {
+    return {_dl_find_object(reinterpret_cast<void*>(pc), &module) != 0 ? Kind::kGenerated
+                                                                       : Kind::kStop};
+  }
 
   Cursor fde(entry);
   const uint8_t* cie_pointer = fde.at();

@@ -14,6 +14,7 @@ struct FrameRule {
     kFromFp,     // CFA = fp + cfa_offset
     kRealigned,  // CFA = *(fp + cfa_offset), and the caller's fp is at *fp
     kSignalReturn,
+    kGenerated,  // code in no module
   };
   Kind kind = Kind::kStop;
   int64_t cfa_offset = 0;

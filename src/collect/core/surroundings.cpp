@@ -44,6 +44,7 @@ bool is_new(uint64_t key, std::string_view path) {
 std::optional<LibraryKind> kind_of(uint64_t address, const char* path) {
   const char* slash = strrchr(path, '/');
   const std::string_view name = slash != nullptr ? slash + 1 : path;
+  if (name.starts_with("libjulia")) trust_frame_pointers_in_generated_code();
   for (const KnownLibrary& known : kKnownLibraries) {
     if (name.starts_with(known.prefix)) return known.kind;
   }

@@ -29,6 +29,8 @@ static_assert(sizeof(CachedRule) == sizeof(uint64_t));
 
 constinit std::array<std::atomic<uint64_t>, 1U << kIndexBits> g_cache{};
 
+constinit std::atomic<bool> g_generated_code_has_frame_pointers{false};
+
 FrameRule rule_of(CachedRule cached) {
   return {static_cast<Kind>(cached.kind), int64_t{cached.cfa_words} * 8,
           int64_t{cached.fp_words} * 8};
@@ -89,6 +91,7 @@ class Walk {
       case Kind::kFromFp: return enter(plus(use_fp(), rule.cfa_offset), rule.fp_offset);
       case Kind::kRealigned: return leave_realigned_frame(rule);
       case Kind::kSignalReturn: return leave_signal_handler();
+      case Kind::kGenerated: return leave_generated_frame();
       default: return false;
     }
   }
@@ -125,6 +128,15 @@ class Walk {
     return enter(cfa, static_cast<int64_t>(fp - cfa));
   }
 
+  // A task's stack has no known top, so a frame must also be of a likely size.
+  bool leave_generated_frame() {
+    constexpr uint64_t kLargestFrameBytes = uint64_t{256} * 1024;
+    constexpr int64_t kLinkBytes = 2 * sizeof(uint64_t);
+    if (!g_generated_code_has_frame_pointers.load(std::memory_order_relaxed)) return false;
+    const uint64_t fp = use_fp();
+    return fp - frame_.sp < kLargestFrameBytes && enter(plus(fp, kLinkBytes), -kLinkBytes);
+  }
+
   bool leave_signal_handler() {
     trail_.forget();
     frame_ = arch::interrupted_registers(frame_.sp);
@@ -148,6 +160,8 @@ size_t unwind(const arch::Registers& start, std::span<uint64_t> addresses, Trail
   while (count < addresses.size() && walk.step()) addresses[count++] = walk.pc();
   return count;
 }
+
+void trust_frame_pointers_in_generated_code() { g_generated_code_has_frame_pointers = true; }
 
 void forget_frame_rules() {
   for (auto& entry : g_cache) {

@@ -59,6 +59,9 @@ class Trail {
 // many.
 size_t unwind(const arch::Registers& start, std::span<uint64_t> addresses, Trail& trail);
 
+// Until then, a stack ends at code that was made at run time.
+void trust_frame_pointers_in_generated_code();
+
 // Call it when code has been unloaded, since other code may take its addresses.
 void forget_frame_rules();
 

@@ -16,13 +16,18 @@ bool is_runtime_library(std::string_view name) {
 }
 
 bool is_system_library(std::string_view name) {
-  return starts_with_any(
-      name, {"libc.so", "ld-linux", "linux-vdso", "libstdc++", "libc++", "libgcc_s", "libgfortran",
-             "libgomp", "libomp", "libiomp", "libasan", "libjemalloc", "libtcmalloc"});
+  return starts_with_any(name, {"libc.so", "ld-linux", "linux-vdso", "libstdc++", "libc++",
+                                "libgcc_s", "libgfortran", "libgomp", "libomp", "libiomp",
+                                "libasan", "libjemalloc", "libtcmalloc", "libjulia"}) ||
+         name == "julia";
 }
 
 // Library code that is compiled into the user's own binary.
 bool is_library_source(std::string_view file) {
+  if (file.ends_with(".jl")) {
+    return !file.starts_with('/') ||
+           contains_any(file, {"/share/julia/", "/packages/", "/stdlib/v"});
+  }
   const bool is_header = file.ends_with(".h") || file.ends_with(".inl") || file.ends_with(".cuh");
   return starts_with_any(file, {"/usr/include/", "/usr/lib/", "/rustc/", "/usr/local/cuda/",
                                 "/usr/local/cuda-", "/opt/cuda/", "/opt/nvidia/"}) ||
@@ -52,7 +57,8 @@ bool makes_python_objects(const std::string& path) {
 bool is_installed_module(const std::string& path) {
   const std::string name = file_name_of(path);
   return starts_with_any(path, {"/lib/", "/lib64/", "/usr/lib/", "/usr/lib64/"}) ||
-         contains_any(path, {"/site-packages/", "/dist-packages/", "/lib-dynload/"}) ||
+         contains_any(path,
+                      {"/site-packages/", "/dist-packages/", "/lib-dynload/", "/lib/julia/"}) ||
          is_python_interpreter(path) || is_system_library(name) || is_runtime_library(name);
 }
 

@@ -9,6 +9,7 @@
 #include "model/binary/regions.hpp"
 #include "model/symbols/code_owner.hpp"
 #include "model/symbols/elf_module.hpp"
+#include "model/symbols/jit_dump.hpp"
 
 namespace gpuwhy::model {
 namespace {
@@ -122,6 +123,15 @@ ModuleId SymbolStore::intern(std::string_view path, std::string_view build_id) {
   return id;
 }
 
+ModuleId SymbolStore::intern_jit(const std::string& process_name,
+                                 const std::filesystem::path& dump) {
+  ModuleId id{};
+  module_for("(compiled at run time)", "jit " + process_name, &id).jit_path = dump;
+  return id;
+}
+
+void SymbolStore::close_jit(ModuleId module) { modules_[static_cast<size_t>(module)]->jit.reset(); }
+
 const std::string& SymbolStore::path_of(ModuleId module) const {
   return modules_[static_cast<size_t>(module)]->path;
 }
@@ -190,14 +200,18 @@ const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t add
   if (const auto known = module.places.find(address); known != module.places.end()) {
     return known->second;
   }
-  if (!module.elf && !module.missing) {
+  if (!module.jit_path.empty()) {
+    if (!module.jit) module.jit = std::make_unique<JitDump>(module.jit_path);
+  } else if (!module.elf && !module.missing) {
     module.elf = ElfModule::open(module.path, module.build_id, !is_installed_module(module.path));
     module.missing = !module.elf;
   }
   if (module.missing) return unknown;
 
   has_unsaved_ = true;
-  const auto& places = module.places[address] = module.elf->places_at(address);
+  const auto& places = module.places[address] =
+      module.jit ? std::vector{module.jit->place_at(address).value_or(SourcePlace{})}
+                 : module.elf->places_at(address);
   for (const SourcePlace& place : places) {
     if (owner_of(place, module.path) == CodeOwner::kUser) keep_excerpt(place);
   }

@@ -15,6 +15,7 @@
 namespace gpuwhy::model {
 
 class ElfModule;
+class JitDump;
 
 struct CodeAddress {
   ModuleId module;
@@ -38,6 +39,10 @@ class SymbolStore {
   [[nodiscard]] bool has_unsaved() const { return has_unsaved_; }
 
   ModuleId intern(std::string_view path, std::string_view build_id);
+  // The code that one process compiled, whose addresses are those in memory.
+  ModuleId intern_jit(const std::string& process_name, const std::filesystem::path& dump);
+  // Frees what was read to resolve them.
+  void close_jit(ModuleId module);
   [[nodiscard]] const std::string& path_of(ModuleId module) const;
   [[nodiscard]] bool is_script(ModuleId module) const;
   // A script's frames come with their places. This makes up the address at which to find one.
@@ -67,6 +72,8 @@ class SymbolStore {
     bool missing = false;
     bool inspected = false;
     std::optional<Binary> binary;
+    std::filesystem::path jit_path;
+    std::unique_ptr<JitDump> jit;
   };
 
   Module& module_for(const std::string& path, const std::string& build_id, ModuleId* id = nullptr);

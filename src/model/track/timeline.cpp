@@ -80,6 +80,7 @@ void Timeline::pass(uint64_t duration_ns) {
   // A driver may compile a kernel at its first launch, so the work starts when one has.
   device_has_worked_ |= is(Activity::kKernel);
   if (device_has_worked_ && &part != &split.build_ns) since_first_work_ns_ += duration_ns;
+  if (is_busy && !device_has_worked_) profile_.first_transfers_ns += duration_ns;
   if (is_busy) profile_.working_ns = since_first_work_ns_;
 }
 

@@ -1,0 +1,36 @@
+// The functions that a process compiled as it ran, from the "jitdump" file that LLVM writes for
+// Linux's perf.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+
+#include "model/symbols/frame.hpp"
+
+namespace gpuwhy::model {
+
+class JitDump {
+ public:
+  // It keeps what precedes any damage.
+  explicit JitDump(const std::filesystem::path& path);
+
+  [[nodiscard]] std::optional<SourcePlace> place_at(uint64_t address) const;
+
+ private:
+  struct Function {
+    uint64_t bytes;
+    std::string name;
+  };
+
+  void add_function(std::string_view record);
+  void add_lines(std::string_view record);
+
+  std::map<uint64_t, Function> functions_;
+  std::map<uint64_t, SourcePlace> lines_;  // each holds up to the next
+};
+
+// Those under a folder of recordings, by pid.
+std::map<uint32_t, std::filesystem::path> jit_dumps_in(const std::filesystem::path& folder);
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,62 @@
+"""Each hint about time on its slow example, and its silence on the fixed one."""
+
+import pytest
+from harness import EXAMPLES, PROGRAMS, trace
+
+CALLS = {
+    "blocking-sync": ("wait", "clFinish"),
+    "device-idle": ("host-blocked", "clFinish"),
+    "low-occupancy": ("few-groups", "clEnqueueNDRangeKernel"),
+    "redundant-transfer": ("same-data", "clEnqueueWriteBuffer"),
+    "repeated-build": ("same-code", "clBuildProgram"),
+    "tiny-kernels": ("launch-overhead", "clEnqueueNDRangeKernel"),
+}
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_the_example_gets_its_hint_and_the_fixed_one_does_not(name):
+    program = EXAMPLES / name.replace("-", "_")
+    env = {"POCL_MAX_PTHREAD_COUNT": "4"}
+    result = trace(program, env=env)
+    cause, call = CALLS[name]
+    hint = result.hint(name)
+    assert (hint["severity"], hint["cause"]) == ("hint", cause)
+    assert call in hint["site"]["source"]
+    savings = [f["evidence"]["saving_ns"] for f in result.json["findings"]]
+    assert savings == sorted(savings, reverse=True)
+    assert trace(program, "--fixed", env=env, output="fixed").hint(name) is None
+
+
+def test_the_parts_of_the_time_add_up():
+    result = trace(EXAMPLES / "redundant_transfer", flags=("--timing", "all"))
+    time = result.json["time"]
+    parts = ("device_busy_ns", "transfer_ns", "compilation_ns", "host_waiting_ns", "device_idle_ns")
+    assert sum(time[part] for part in parts) == time["elapsed_ns"] == result.main["elapsed_ns"]
+    (upload,) = result.json["transfers"]
+    assert time["transfer_ns"] == pytest.approx(upload["total_ns"], rel=0.05)
+    assert upload["bytes_per_second"] == pytest.approx(1e9 * upload["bytes"] / upload["total_ns"])
+
+
+def test_with_no_times_there_is_no_split():
+    assert trace(PROGRAMS / "every_device", flags=("--timing", "off")).json["time"] is None
+
+
+@pytest.mark.parametrize(("mode", "is_doubtful"), [("sampled", True), ("all", False)])
+def test_a_sample_is_only_probable(mode, is_doubtful):
+    hint = trace(EXAMPLES / "redundant_transfer", flags=("--compare", mode)).hint(
+        "redundant-transfer"
+    )
+    assert ("probably" in hint["title"], hint["evidence"]["calls"]) == (is_doubtful, 99)
+
+
+@pytest.mark.parametrize(
+    "scenario", ["one_element", "reset", "filled", "alternating", "other_places"]
+)
+def test_uploads_that_are_needed(scenario):
+    assert trace(PROGRAMS / "uploads", scenario).hint("redundant-transfer") is None
+
+
+def test_two_halves_that_are_each_sent_again():
+    assert (
+        trace(PROGRAMS / "uploads", "halves").hint("redundant-transfer")["evidence"]["calls"] == 38
+    )
