@@ -4,6 +4,7 @@ include(GoogleTest)
 add_subdirectory(programs)
 
 add_executable(unit_tests
+  collect/handle_map_test.cpp
   collect/parts_test.cpp
   collect/unwinder_test.cpp
   diagnose/autopsy_test.cpp
@@ -15,6 +16,7 @@ add_executable(unit_tests
   format/recording_test.cpp
   launch/machine_memory_test.cpp
   model/model_test.cpp
+  model/timeline_test.cpp
   report/report_test.cpp
   support/program.cpp)
 target_include_directories(unit_tests PRIVATE .)

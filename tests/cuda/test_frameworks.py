@@ -41,3 +41,14 @@ def test_torch_profiler_works_inside_a_traced_program(result_of):
     assert result.process.stdout.split() == ["20", "20"]
     assert [(k["calls"], k["timed_calls"]) for k in result.json["kernels"]] == [(80, 10)]
     assert "asked for CUPTI's device times" in result.notes
+
+
+@pytest.mark.parametrize("workload", ["graph", "cupy"])
+def test_one_streams_time_is_the_sum_of_its_commands(result_of, workload):
+    result = result_of(f"workload-{workload}")
+    time = result.json["time"]
+    for part, table in (("device_busy_ns", "kernels"), ("transfer_ns", "transfers")):
+        assert time[part] == pytest.approx(
+            sum(row["total_ns"] for row in result.json[table]), rel=0.02
+        )
+    assert all(0 < kernel["latency_ns"] < 1e9 for kernel in result.json["kernels"])

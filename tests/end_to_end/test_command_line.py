@@ -131,7 +131,7 @@ def test_text_puts_findings_before_tables_and_is_ascii_where_it_must_be():
     trace(*LEAKY)
     text = gpuwhy("report", env={"LC_ALL": "C"}).stdout
     assert text.isascii()
-    parts = ["FAULT", "clEnqueueNDRangeKernel(queue", "Fix:", "Host memory", "Kernels", "API calls"]
+    parts = ["FAULT", "clEnqueueNDRangeKernel(queue", "Fix:", "Kernels", "API calls", "Host memory"]
     assert [text.index(part) for part in parts] == sorted(text.index(part) for part in parts)
 
 

@@ -27,6 +27,14 @@ def test_a_child_is_traced_though_a_guest_subscribed_before_the_fork():
     assert is_at(trace(PROGRAM, "leak-in-child").finding["site"], "cuda-leak")
 
 
+@pytest.mark.parametrize("timing", ["auto", "all"])
+def test_the_profiler_calls_steer_and_a_pause_spends_no_timing(timing):
+    result = trace(PROGRAM, "part", flags=("--start-paused", "--timing", timing))
+    (kernel,) = result.json["kernels"]
+    assert (kernel["calls"], kernel["timed_calls"], kernel["total_ns"]) == (50, 50, 50_000)
+    assert result.main["launches_while_paused"] == 5003
+
+
 def test_the_autopsy_survives_sigkill():
     finding = trace(PROGRAM, "kill", status=137).finding
     assert finding["cause"] == "exhausted"

@@ -11,6 +11,8 @@
 #include <thread>
 #include <vector>
 
+#include "fake_cuda/fake.hpp"
+
 namespace {
 
 constexpr size_t kGigabyte = 1'000'000'000;
@@ -31,6 +33,14 @@ void leak() {
     launch(1, block);
     cuCtxSynchronize();
   }
+}
+
+void profile_a_part() {
+  launch(5000);
+  cuProfilerStart();
+  launch(50);
+  cuProfilerStop();
+  launch(3);
 }
 
 void die_of_want() {
@@ -98,6 +108,7 @@ int main(int /*count*/, char** arguments) {
   if (mode != "early-guest") cuInit(0);
   cuModuleGetFunction(&g_kernel, nullptr, "_Z4workPf");
   if (mode.starts_with("leak")) leak();
+  if (mode == "part") profile_a_part();
   if (mode == "kill") die_of_want();
   if (mode == "storm") storm();
   if (mode.ends_with("guest")) profile(mode == "early-guest");

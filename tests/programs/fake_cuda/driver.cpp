@@ -150,5 +150,7 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
                 });
 }
 
+CUresult cuProfilerStart() { return traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, 0, nothing); }
+CUresult cuProfilerStop() { return traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, 0, nothing); }
 CUresult cuCtxSynchronize() { return traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, 0, nothing); }
 // NOLINTEND(readability-identifier-naming)

@@ -6,6 +6,11 @@
 
 #include <cstdlib>
 
+// NOLINTBEGIN(readability-identifier-naming): their header is in a package of its own
+extern "C" CUresult cuProfilerStart();
+extern "C" CUresult cuProfilerStop();
+// NOLINTEND(readability-identifier-naming)
+
 // The driver calls these, once CUPTI has set them.
 struct FakeHooks {
   void (*call)(CUpti_CallbackId id, const CUpti_CallbackData& data);
@@ -22,5 +27,5 @@ inline int fake_setting(const char* variable, int usual) {
 #define FAKE_FUNCTIONS(X)                                                          \
   X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetInfo_v2) X(cuMemcpyHtoD_v2)           \
   X(cuMemcpyDtoH_v2) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel)  \
-  X(cuCtxSynchronize)
+  X(cuCtxSynchronize) X(cuProfilerStart) X(cuProfilerStop)
 // clang-format on

@@ -42,6 +42,11 @@ CUresult cuFuncGetAttribute(int* value, CUfunction_attribute attribute, CUfuncti
                                                                           : 0);
 }
 
+CUresult cuLinkComplete(CUlinkState /*state*/, void** image, size_t* /*bytes*/) {
+  *image = const_cast<char*>("linked");
+  return CUDA_SUCCESS;
+}
+
 CUresult cuLinkAddData(CUlinkState /*state*/, CUjitInputType /*type*/, void* ptx, size_t /*bytes*/,
                        const char* /*name*/, unsigned /*count*/, CUjit_option* /*options*/,
                        void** /*values*/) {
@@ -64,7 +69,7 @@ CUresult cuModuleGetGlobal(CUdeviceptr* /*address*/, size_t* /*bytes*/, CUmodule
 SUCCEEDS(cuCtxCreate_v2) SUCCEEDS(cuCtxDestroy_v2) SUCCEEDS(cuCtxPopCurrent_v2)
 SUCCEEDS(cuCtxPushCurrent_v2) SUCCEEDS(cuEventCreate) SUCCEEDS(cuEventDestroy_v2)
 SUCCEEDS(cuEventElapsedTime) SUCCEEDS(cuEventQuery) SUCCEEDS(cuEventRecord)
-SUCCEEDS(cuEventSynchronize) SUCCEEDS(cuLinkAddData) SUCCEEDS(cuLinkComplete) SUCCEEDS(cuLinkCreate)
+SUCCEEDS(cuEventSynchronize) SUCCEEDS(cuLinkAddData) SUCCEEDS(cuLinkCreate)
 SUCCEEDS(cuLinkCreate_v2) SUCCEEDS(cuLinkDestroy) SUCCEEDS(cuMemAllocHost_v2) SUCCEEDS(cuMemFreeHost)
 SUCCEEDS(cuMemHostGetDevicePointer_v2) SUCCEEDS(cuMemcpy) SUCCEEDS(cuMemcpyDtoDAsync_v2)
 SUCCEEDS(cuMemcpyDtoHAsync_v2) SUCCEEDS(cuMemcpyHtoDAsync_v2) SUCCEEDS(cuModuleLoad)
