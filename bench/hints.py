@@ -26,7 +26,8 @@ def estimate_s(gpuwhy: Path, hint: str, program: Path, *arguments: str) -> float
     with tempfile.TemporaryDirectory() as result:
         measure(gpuwhy, "run", "-q", "-o", result, "--", program, *arguments)
         report = json.loads(measure(gpuwhy, "report", result, "--format", "json").output)
-    return sum(f["evidence"]["saving_ns"] for f in report["findings"] if f["id"] == hint) / 1e9
+    savings_ns = [f["evidence"]["saving_ns"] for f in report["findings"] if f["id"] == hint]
+    return float(sum(savings_ns)) / 1e9
 
 
 def built(source: Path, examples: Path, scratch: Path) -> Path | None:

@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <map>
 #include <utility>
 
@@ -46,7 +47,8 @@ void add_time(CLI::App& command, const std::string& flag, std::optional<uint64_t
     double number = -1;
     const auto unit =
         units_s.find(std::from_chars(text.data(), text.data() + text.size(), number).ptr);
-    if (unit == units_s.end() || !(number >= 0 && number * unit->second <= kLongestS)) {
+    if (unit == units_s.end() || std::isnan(number) || number < 0 ||
+        number * unit->second > kLongestS) {
       throw CLI::ValidationError(flag, text + " is not a time such as 2.5, 500ms, 10m or 1h");
     }
     time_ns = static_cast<uint64_t>(number * unit->second * 1e9);

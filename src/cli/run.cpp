@@ -36,6 +36,7 @@ model::Manifest manifest_for(const RunOptions& options) {
   const std::vector<std::string>& command = options.command;
   model::Manifest manifest{command, launch::host_name(), format::clock_ns(CLOCK_REALTIME)};
   manifest.iteration = options.iteration;
+  manifest.duration_ns = options.settings.duration_ns;
   manifest.delay_ns = options.settings.delay_ns;
   std::array<char, PATH_MAX> buffer{};
   const char* program = format::find_program(command.front().c_str(), buffer);

@@ -21,6 +21,8 @@ constexpr double kMinBytes = model::kMinNotableBytes;
 constexpr double kMinBytesWithoutDeviceWork = 8e6;
 // A runtime's caches of compiled kernels reach tens of megabytes.
 constexpr double kMinDriverBytes = 32e6;
+// Julia allocates tens of megabytes before it first collects.
+constexpr double kMinJuliaBytes = 200e6;
 constexpr double kMinPinnedBuffers = 8;
 constexpr double kSameRateShare = 0.1;
 // A ready-made tool with no device work, such as awk in a wrapper script, keeps what it reads.
@@ -93,6 +95,18 @@ bool is_tool(const Leak& leak, const model::Run& run) {
          works_for_gpu_program(run, process);
 }
 
+// Julia's collector or compiler allocated it.
+bool is_julias(const model::Stack& stack) {
+  const auto first =
+      std::find_if(stack.frames.begin(), stack.frames.end(), [](const model::Frame* frame) {
+        return model::file_name_of(frame->module).starts_with("libjulia") ||
+               frame->owner != model::CodeOwner::kSystem;
+      });
+  return first != stack.frames.end() &&
+         (model::file_name_of((*first)->module).starts_with("libjulia") ||
+          (*first)->module.find("/lib/julia/") != std::string::npos);
+}
+
 bool matters(const Leak& leak, const model::Run& run) {
   const Growth& growth = leak.growth;
   if (is_tool(leak, run) && growth.iterations * growth.iteration_ns < kMinToolGrowthNs)
@@ -101,6 +115,7 @@ bool matters(const Leak& leak, const model::Run& run) {
     return growth.follows_device_work && growth.gained >= kMinDriverBytes &&
            !is_kept_for_the_program(leak);
   }
+  if (is_julias(run.stacks[leak.holding->stack])) return growth.gained >= kMinJuliaBytes;
   if (leak.cause == "pinned") {
     return growth.count >= kMinPinnedBuffers && growth.gained >= kMinBytes;
   }
@@ -138,7 +153,7 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
   const bool pinned = leak.cause == "pinned";
   const bool referenced = is_script_object(stack, *leak.holding);
   const std::string library_advice =
-      pinned || referenced ? "" : advice_on_library_leak(stack, *leak.process);
+      pinned || referenced || is_julias(stack) ? "" : advice_on_library_leak(stack, *leak.process);
   finding.title = fmt::format("{} leak {} of host memory{}",
                               pinned                     ? "Pinned buffers"
                               : leak.cause == "readback" ? "Copies of device data"
@@ -148,6 +163,11 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
   finding.fix = referenced               ? advice_on_references(*leak.holding)
                 : library_advice.empty() ? fix_for(leak)
                                          : library_advice;
+  if (is_julias(stack)) {
+    finding.fix =
+        "The script still refers to these arrays, so Julia cannot collect them. Find the vector or "
+        "dictionary that they are put in, and keep only what you need.";
+  }
   finding.evidence.emplace_back("owner", owner_of(stack, *leak.holding));
   return finding;
 }

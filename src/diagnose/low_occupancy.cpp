@@ -28,13 +28,14 @@ struct Limit {
   std::string fix;
 };
 
-std::vector<Limit> limits_of(const Work& work, const model::Device& device) {
+std::vector<Limit> limits_of(const Work& work, const model::LaunchShape& shape,
+                             const model::Device& device) {
   const ApiTerms& terms = terms_of(work.api);
   const format::DeviceUnits& units = device.units;
-  const auto threads = static_cast<double>(work.most_threads);
-  const double size = work.group_threads > 0 ? work.group_threads
-                      : units.lanes > 1      ? std::min(threads, kUsualGroupThreads)
-                                             : 1;
+  const auto threads = static_cast<double>(shape.threads);
+  const double size = shape.group_threads > 0 ? shape.group_threads
+                      : units.lanes > 1       ? std::min(threads, kUsualGroupThreads)
+                                              : 1;
   const double groups = std::ceil(threads / size);
   std::vector<Limit> limits = {
       {"few-groups", groups / units.count,
@@ -48,16 +49,15 @@ std::vector<Limit> limits_of(const Work& work, const model::Device& device) {
        fmt::format("Each {} has {}, and the device runs {} in step.", terms.group,
                    count_text(size, terms.thread), units.lanes),
        fmt::format("Use {}s of 128 or 256 {}s.", terms.group, terms.thread)}};
-  if (const auto& launch = work.largest_launch;
-      launch && launch->shared_bytes > 0 && units.threads > 0 && units.shared_bytes > 0) {
+  if (shape.shared_bytes > 0 && units.threads > 0 && units.shared_bytes > 0) {
     const double resident =
         size *
-        std::max(1.0, std::floor(units.shared_bytes / static_cast<double>(launch->shared_bytes)));
+        std::max(1.0, std::floor(units.shared_bytes / static_cast<double>(shape.shared_bytes)));
     limits.push_back(
         {"shared-memory", resident / units.threads / kEnoughResidentShare,
          fmt::format(
              "Each {} takes {} of shared memory, so a multiprocessor holds {} of its {} threads.",
-             terms.group, size_text(launch->shared_bytes), count_text(resident),
+             terms.group, size_text(shape.shared_bytes), count_text(resident),
              count_text(units.threads)),
          fmt::format("Use a smaller tile, or share one among more threads in a {}.", terms.group)});
   }
@@ -67,7 +67,7 @@ std::vector<Limit> limits_of(const Work& work, const model::Device& device) {
 struct Case {
   const model::Process* process;
   const Work* work;
-  model::StackId stack{};
+  const model::CommandSite* site;
   Limit limit;
   double use;
   double time_ns;
@@ -78,38 +78,37 @@ struct Case {
 
 std::optional<Case> case_of(const model::Process& process, const model::CommandSite& site) {
   const Work& work = process.work[site.work];
-  if (work.most_threads == 0 || work.device >= process.devices.size() ||
-      work.times.total_ns() < kMinEachNs * work.calls)
+  if (site.largest.threads == 0 || work.device >= process.devices.size() ||
+      site.device_ns < kMinEachNs * site.calls)
     return std::nullopt;
   const model::Device& device = process.devices[work.device];
   if (device.units.count == 0 || device.units.lanes == 0) return std::nullopt;
-  const std::vector<Limit> limits = limits_of(work, device);
+  const std::vector<Limit> limits = limits_of(work, site.largest, device);
   // Kernels that run side by side fill the device together.
   double use = process.profile.overlap;
   for (const Limit& limit : limits) use *= std::min(limit.use, 1.0);
   const Case found{&process,
                    &work,
-                   site.stack,
+                   &site,
                    *std::min_element(limits.begin(), limits.end(),
                                      [](const auto& a, const auto& b) { return a.use < b.use; }),
                    use,
-                   static_cast<double>(work.times.total_ns()) / process.profile.overlap};
+                   static_cast<double>(site.device_ns) / process.profile.overlap};
   constexpr double kNoise = 1.05;
-  return use <= kMostUse * kNoise && is_worth_saving(process, found.weight()) ? std::optional(found)
-                                                                              : std::nullopt;
+  return use <= kMostUse * kNoise ? std::optional(found) : std::nullopt;
 }
 
 Finding describe(const Case& found) {
   Finding finding{
       .cause = found.limit.cause,
-      .stack = found.stack,
+      .stack = found.site->stack,
       .title = fmt::format("A kernel spends {} on {} of the device", time_text(found.time_ns),
                            found.use < 0.01 ? "under 1%" : fmt::format("{:.0f}%", 100 * found.use)),
       .detail = fmt::format("The kernel is {}. {}", found.work->name, found.limit.detail),
       .fix = found.limit.fix,
       .evidence = {{"kernel", found.work->name},
                    {"device_share", found.use},
-                   {"threads", found.work->most_threads}}};
+                   {"threads", found.site->largest.threads}}};
   set_saving(finding, found.weight());
   return finding;
 }
@@ -119,15 +118,17 @@ Finding describe(const Case& found) {
 std::vector<Finding> find_low_occupancy(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
-    std::map<uint32_t, const model::CommandSite*> costliest;  // by work
+    std::map<uint32_t, std::vector<Case>> kernels;  // by work
     for (const model::CommandSite& site : process.profile.sites) {
-      const model::CommandSite*& known = costliest[site.work];
-      if (known == nullptr || site.device_ns > known->device_ns) known = &site;
-    }
-    for (const auto& [work, site] : costliest) {
-      const model::Frame* frame = run.stacks[site->stack].site;
+      const model::Frame* frame = run.stacks[site.stack].site;
       if (frame != nullptr && frame->is_region) continue;  // single-team has it
-      if (const auto found = case_of(process, *site)) merger.add(process.work[work].name, *found);
+      if (const auto found = case_of(process, site)) kernels[site.work].push_back(*found);
+    }
+    for (const auto& [work, cases] : kernels) {
+      double saving_ns = 0;
+      for (const Case& found : cases) saving_ns += found.weight();
+      if (!is_worth_saving(process, saving_ns)) continue;
+      for (const Case& found : cases) merger.add(process.work[work].name, found);
     }
   }
   return merger.findings(describe);

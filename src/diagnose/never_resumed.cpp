@@ -6,6 +6,42 @@
 #include "diagnose/support/units.hpp"
 
 namespace gpuwhy::diagnose {
+namespace {
+
+Finding explain(const model::Run& run, bool was_collecting) {
+  const model::Manifest& manifest = run.results.front().manifest;
+  const bool ran_out = std::any_of(run.processes.begin(), run.processes.end(),
+                                   [](const auto& p) { return p.profile.was_stopped; });
+  const char* fix_times = "Change --delay and --duration to cover the work, or leave them out.";
+  if (manifest.duration_ns && ran_out) {
+    return {.title = "Collection had ended before the first launch",
+            .detail =
+                fmt::format("It lasted for the duration of {}. ", time_text(*manifest.duration_ns)),
+            .fix = fix_times};
+  }
+  if (was_collecting) {
+    return {.title = "Collection was paused whenever a kernel was launched",
+            .fix = manifest.delay_ns ? fix_times
+                                     : "Resume before the launches and pause after them. A process "
+                                       "that starts earlier than "
+                                       "the resume needs one of its own."};
+  }
+  const char* title = "Collection started paused, and was never resumed";
+  if (manifest.delay_ns) {
+    return {.title = title,
+            .detail = fmt::format("The run ended before the delay of {}. ",
+                                  time_text(*manifest.delay_ns)),
+            .fix = fix_times};
+  }
+  return {.title = title,
+          .fix =
+              "Check that the program reaches __itt_resume() or cudaProfilerStart(), and was not "
+              "built with "
+              "INTEL_NO_ITTNOTIFY_API. Or run gpuwhy resume while it runs, or leave out "
+              "--start-paused."};
+}
+
+}  // namespace
 
 std::vector<Finding> find_never_resumed(const model::Run& run) {
   uint64_t launches = 0;
@@ -23,29 +59,15 @@ std::vector<Finding> find_never_resumed(const model::Run& run) {
                   [](const auto& p) { return p.ending == model::Ending::kRunning; });
   if (while_paused < launches || (launches == 0 && was_collecting) || is_running) return {};
 
-  const auto delay_ns = run.results.front().manifest.delay_ns;
-  const std::string missed = launches > 0
-                                 ? fmt::format("The program launched {} while it was paused.",
+  Finding finding = explain(run, was_collecting);
+  finding.cause = "never-resumed";
+  finding.detail += launches > 0 ? fmt::format("The program launched {} while it was paused.",
                                                count_text(launches, "kernel"))
                                  : "The program launched no kernel meanwhile.";
-  return {{.cause = "never-resumed",
-           .title = was_collecting ? "Collection was paused whenever a kernel was launched"
-                                   : "Collection started paused, and was never resumed",
-           .detail = delay_ns && !was_collecting
-                         ? fmt::format("The run ended before the delay of {}. {}",
-                                       time_text(*delay_ns), missed)
-                         : missed,
-           .fix = delay_ns ? "Change --delay and --duration to cover the work, or leave them out."
-                  : was_collecting ? "Resume before the launches and pause after them. A process "
-                                     "that starts earlier than the "
-                                     "resume needs one of its own."
-                                   : "Check that the program reaches __itt_resume() or "
-                                     "cudaProfilerStart(), and was not built with "
-                                     "INTEL_NO_ITTNOTIFY_API. Or run gpuwhy resume while it runs, "
-                                     "or leave out --start-paused.",
-           .tree = process_tree(run),
-           .evidence = {{"launches_while_paused", while_paused},
-                        {"processes_traced", uint64_t{run.processes.size()}}}}};
+  finding.tree = process_tree(run);
+  finding.evidence = {{"launches_while_paused", while_paused},
+                      {"processes_traced", uint64_t{run.processes.size()}}};
+  return {finding};
 }
 
 }  // namespace gpuwhy::diagnose

@@ -71,7 +71,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
       .evidence = {{"calls", total.calls},
                    {"mean_ns", total.device_ns / total.calls},
                    {"kernel", work.name}}};
-  if (!replay.empty())
+  if (!replay.empty() && first.replayed == 0)
     finding.fix += fmt::format(" Or record the sequence once, in {}, and run that.", replay);
   if (site != nullptr && site->is_script && work.api == "cuda") {
     finding.fix += " torch.compile, jax.jit and cupy.fuse do the fusing for you.";

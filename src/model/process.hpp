@@ -71,8 +71,6 @@ struct Work {
   std::optional<Launch> largest_launch;
   bool is_shown = true;     // what is out of view is counted apart
   uint64_t latency_ns = 0;  // from the enqueue to the start, summed over those that were timed
-  uint64_t most_threads = 0;
-  uint32_t group_threads = 0;  // of that launch; 0 if the driver chose
   uint32_t device = 0;
 };
 

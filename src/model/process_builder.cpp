@@ -62,15 +62,18 @@ void ProcessBuilder::add(const format::Thread& record) {
 
 void ProcessBuilder::add(const format::Marker& record) {
   advance();
+  pace_.note_stretch(lane_index_, scope_.context_of(lane_index_), time_ns_);
   scope_.add(lane_index_, record, time_ns_);
 }
 
+void ProcessBuilder::add(const format::HostGap& record) {
+  pace_.note_stretch(lane_index_, scope_.context_of(lane_index_), time_ns_);
+  pace_.note_gap(lane_index_, record, time_ns_);
+}
+
 void ProcessBuilder::add(const format::Shape& record) {
-  if (!lane_->source) return;
-  Work& work = log_.work_of(*lane_->source);
-  if (record.threads <= work.most_threads) return;
-  work.most_threads = record.threads;
-  work.group_threads = record.group_threads;
+  if (lane_->source)
+    log_.sources()[*lane_->source].site.largest.keep_larger({record.threads, record.group_threads});
 }
 
 void ProcessBuilder::add(const format::Process& record) {
@@ -217,8 +220,10 @@ void ProcessBuilder::add(format::Command record) {
   const Caller caller = caller_at(record.stack);
   const auto [kernel, source] = queues_.enqueue(record, caller);
   // One call may submit many commands, and its time counts once.
-  if (std::exchange(lane_->has_command, true))
+  if (std::exchange(lane_->has_command, true)) {
     log_.sources()[source].site.call_ns -= caller.call_ns;
+    ++log_.sources()[source].site.replayed;
+  }
   const bool blocks = (record.flags & format::Command::kBlocking) != 0;
   lane_->source = source;
   failures_.note_command(operands, kernel);

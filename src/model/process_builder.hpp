@@ -95,9 +95,7 @@ class ProcessBuilder {
   void add(const format::TargetEnd& record);
   void add(const format::Steer& record) { scope_.add(record, time_ns_); }
   void add(const format::Marker& record);
-  void add(const format::HostGap& record) {
-    pace_.note_gap(lane_index_, record, time_ns_, scope_.context_of(lane_index_));
-  }
+  void add(const format::HostGap& record);
   void add(const format::Wait& record) { pace_.note_wait(lane_index_, caller_at(record.stack)); }
   void add(const format::Build& record) { pace_.note_build(record.hash, caller_at(record.stack)); }
   void add(const format::Upload& record) { uploads_.add(record); }

@@ -73,6 +73,16 @@ struct TimeSplit {
   [[nodiscard]] uint64_t elapsed_ns() const { return busy_ns() + build_ns + wait_ns + idle_ns; }
 };
 
+struct LaunchShape {
+  uint64_t threads = 0;
+  uint32_t group_threads = 0;  // 0 if the driver chose
+  uint64_t shared_bytes = 0;
+
+  void keep_larger(const LaunchShape& other) {
+    if (other.threads > threads) *this = other;
+  }
+};
+
 // One kind of work, from one stack.
 struct CommandSite {
   StackId stack{};
@@ -82,13 +92,16 @@ struct CommandSite {
   uint64_t bytes = 0;
   uint64_t call_ns = 0;
   uint64_t device_ns = 0;
+  uint64_t replayed = 0;  // of the calls, those from a graph or a list
+  LaunchShape largest;
 };
 
 // The long stretches of a thread's own code between two of its commands or waits.
 struct HostGaps {
   StackId from{};
   StackId to{};
-  std::string range;  // the innermost that was open
+  std::string range;  // the innermost that was open for most of the longest
+  uint64_t longest_ns = 0;
   uint64_t count = 0;
   uint64_t total_ns = 0;
   uint64_t cpu_ns = 0;
@@ -128,7 +141,7 @@ struct RepeatedUploads {
 
 struct Profile {
   bool was_collecting = false;  // at any time
-  bool started_paused = false;
+  bool was_stopped = false;     // for good, as far as the program goes
   std::optional<format::Steerer> last_pauser;
   uint64_t paused_ns = 0;
   uint64_t launches_while_paused = 0;

@@ -129,7 +129,8 @@ Manifest parse_manifest(const fs::path& folder, const std::string& text) {
             saved.value("job_size", 0U),
             optional_field<uint32_t>(saved, "rank"),
             saved.value("iteration", ""),
-            optional_field<uint64_t>(saved, "delay_ns")};
+            optional_field<uint64_t>(saved, "delay_ns"),
+            optional_field<uint64_t>(saved, "duration_ns")};
   } catch (const json::exception&) {
     throw Error(fmt::format("{} is not a gpuwhy result: its {} is damaged", folder.string(),
                             kManifestName));
@@ -216,6 +217,7 @@ std::string ResultFolder::manifest_text() const {
     saved.update({{"job", manifest_.job}, {"job_size", manifest_.job_size}});
   if (manifest_.rank) saved["rank"] = *manifest_.rank;
   if (!manifest_.iteration.empty()) saved["iteration"] = manifest_.iteration;
+  if (manifest_.duration_ns) saved["duration_ns"] = *manifest_.duration_ns;
   if (manifest_.delay_ns) saved["delay_ns"] = *manifest_.delay_ns;
   return text_of(saved, 2) + "\n";
 }

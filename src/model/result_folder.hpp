@@ -30,6 +30,7 @@ struct Manifest {
   std::optional<uint32_t> rank;
   std::string iteration;  // the range that reports take as one, unless told another
   std::optional<uint64_t> delay_ns;
+  std::optional<uint64_t> duration_ns;
 
   [[nodiscard]] bool has_failed() const { return signal || exit_status.value_or(0) != 0; }
 };

@@ -1,5 +1,7 @@
 """Each hint about time on its slow example, and its silence on the fixed one."""
 
+from pathlib import Path
+
 import pytest
 from harness import EXAMPLES, PROGRAMS, trace
 
@@ -50,7 +52,7 @@ def test_a_sample_is_only_probable(mode, is_doubtful):
 
 
 @pytest.mark.parametrize(
-    "scenario", ["one_element", "reset", "filled", "alternating", "other_places"]
+    "scenario", ["one_element", "reset", "filled", "alternating", "other_places", "gated"]
 )
 def test_uploads_that_are_needed(scenario):
     assert trace(PROGRAMS / "uploads", scenario).hint("redundant-transfer") is None
@@ -60,3 +62,13 @@ def test_two_halves_that_are_each_sent_again():
     assert (
         trace(PROGRAMS / "uploads", "halves").hint("redundant-transfer")["evidence"]["calls"] == 38
     )
+
+
+def test_a_build_from_pyopencls_cache_is_a_build_too():
+    Path("again.py").write_text("""import pyopencl as cl
+context = cl.create_some_context(interactive=False)
+for _ in range(10):
+    cl.Program(context, "kernel void k() {}").build().k(cl.CommandQueue(context), (1,), None).wait()
+""")
+    result = trace("/usr/bin/python3", "again.py", env={"XDG_CACHE_HOME": str(Path.cwd())})
+    assert result.hint("repeated-build")["site"]["line"] == 4

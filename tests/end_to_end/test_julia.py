@@ -31,9 +31,9 @@ def test_only_the_marked_part_is_reported(api):
 
 def test_compiled_functions_are_named_in_a_stack():
     Path("leak.jl").write_text(f"""const COUNT, BYTES, Handle = 25600, 102400, Ptr{{Cvoid}}
-        check(status) = status == 0 || error()
+        check(status) = status == 0 || error(); event = Ref{{Handle}}()
         include("{SOURCES}/julia/opencl.jl")
-        @noinline forget(queue) = @ccall CL.clEnqueueMarker(queue::Handle, Ref{{Handle}}()::Ref{{Handle}})::Cint
+        @noinline forget(q) = @ccall CL.clEnqueueMarker(q::Handle, event::Ref{{Handle}})::Cint
         @noinline step!(device, x) = (add!(device, x, x, x); forget(device.queue); nothing)
         simulate(device) = for _ in 1:300 step!(device, zeros(Float32, COUNT)) end
         wait(@async simulate(open_device()))""")
@@ -41,3 +41,19 @@ def test_compiled_functions_are_named_in_a_stack():
     assert (finding["site"]["function"], finding["site"]["line"]) == ("forget", 4)
     functions = [frame["function"] for frame in finding["stack"]]
     assert functions.index("forget") < functions.index("step!") < functions.index("simulate")
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+def test_arrays_that_await_the_collector_are_no_leak(keeps):
+    Path("loop.jl").write_text(f"""const COUNT, BYTES, Handle = 25600, 102400, Ptr{{Cvoid}}
+        check(status) = status == 0 || error()
+        include("{SOURCES}/julia/opencl.jl")
+        function main(device, kept)
+            for _ in 1:{4000 if keeps else 100}
+                x = zeros(Float32, COUNT)
+                add!(device, x, x, x); {"push!(kept, x)" if keeps else ""}
+            end
+        end
+        main(open_device(), [])""")
+    sites = [Path(finding["site"]["file"]).name for finding in trace(JULIA, "loop.jl").findings]
+    assert sites == ["loop.jl"] * keeps

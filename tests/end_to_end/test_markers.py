@@ -235,3 +235,22 @@ def test_a_bad_time(text):
     done = gpuwhy("run", "--delay", text, "--", "true")
     assert (done.returncode, list(Path().iterdir())) == (125, [])
     assert "--delay" in done.stderr
+
+
+def test_an_idle_device_is_laid_to_the_range_in_which_the_host_slept(itt):
+    assert (
+        trace(itt, "sleep", flags=("--start-paused",)).hint("device-idle")["evidence"]["range"]
+        == "load"
+    )
+
+
+def test_work_that_is_out_of_view_keeps_the_device_from_being_idle(itt):
+    paused = trace(itt, "sleep", "queued", flags=("--start-paused",), output="paused")
+    trace(itt, "sleep", "queued")
+    for result in (paused, report("result", "--range", "loop")):
+        assert (result.launches, result.hint("device-idle")) == ({"quick": 20}, None)
+
+
+def test_a_duration_that_ends_too_soon(itt):
+    finding = trace("sh", "-c", f"sleep 1; {itt} plain", flags=("--duration", "0")).empty_profile
+    assert (finding["cause"], "--duration" in finding["fix"]) == ("never-resumed", True)

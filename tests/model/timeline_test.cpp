@@ -67,6 +67,18 @@ TEST(Ranges, OneThatRecursesCountsItsTimeOnce) {
   EXPECT_NEAR(static_cast<double>(range.total_ns), 1e6, 1e4);
 }
 
+TEST(Ranges, OneThatIsStartedCoversOnlyThreadsThatWereNotInsideTheirOwn) {
+  Process process;
+  Timeline timeline(process.profile);
+  const View view;
+  Scope scope(process, view, timeline);
+  for (const uint32_t lane : {0, 1, 2}) {
+    scope.add(lane, {Marker::kStart, lane, "", std::to_string(lane)}, lane);
+  }
+  EXPECT_EQ(scope.ranges_in(scope.context_of(1)), (std::vector<uint32_t>{0, 1}));
+  EXPECT_EQ(scope.ranges_in(scope.context_of(3)), (std::vector<uint32_t>{0, 1, 2}));
+}
+
 TEST(Ranges, ANameForEachStepDoesNotFillTheMemory) {
   test::Program program;
   for (int step = 0; step < 30'000; ++step) {

@@ -131,6 +131,25 @@ static void straddle(void) {
   }
 }
 
+// The host sleeps in a range of its own, while the device has nothing to do or a long queue.
+static void rest(int has_queue) {
+  launch(g_device, g_slow, 1, NULL);
+  finish(g_device);
+  for (int i = 0; has_queue && i < 100; ++i) launch(g_device, g_slow, 1, NULL);
+  resume();
+  push("loop");
+  for (int i = 0; i < 20; ++i) {
+    push("load");
+    usleep(3000);
+    pop();
+    push("compute");
+    launch(g_device, g_quick, 1, NULL);
+    pop();
+  }
+  pop();
+  finish(g_device);
+}
+
 // Each line of input is a number of steps, or 0 for a resume.
 static void obey(void) {
   for (int count = 0; puts("waiting"), fflush(stdout), scanf("%d", &count) == 1;)
@@ -160,6 +179,7 @@ int main(int argc, char** argv) {
   if (has_argument(argc, argv, "nest")) nest();
   if (has_argument(argc, argv, "leak")) leak();
   if (has_argument(argc, argv, "straddle")) straddle();
+  if (has_argument(argc, argv, "sleep")) rest(has_argument(argc, argv, "queued"));
   if (has_argument(argc, argv, "obey")) obey();
   return 0;
 }

@@ -21,6 +21,15 @@ int main(int argc, char** argv) {
     if (has_argument(argc, argv, "filled")) {
       CHECK(clEnqueueFillBuffer(device.queue, table, &pass, sizeof pass, 0, 64, 0, NULL, NULL));
     }
+    if (has_argument(argc, argv, "gated")) {
+      cl_event gate = clCreateUserEvent(device.context, NULL);
+      CHECK(clEnqueueWriteBuffer(device.queue, table, CL_FALSE, 0, kBytes, host, 1, &gate, NULL));
+      host[0] = (char)pass;
+      CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+      finish(device);
+      host[0] = 0;
+      continue;
+    }
     CHECK(clEnqueueWriteBuffer(device.queue, table, CL_TRUE, offset, kBytes, host, 0, NULL, NULL));
     launch(device, kernel, 1, NULL);
   }

@@ -52,7 +52,6 @@ void record_node(Handle executable, CUgraphNode node) {
       type == CU_GRAPH_NODE_TYPE_GRAPH && driver_cuGraphChildGraphNodeGetGraph(node, &child) == 0) {
     return record_nodes(executable, child);
   }
-  // NOLINTNEXTLINE(bugprone-invalid-enum-default-initialization): the driver fills it in
   if (CUDA_MEMCPY3D p{};
       type == CU_GRAPH_NODE_TYPE_MEMCPY && driver_cuGraphMemcpyNodeGetParams(node, &p) == 0) {
     record.operation = operation_of_copy(p);

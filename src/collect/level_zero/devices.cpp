@@ -85,12 +85,12 @@ void add_times(ze_device_handle_t device, ze_event_handle_t event, uint64_t enqu
   const uint64_t ticks = (stamps.global.kernelEnd - stamps.global.kernelStart) & clock->kernel_mask;
   const uint64_t time_ns = now_ns();
   const uint64_t age_ns = age_ns_of(device, *clock, stamps.global.kernelStart, time_ns);
+  const double exact_ns = static_cast<double>(ticks) * clock->ns_per_tick;
   completion.timed = true;
   completion.start_ns = std::max(enqueue_ns, time_ns - std::min(time_ns, age_ns));
   completion.latency_ns = completion.start_ns - enqueue_ns;
-  completion.duration_ns = static_cast<uint64_t>(
-      static_cast<double>(ticks) * clock->ns_per_tick +
-      0.5);  // NOLINT(bugprone-incorrect-roundings): the collector has no libm
+  // NOLINTNEXTLINE(bugprone-incorrect-roundings): it is positive, and the collector has no libm
+  completion.duration_ns = static_cast<uint64_t>(exact_ns + 0.5);
 }
 
 }  // namespace gpuwhy::collect::level_zero

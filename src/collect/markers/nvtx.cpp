@@ -1,6 +1,6 @@
 // NVIDIA's NVTX. Each module that uses it hands its tables of function pointers to the library that
 // NVTX_INJECTION64_PATH names. It needs no GPU and no CUDA.
-#include <cwchar>
+#include <bit>
 
 #include "collect/core/next_symbol.hpp"
 #include "collect/markers/markers.hpp"
@@ -54,7 +54,7 @@ class Text {
   void encode(const wchar_t* text) {
     size_t size = 0;
     for (; text != nullptr && *text != 0 && size + 4 <= buffer_.size(); ++text) {
-      const auto code = static_cast<uint32_t>(*text);
+      const auto code = std::bit_cast<uint32_t>(*text);
       const unsigned more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
       buffer_[size++] = static_cast<char>(more == 0 ? code : 0xff80U >> more | code >> 6 * more);
       for (unsigned left = more; left-- > 0;) {
@@ -126,7 +126,8 @@ void fill(const Callbacks& callbacks, int module, std::initializer_list<void*> f
   if (callbacks.get_table(module, &slots, &count) == 0) return;
   unsigned number = 0;
   for (void* function : functions) {
-    if (++number < count && function != nullptr && slots[number] != nullptr)
+    ++number;
+    if (number < count && function != nullptr && slots[number] != nullptr)
       *slots[number] = function;
   }
 }

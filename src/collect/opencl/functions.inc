@@ -62,7 +62,7 @@ GPUWHY_FUNCTION(clGetSamplerInfo, kQuery, plain)
 
 // Programs
 GPUWHY_FUNCTION(clCreateProgramWithSource, kCreate, create<ObjectKind::kProgram>)
-GPUWHY_FUNCTION(clCreateProgramWithBinary, kCreate, create<ObjectKind::kProgram>)
+GPUWHY_FUNCTION(clCreateProgramWithBinary, kCreate, create_from_binary)
 GPUWHY_FUNCTION(clCreateProgramWithBuiltInKernels, kCreate, create<ObjectKind::kProgram>)
 GPUWHY_FUNCTION(clCreateProgramWithIL, kCreate, create<ObjectKind::kProgram>)
 GPUWHY_FUNCTION(clBuildProgram, kBuild, build)

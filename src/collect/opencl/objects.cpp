@@ -14,6 +14,14 @@ namespace {
 
 using format::Create;
 
+// Asking a program for its binary can make a driver compile, so the one that it was made from is
+// remembered.
+struct Binary {
+  cl_program program;
+  uint64_t hash;
+};
+[[gnu::tls_model("initial-exec")]] constinit thread_local Binary t_last_binary{};
+
 // The answer to a clGet...Info query of any size. Generated kernels have names of kilobytes.
 template <class Item>
 class Answer {
@@ -197,6 +205,10 @@ void note_created(Call& call, ObjectKind kind, const void* handle) {
   finish_creation(call, {.kind = kind, .handle = handle_of(handle)});
 }
 
+void note_binary(cl_program program, const unsigned char* binary, size_t bytes) {
+  t_last_binary = {program, hash_of(bytes_at(binary, bytes))};
+}
+
 void note_built(Call& call, cl_program program, std::span<const cl_device_id> devices,
                 const char* options) {
   call.stop_clock();
@@ -205,9 +217,11 @@ void note_built(Call& call, cl_program program, std::span<const cl_device_id> de
   const Answer<char> intermediate(ask, program, CL_PROGRAM_IL);
   const Answer<cl_device_id> all_devices(ask, program, CL_PROGRAM_DEVICES);
   if (devices.empty()) devices = all_devices.items();
-  const std::string_view code =
-      !source.text().empty() ? source.text()
-                             : bytes_at(intermediate.items().data(), intermediate.items().size());
+  std::string_view code = !source.text().empty()
+                              ? source.text()
+                              : bytes_at(intermediate.items().data(), intermediate.items().size());
+  const Binary binary = std::exchange(t_last_binary, {});
+  if (code.empty() && binary.program == program) code = bytes_at(&binary.hash, sizeof binary.hash);
   const uint64_t seed = hash_of(bytes_at(devices.data(), devices.size_bytes()),
                                 hash_of(options != nullptr ? options : ""));
   call.finish([&](Recorder& recorder) {

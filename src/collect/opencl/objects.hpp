@@ -91,6 +91,18 @@ inline constexpr auto release = [](Call& call, auto* real, auto* object) {
 
 cl_int release_context(Call& call, decltype(Driver::clReleaseContext) real, cl_context context);
 
+void note_binary(cl_program program, const unsigned char* binary, size_t bytes);
+
+inline constexpr auto create_from_binary = [](Call& call, auto* real, cl_context context,
+                                              cl_uint count, const cl_device_id* devices,
+                                              const size_t* sizes, const unsigned char** binaries,
+                                              auto... rest) {
+  cl_program program =
+      create<ObjectKind::kProgram>(call, real, context, count, devices, sizes, binaries, rest...);
+  if (program != nullptr) note_binary(program, binaries[0], sizes[0]);
+  return program;
+};
+
 void note_built(Call& call, cl_program program, std::span<const cl_device_id> devices,
                 const char* options);
 

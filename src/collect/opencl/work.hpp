@@ -47,9 +47,10 @@ inline constexpr auto native_kernel = [](const Driver&, auto...) { return Work{.
 
 template <CommandKind Kind>
 inline constexpr auto buffer = [](const Driver&, cl_mem memory, cl_bool blocking, size_t offset,
-                                  size_t bytes, const void* host, auto...) {
+                                  size_t bytes, const void* host, cl_uint waits, auto...) {
   Work work = host_transfer<Kind>(bytes, memory, host, blocking);
-  if (Kind == kHostToDevice) work.offset = offset;
+  // Until its events have happened, the bytes may not be there.
+  if (Kind == kHostToDevice && (blocking != CL_FALSE || waits == 0)) work.offset = offset;
   return work;
 };
 

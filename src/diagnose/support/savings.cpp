@@ -8,6 +8,8 @@ namespace {
 constexpr double kMinSavingNs = 10e6;
 constexpr double kMinShareOfWork = 0.1;
 constexpr double kMinShareOfRun = 0.01;
+// A longer one is a busy machine's scheduler, whose delays only move when the wait goes.
+constexpr uint64_t kLongestRoundTripNs = 60'000;
 
 }  // namespace
 
@@ -22,8 +24,10 @@ bool is_worth_saving(const model::Process& process, double saving_ns) {
 
 // With no waits, a round would take as long as the slower of the host and the device.
 double lost_to_waiting_ns(const model::WaitSite& site) {
+  const uint64_t host_ns = site.round_ns - std::min(site.round_ns, site.wait_ns);
   return static_cast<double>(
-      std::min(site.wait_ns, site.round_ns - std::min(site.round_ns, site.device_ns)));
+      std::min({site.wait_ns, site.round_ns - std::min(site.round_ns, site.device_ns),
+                host_ns + site.rounds * kLongestRoundTripNs}));
 }
 
 void set_saving(Finding& finding, double saving_ns) {

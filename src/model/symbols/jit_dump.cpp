@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "model/binary/elf_file.hpp"
+#include "model/symbols/code_owner.hpp"
 #include "model/symbols/texts.hpp"
 
 namespace gpuwhy::model {
@@ -66,18 +67,23 @@ void JitDump::add_lines(std::string_view record) {
   }
 }
 
-std::optional<SourcePlace> JitDump::place_at(uint64_t address) const {
+// The file has only the innermost line. Where that is a library's, inlined, the user's line is
+// taken to be the last one before it.
+std::vector<SourcePlace> JitDump::places_at(uint64_t address) const {
   const auto after = functions_.upper_bound(address);
-  if (after == functions_.begin()) return std::nullopt;
+  if (after == functions_.begin()) return {{}};
   const auto& [start, function] = *std::prev(after);
-  if (address - start >= function.bytes) return std::nullopt;
-  SourcePlace place;
-  if (const auto line = lines_.upper_bound(address);
-      line != lines_.begin() && std::prev(line)->first >= start) {
-    place = std::prev(line)->second;
+  if (address - start >= function.bytes) return {{}};
+  std::vector<SourcePlace> places;
+  for (auto line = lines_.upper_bound(address);
+       line != lines_.begin() && (--line)->first >= start;) {
+    const bool is_users = owner_of(line->second, "") == CodeOwner::kUser;
+    if (is_users || places.empty()) places.push_back(line->second);
+    if (is_users) break;
   }
-  place.function = function.name;
-  return place;
+  if (places.empty()) places.emplace_back();
+  places.back().function = function.name;
+  return places;
 }
 
 std::map<uint32_t, std::filesystem::path> jit_dumps_in(const std::filesystem::path& folder) {

@@ -4,7 +4,7 @@
 
 #include <filesystem>
 #include <map>
-#include <optional>
+#include <vector>
 
 #include "model/symbols/frame.hpp"
 
@@ -15,7 +15,8 @@ class JitDump {
   // It keeps what precedes any damage.
   explicit JitDump(const std::filesystem::path& path);
 
-  [[nodiscard]] std::optional<SourcePlace> place_at(uint64_t address) const;
+  // Innermost first, and never empty.
+  [[nodiscard]] std::vector<SourcePlace> places_at(uint64_t address) const;
 
  private:
   struct Function {

@@ -210,8 +210,7 @@ const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t add
 
   has_unsaved_ = true;
   const auto& places = module.places[address] =
-      module.jit ? std::vector{module.jit->place_at(address).value_or(SourcePlace{})}
-                 : module.elf->places_at(address);
+      module.jit ? module.jit->places_at(address) : module.elf->places_at(address);
   for (const SourcePlace& place : places) {
     if (owner_of(place, module.path) == CodeOwner::kUser) keep_excerpt(place);
   }

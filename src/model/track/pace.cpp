@@ -14,6 +14,8 @@ constexpr size_t kMostGaps = 256;
 
 void Pace::note_call(uint32_t lane, const Caller& caller) {
   const Role role = caller.function.role;
+  lane_at(lane).stretch_start_ns = caller.time_ns;
+  lane_at(lane).longest_stretch_ns = 0;
   if (role == Role::kBuild) lane_at(lane).round_gap_ns += caller.call_ns;
   if (caller.is_shown() && (role == Role::kBuild || role == Role::kWait)) {
     timeline_.add(role == Role::kBuild ? Activity::kBuild : Activity::kWait, caller.start_ns(),
@@ -21,13 +23,20 @@ void Pace::note_call(uint32_t lane, const Caller& caller) {
   }
 }
 
-void Pace::note_gap(uint32_t index, const format::HostGap& record, uint64_t time_ns,
-                    ContextId context) {
+void Pace::note_stretch(uint32_t index, ContextId context, uint64_t time_ns) {
+  Lane& lane = lane_at(index);
+  const uint64_t duration_ns = time_ns - std::exchange(lane.stretch_start_ns, time_ns);
+  if (duration_ns < lane.longest_stretch_ns) return;
+  lane.longest_stretch_ns = duration_ns;
+  lane.longest_context = context;
+}
+
+void Pace::note_gap(uint32_t index, const format::HostGap& record, uint64_t time_ns) {
   Lane& lane = lane_at(index);
   if (record.duration_ns > time_ns) return;
   lane.round_gap_ns += record.duration_ns;
   if (lane.last_stack && lane.gaps.size() < kMostGaps)
-    lane.gaps.push_back({time_ns, record, context});
+    lane.gaps.push_back({time_ns, record, lane.longest_context});
 }
 
 void Pace::end_gaps(Lane& lane, const Caller& caller) {
@@ -36,12 +45,13 @@ void Pace::end_gaps(Lane& lane, const Caller& caller) {
         gap_ids_.try_emplace({*lane.last_stack, caller.stack}, profile_.gaps.size());
     if (added) profile_.gaps.push_back({*lane.last_stack, caller.stack});
     HostGaps& gaps = profile_.gaps[entry->second];
-    if (const auto& ranges = scope_.ranges_in(lane.gaps.front().context);
-        added && !ranges.empty()) {
-      gaps.range = profile_.ranges[ranges.back()].name;
-    }
     ++gaps.count;
     for (const Gap& gap : lane.gaps) {
+      if (gap.record.duration_ns > gaps.longest_ns) {
+        const auto& ranges = scope_.ranges_in(gap.context);
+        gaps.longest_ns = gap.record.duration_ns;
+        gaps.range = ranges.empty() ? "" : profile_.ranges[ranges.back()].name;
+      }
       gaps.total_ns += gap.record.duration_ns;
       gaps.cpu_ns += gap.record.cpu_ns;
       gaps.after_wait_ns += lane.has_waited ? gap.record.duration_ns : 0;

@@ -16,7 +16,10 @@ class Pace {
       : profile_(process.profile), scope_(scope), log_(log), timeline_(timeline) {}
 
   void note_call(uint32_t lane, const Caller& caller);
-  void note_gap(uint32_t lane, const format::HostGap& record, uint64_t time_ns, ContextId context);
+  // The ranges around the thread have been these since its last call or marker.
+  void note_stretch(uint32_t lane, ContextId context, uint64_t time_ns);
+  // After the note of its last stretch.
+  void note_gap(uint32_t lane, const format::HostGap& record, uint64_t time_ns);
   void note_command(uint32_t lane, uint32_t source, bool blocks, const Caller& caller);
   // `kind` is that of the command, if it is one that waits.
   void note_wait(uint32_t lane, const Caller& caller, CommandKind kind = CommandKind::kOther);
@@ -35,6 +38,9 @@ class Pace {
     std::optional<StackId> last_stack;  // of a command or a wait
     bool has_waited = false;
     std::vector<Gap> gaps;  // since then
+    uint64_t stretch_start_ns = 0;
+    uint64_t longest_stretch_ns = 0;
+    ContextId longest_context{};
 
     std::optional<uint64_t> round_start_ns;
     uint64_t round_gap_ns = 0;

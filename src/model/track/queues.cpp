@@ -33,8 +33,10 @@ std::pair<NameId, uint32_t> Queues::enqueue(const Command& command, const Caller
   Queue& queue = queues_[command.operands.queue];
   queue.out_of_order = (command.flags & Command::kOutOfOrder) != 0;
   for (const BufferId buffer : scratch_) queue.buffers.push_back(buffer);
-  queue.commands.push_back(
-      {command.number, index, queue.buffers_dropped + static_cast<uint32_t>(queue.buffers.size())});
+  const bool is_unseen = !is_timed && !caller.is_shown();
+  if (is_unseen) log_.note_unseen_work(true);
+  queue.commands.push_back({command.number & (UINT64_MAX >> 1U), is_unseen, index,
+                            queue.buffers_dropped + static_cast<uint32_t>(queue.buffers.size())});
   if (is_timed) queue.awaiting_times[command.number] = ticket;
   note_pending(queue);
   if ((command.flags & Command::kBlocking) != 0) retire_one(queue, command.number, now);
@@ -92,6 +94,7 @@ void Queues::retire(Queue& queue, size_t index, Epoch& when) {
   Pending& command = queue.commands[index];
   if (command.source == Pending::kFinished) return;
   WorkLog::Source& source = log_.sources()[std::exchange(command.source, Pending::kFinished)];
+  if (command.is_unseen != 0) log_.note_unseen_work(false);
   --source.pending;
   --queue.pending;
   --pending_;

@@ -30,7 +30,8 @@ class Queues {
  private:
   struct Pending {
     static constexpr uint32_t kFinished = UINT32_MAX;
-    uint64_t number;
+    uint64_t number : 63;
+    uint64_t is_unseen : 1;  // out of view, and not timed
     uint32_t source;
     uint32_t buffers_end;  // how many buffers the queue's commands have held up to here, wrapping
   };

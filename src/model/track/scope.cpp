@@ -28,11 +28,11 @@ void Scope::changed(uint64_t time_ns) {
 
 void Scope::add(const format::Steer& record, uint64_t time_ns) {
   const bool pauses = record.state != format::Collection::kOn;
+  profile_.was_stopped |= record.state == format::Collection::kStopped;
   if (pauses) profile_.last_pauser = record.by;
   if (pauses == paused_) return;
   if (pauses && record.by == format::Steerer::kStart) {
     time_ns = 0;
-    profile_.started_paused = true;
     profile_.was_collecting = false;
   }
   if (!pauses) {
@@ -59,15 +59,16 @@ uint32_t Scope::range_for(const Marker& record) {
   return entry->second;
 }
 
-// A range that is started, not pushed, covers every thread that has started none of its own.
+// A range that is started, not pushed, covers every thread that was not inside such a one of its
+// own.
 std::vector<uint32_t> Scope::open_around(uint32_t lane) const {
-  std::vector<uint32_t> own;
-  std::vector<uint32_t> others;
+  std::vector<uint32_t> started;  // the latest first
+  size_t kept = 0;
   size_t seen = 0;
   for (auto entry = started_.rbegin(); entry != started_.rend() && ++seen <= kMaxDepth; ++entry) {
-    (entry->second.lane == lane ? own : others).push_back(entry->second.range);
+    if (entry->second.lane == lane) started.resize(kept++);
+    started.push_back(entry->second.range);
   }
-  const std::vector<uint32_t>& started = own.empty() ? others : own;
   std::vector<uint32_t> ranges;
   const auto add = [&](uint32_t range) {
     if (std::find(ranges.begin(), ranges.end(), range) == ranges.end()) ranges.push_back(range);
@@ -132,11 +133,12 @@ void Scope::close(const Open& open, uint64_t time_ns) {
 
 void Scope::pop(uint32_t lane, std::string_view domain, uint64_t time_ns) {
   std::vector<Open>& pushed = lanes_[lane].pushed;
-  const auto last = std::find_if(pushed.rbegin(), pushed.rend(), [&](const Open& open) {
+  const auto deepest = pushed.rbegin() + static_cast<ptrdiff_t>(std::min(pushed.size(), kMaxDepth));
+  const auto last = std::find_if(pushed.rbegin(), deepest, [&](const Open& open) {
     const Range& range = profile_.ranges[open.range];
     return range.domain == domain || range.name == "(other names)";
   });
-  if (last == pushed.rend()) {
+  if (last == deepest) {
     ++profile_.unmatched_ends;
     return;
   }

@@ -43,11 +43,10 @@ std::optional<uint32_t> Streams::run(format::Operation operation,
   auto& largest = process_.work[work].largest_launch;
   const Launch launch{operation.grid, operation.block, kernel.registers, kernel.local_bytes,
                       uint64_t{kernel.shared_bytes} + operation.shared_bytes};
-  if (!largest || launch.threads() > largest->threads()) {
-    largest = launch;
-    process_.work[work].most_threads = static_cast<uint64_t>(std::min(launch.threads(), 1e18));
-    process_.work[work].group_threads = launch.block[0] * launch.block[1] * launch.block[2];
-  }
+  if (!largest || launch.threads() > largest->threads()) largest = launch;
+  log_.sources()[ticket.source].site.largest.keep_larger(
+      {static_cast<uint64_t>(std::min(launch.threads(), 1e18)),
+       launch.block[0] * launch.block[1] * launch.block[2], launch.shared_bytes});
   return ticket.source;
 }
 
@@ -62,6 +61,7 @@ std::optional<uint32_t> Streams::run(const format::StreamCommand& command, const
     operation.pointers = node.pointers;
     if (const auto source = node.enabled ? run(operation, command, for_node) : std::nullopt) {
       last = source;
+      ++log_.sources()[*source].site.replayed;
       for_node.time_ns = caller.start_ns();  // The call's time counts once.
       for_node.call_ns = 0;
     }

@@ -19,7 +19,7 @@ uint64_t take(uint64_t& from, uint64_t wanted) {
 
 void Timeline::add(Activity activity, uint64_t start_ns, uint64_t end_ns, uint32_t gap) {
   if (end_ns <= start_ns) return;
-  if (start_ns < swept_ns_ && activity != Activity::kGap) {  // That part was taken for idle.
+  if (start_ns < swept_ns_ && activity < Activity::kGap) {  // That part was taken for idle.
     TimeSplit& split = profile_.split;
     const uint64_t late_ns = std::min(end_ns, swept_ns_) - start_ns;
     const std::array parts = {&split.kernel_ns, &split.transfer_ns, &split.build_ns,
@@ -61,14 +61,16 @@ void Timeline::sweep(size_t count) {
 
 // Work that was launched in view counts, even where it ran later.
 void Timeline::pass(uint64_t duration_ns) {
-  const bool is_busy = is(Activity::kKernel) || is(Activity::kTransfer);
+  bool is_busy = is(Activity::kKernel) || is(Activity::kTransfer);
   if (!is_busy && !is(Activity::kInView)) return;
+  const bool has_other_work = !is_busy && is(Activity::kOtherWork);
+  is_busy |= has_other_work;
   TimeSplit& split = profile_.split;
-  uint64_t& part = is(Activity::kKernel)     ? split.kernel_ns
-                   : is(Activity::kTransfer) ? split.transfer_ns
-                   : is(Activity::kBuild)    ? split.build_ns
-                   : is(Activity::kWait)     ? split.wait_ns
-                                             : split.idle_ns;
+  uint64_t& part = is(Activity::kKernel) || has_other_work ? split.kernel_ns
+                   : is(Activity::kTransfer)               ? split.transfer_ns
+                   : is(Activity::kBuild)                  ? split.build_ns
+                   : is(Activity::kWait)                   ? split.wait_ns
+                                                           : split.idle_ns;
   part += duration_ns;
   // Of several threads' gaps, the latest is that of the thread which feeds the device.
   if (&part == &split.idle_ns && !open_gaps_.empty()) {
@@ -76,7 +78,8 @@ void Timeline::pass(uint64_t duration_ns) {
   }
   if (is(Activity::kWait)) profile_.all_wait_ns += duration_ns;
   kernel_sum_ns_ +=
-      duration_ns * static_cast<uint64_t>(open_[static_cast<size_t>(Activity::kKernel)]);
+      duration_ns *
+      static_cast<uint64_t>(has_other_work ? 1 : open_[static_cast<size_t>(Activity::kKernel)]);
   // A driver may compile a kernel at its first launch, so the work starts when one has.
   device_has_worked_ |= is(Activity::kKernel);
   if (device_has_worked_ && &part != &split.build_ns) since_first_work_ns_ += duration_ns;

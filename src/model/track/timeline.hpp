@@ -13,13 +13,17 @@ namespace gpuwhy::model {
 
 class Timeline {
  public:
-  enum class Activity : uint8_t { kKernel, kTransfer, kBuild, kWait, kGap, kInView };
+  enum class Activity : uint8_t { kKernel, kTransfer, kBuild, kWait, kGap, kInView, kOtherWork };
 
   explicit Timeline(Profile& profile) : profile_(profile) {}
 
   // `gap` is an index among the profile's gaps.
   void add(Activity activity, uint64_t start_ns, uint64_t end_ns, uint32_t gap = 0);
   void set_in_view(uint64_t time_ns, bool in_view);
+  // Commands that are out of view and not timed are pending, or no longer are.
+  void set_other_work(uint64_t time_ns, bool pending) {
+    push({time_ns, 0, Activity::kOtherWork, pending});
+  }
   // Adds the estimated time of the work that was not timed.
   void finish(uint64_t time_ns, const std::vector<Work>& work);
 
@@ -40,7 +44,7 @@ class Timeline {
 
   Profile& profile_;
   std::vector<Edge> edges_;
-  std::array<int64_t, 6> open_{};
+  std::array<int64_t, 7> open_{};
   std::vector<uint32_t> open_gaps_;
   bool in_view_ = false;
   uint64_t swept_ns_ = 0;

@@ -68,12 +68,21 @@ void WorkLog::time(const Ticket& ticket, DeviceSpan span) {
   ++source.timed;
   source.timed_ns += span.duration_ns;
   work.latency_ns += span.start_ns - ticket.enqueue_ns;
-  if (!work.is_shown) return;
+  if (!work.is_shown) {
+    return timeline_.add(Timeline::Activity::kOtherWork, span.start_ns,
+                         span.start_ns + span.duration_ns);
+  }
   if (trace_.is_wanted()) trace_.time(ticket.number, ticket.source, span);
   if (work.kind == CommandKind::kOther) return;
   timeline_.add(work.kind == CommandKind::kKernel ? Timeline::Activity::kKernel
                                                   : Timeline::Activity::kTransfer,
                 span.start_ns, span.start_ns + span.duration_ns);
+}
+
+void WorkLog::note_unseen_work(bool pending) {
+  if (pending ? unseen_pending_++ == 0 : --unseen_pending_ == 0) {
+    timeline_.set_other_work(process_.history.now().time_ns, pending);
+  }
 }
 
 // What a work's estimate adds to its measured time goes to the untimed commands of its sources, by
@@ -119,10 +128,12 @@ void WorkLog::finish() {
     const auto [entry, added] =
         sites.try_emplace({site.stack, site.work, site.is_pageable}, profile.sites.size());
     if (added) profile.sites.push_back({site.stack, site.work, site.is_pageable});
-    for (uint64_t CommandSite::*field : {&CommandSite::calls, &CommandSite::bytes,
-                                         &CommandSite::call_ns, &CommandSite::device_ns}) {
+    for (uint64_t CommandSite::*field :
+         {&CommandSite::calls, &CommandSite::bytes, &CommandSite::call_ns, &CommandSite::device_ns,
+          &CommandSite::replayed}) {
       profile.sites[entry->second].*field += site.*field;
     }
+    profile.sites[entry->second].largest.keep_larger(site.largest);
   }
 }
 

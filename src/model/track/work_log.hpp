@@ -48,6 +48,8 @@ class WorkLog {
   Ticket count(const Command& command, const Caller& caller);
   // The caller sees to the times of the source's work, which it samples in a way of its own.
   void time(const Ticket& ticket, DeviceSpan span);
+  // For a command that is out of view and will have no times: it has been enqueued, or seen to end.
+  void note_unseen_work(bool pending);
   // Gives each site and range its device time.
   void finish();
 
@@ -74,6 +76,7 @@ class WorkLog {
   const Scope& scope_;
   Timeline& timeline_;
   CommandTrace& trace_;
+  uint64_t unseen_pending_ = 0;
   std::vector<Source> sources_;
   std::map<SourceKey, uint32_t> source_ids_;
   std::map<std::pair<Key, bool>, uint32_t> work_ids_;  // with whether it is shown
