@@ -67,7 +67,7 @@ def test_two_halves_that_are_each_sent_again():
 def test_a_build_from_pyopencls_cache_is_a_build_too():
     Path("again.py").write_text("""import pyopencl as cl
 context = cl.create_some_context(interactive=False)
-for _ in range(10):
+for _ in range(200):
     cl.Program(context, "kernel void k() {}").build().k(cl.CommandQueue(context), (1,), None).wait()
 """)
     result = trace("/usr/bin/python3", "again.py", env={"XDG_CACHE_HOME": str(Path.cwd())})
