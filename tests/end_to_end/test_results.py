@@ -109,4 +109,9 @@ def test_saved_results_still_open(archive):
     name = archive.name.removesuffix(".tar.gz")
     expected = json.loads((FIXTURES / f"{name}.json").read_text())
     opened = report(name).json
+    # A later release may have new hints to give on an old result.
+    known = {finding["id"] for finding in expected["findings"]}
+    opened["findings"] = [
+        f for f in opened["findings"] if f["severity"] == "fault" or f["id"] in known
+    ]
     assert is_within(expected, opened), json.dumps(opened)
