@@ -20,12 +20,15 @@ int main(int argc, char** argv) {
   const Device device = open_device();
   cl_kernel filter = create_kernel(build_program(device, kSource), "filter");
   set_buffer(filter, 0, create_zeroed_buffer(device, kPixels * sizeof(cl_uint)));
-  launch(device, filter, kPixels, NULL);
-  double start_s = finish(device);
-  for (int trial = 0; trial < 4; ++trial) launch(device, filter, kPixels, NULL);
-  const double period_s = (finish(device) - start_s) / 5;  // so that it suits any device
+  double period_s = 0.5;  // a little less than a frame's work, on any device
+  for (int trial = 0; trial < 6; ++trial) {
+    const double before_s = finish(device);
+    launch(device, filter, kPixels, NULL);
+    const double share_s = 0.8 * (finish(device) - before_s);
+    if (share_s < period_s) period_s = share_s;
+  }
 
-  start_s = finish(device);
+  const double start_s = finish(device);
   for (int frame = 0; frame < kFrames; ++frame) {
     launch(device, filter, kPixels, NULL);
     CHECK(fixed ? clFlush(device.queue) : clFinish(device.queue));

@@ -46,6 +46,11 @@ class Report:
         """All but those that a test program gets for being small, or for having no GPU work."""
         return [f for f in self.json["findings"] if f["id"] not in {"empty-profile", *TIME_HINTS}]
 
+    @property
+    def sure_findings(self):
+        """All but the hints that a busy machine can bring on."""
+        return [finding for finding in self.json["findings"] if finding["id"] not in TIME_HINTS]
+
     def hint(self, name):
         return next((f for f in self.json["findings"] if f["id"] == name), None)
 

@@ -32,7 +32,7 @@ def test_the_tree_shows_who_came_how_far():
 
 
 def test_a_launcher_with_no_gpu_work_of_its_own_is_no_fault():
-    assert trace("sh", "-c", f"{PROGRAMS}/every_device; true").json["findings"] == []
+    assert trace("sh", "-c", f"{PROGRAMS}/every_device; true").sure_findings == []
 
 
 def test_data_constructs_and_no_region():
@@ -84,7 +84,7 @@ def test_the_cuda_runtime_on_a_machine_with_no_driver():
 def test_a_static_program_beside_one_that_launches_is_named():
     compile_empty("-static", "-o", "app")
     result = trace("sh", "-c", f"./app; {PROGRAMS}/every_device")
-    assert (result.json["findings"], result.notes) == ([], "Not traced: app (statically linked).")
+    assert (result.sure_findings, result.notes) == ([], "Not traced: app (statically linked).")
 
 
 def test_a_program_that_lacks_a_library():

@@ -136,7 +136,7 @@ def test_a_quick_rank_does_not_sum_up_before_a_late_one_has_joined():
         assert first.poll() is None
     second = as_slurm_task(1, 2, "result", PROGRAMS / "every_device")
     assert [task.communicate()[1].count("Saved in ") for task in (first, second)] == [0, 1]
-    assert report("result").json["findings"] == []
+    assert report("result").sure_findings == []
 
 
 def test_a_batch_script_is_no_rank():

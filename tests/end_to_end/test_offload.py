@@ -32,7 +32,7 @@ def row_at(result, tag, construct="region"):
 
 
 def fallback_in(result, cause):
-    (finding,) = result.json["findings"]
+    (finding,) = result.sure_findings
     assert (finding["id"], finding["cause"]) == ("offload-fallback", cause), finding["detail"]
     return finding
 
@@ -84,7 +84,7 @@ def test_following_the_advice_puts_the_region_on_the_device():
     source = Path(trace(build("gcc-host"), output="again").finding["site"]["file"])
     assert execute("gcc", "-g", *flags, source, "-o", "mended").returncode == 0
     mended = trace("./mended", env=stand_in_gpu(), output="mended.result")
-    assert (mended.json["findings"], row_at(mended, "twice")["ran_on"]) == ([], "device")
+    assert (mended.sure_findings, row_at(mended, "twice")["ran_on"]) == ([], "device")
 
 
 def test_a_plain_clang_region_with_no_teams_is_found_in_the_file():
@@ -138,7 +138,7 @@ def test_a_wheels_renamed_runtime_is_traced():
 def assert_preloading_mends(finding, *command, env):
     runtime = finding["fix"].split("LD_PRELOAD=")[1].split(",")[0]
     mended = trace(*command, env=env | {"LD_PRELOAD": runtime}, output="mended")
-    assert (mended.json["findings"], row_at(mended, "twice")["ran_on"]) == ([], "device")
+    assert (mended.sure_findings, row_at(mended, "twice")["ran_on"]) == ([], "device")
 
 
 def test_condas_runtime_answers_in_place_of_the_systems():
@@ -240,19 +240,19 @@ def test_data_on_a_device_while_the_region_is_on_the_host():
 @pytest.mark.parametrize("toolchain", ["gcc-host", "gcc-nvptx", "clang-cpu"])
 def test_a_false_if_clause_is_no_fault(toolchain):
     result = call(toolchain, "small")
-    assert (result.json["findings"], row_at(result, "if")["ran_on"]) == ([], "host-by-choice")
+    assert (result.sure_findings, row_at(result, "if")["ran_on"]) == ([], "host-by-choice")
     assert "chose the host" in result.notes
 
 
 def test_naming_the_host_is_no_fault():
     result = call("clang-cpu", "on_device", flags=("-DNAMES_HOST",))
-    assert (result.json["findings"], row_at(result, "device")["ran_on"]) == ([], "host-by-choice")
+    assert (result.sure_findings, row_at(result, "device")["ran_on"]) == ([], "host-by-choice")
 
 
 @pytest.mark.parametrize("toolchain", ["clang-cpu", "clang14-cpu"])
 def test_clangs_cpu_device(toolchain):
     result = call(toolchain, "steps")
-    assert (result.process.stdout, result.json["findings"]) == (f"{2**STEPS}\n", [])
+    assert (result.process.stdout, result.sure_findings) == (f"{2**STEPS}\n", [])
     row = row_at(result, "twice")
     assert (row["ran_on"], row["calls"], row["kernel_launches"]) == ("device", STEPS, STEPS)
     assert row["to_device_bytes"] == row["from_device_bytes"] == STEPS * ARRAY_BYTES
@@ -272,7 +272,7 @@ def test_the_copies_are_those_that_llvms_runtime_reports():
 
 def test_a_region_is_tied_to_its_cuda_work_and_nothing_counts_twice():
     result = call("gcc-nvptx", "resident", env=stand_in_gpu())
-    assert result.json["findings"] == []
+    assert result.sure_findings == []
     (kernel,) = result.json["kernels"]
     region = row_at(result, "twice")
     assert (kernel["api"], kernel["calls"]) == ("cuda", STEPS)
@@ -294,9 +294,7 @@ def test_data_that_is_entered_and_never_exited(toolchain):
     assert is_at(finding["site"], "enter")
     assert finding["evidence"]["bytes_per_iteration"] == pytest.approx(ARRAY_BYTES, rel=0.02)
     assert "target exit data" in finding["fix"]
-    assert (
-        call(toolchain, "exits", env=device_for(toolchain), output="fixed").json["findings"] == []
-    )
+    assert call(toolchain, "exits", env=device_for(toolchain), output="fixed").sure_findings == []
 
 
 @pytest.mark.parametrize("toolchain", ["gcc-nvptx", "clang-cpu"])
@@ -305,7 +303,7 @@ def test_a_costly_region_in_one_team(toolchain):
     finding = call(toolchain, "one_team", env=env).finding
     assert (finding["id"], finding["severity"]) == ("single-team", "hint")
     assert is_at(finding["site"], "one-team")
-    assert call(toolchain, "many_teams", env=env, output="fixed").json["findings"] == []
+    assert call(toolchain, "many_teams", env=env, output="fixed").sure_findings == []
 
 
 @pytest.mark.parametrize(("toolchain", "ran_on"), [("gcc-host", "host"), ("clang-cpu", "device")])

@@ -25,7 +25,7 @@ static ze_kernel_handle_t tick;
 static const ze_group_count_t kGroups = {kCount / kGroup, 1, 1};
 
 static ze_module_handle_t build(void) {
-  static const char kCode[] = "vadd 50000 tick 5000 long 2000000";
+  static const char kCode[] = "vadd 50000 tick 5000 step 30000 long 2000000";
   const ze_module_desc_t code = {ZE_STRUCTURE_TYPE_MODULE_DESC, NULL, ZE_MODULE_FORMAT_NATIVE,
                                  strlen(kCode), (const uint8_t*)kCode};
   ze_module_handle_t module;
@@ -149,8 +149,9 @@ static void loop(const char* name) {
   ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
   if (strncmp(name, "backlog", 7) == 0) {
     const int waits = strstr(name, "bounded") != NULL;
-    for (int step = 1; step <= 150000; ++step) {
-      launch(list, tick, NULL);
+    ze_kernel_handle_t kernel = kernel_in(build(), "step");
+    for (int step = 1; step <= 50000; ++step) {
+      launch(list, kernel, NULL);
       if (waits && step % 1000 == 0) await(list, done);
     }
   }
