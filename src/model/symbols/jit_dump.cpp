@@ -75,8 +75,8 @@ std::vector<SourcePlace> JitDump::places_at(uint64_t address) const {
   const auto& [start, function] = *std::prev(after);
   if (address - start >= function.bytes) return {{}};
   std::vector<SourcePlace> places;
-  for (auto line = lines_.upper_bound(address);
-       line != lines_.begin() && (--line)->first >= start;) {
+  for (auto line = std::reverse_iterator(lines_.upper_bound(address));
+       line != lines_.rend() && line->first >= start; ++line) {
     const bool is_users = owner_of(line->second, "") == CodeOwner::kUser;
     if (is_users || places.empty()) places.push_back(line->second);
     if (is_users) break;
