@@ -84,9 +84,8 @@ std::vector<Finding> find_device_idle(const model::Run& run) {
     std::map<std::string, Case> sites;
     for (const model::HostGaps& gaps : profile.gaps) {
       const Case found{&process, gaps, sure_idle_ns(gaps, profile), profile.split.busy_ns()};
-      const auto [site, added] = sites.try_emplace(
-          run.stacks[gaps.from].site_key() + " " + run.stacks[gaps.to].site_key(), found);
-      if (!added) site->second.absorb(found);
+      add_by_site(sites, run.stacks[gaps.from].site_key() + " " + run.stacks[gaps.to].site_key(),
+                  found);
     }
     for (const auto& [key, site] : sites) {
       if (site.gaps.count >= kMinGaps && is_worth_saving(process, site.idle_ns) &&

@@ -96,11 +96,8 @@ std::vector<Finding> find_pageable_transfers(const model::Run& run) {
           static_cast<double>(site.device_ns) -
           static_cast<double>(site.bytes) / measured.value_or(kUsualPinnedSpeed);
       const Case found{&process, site, saving_ns, measured.has_value()};
-      const auto [entry, added] =
-          sites.try_emplace(fmt::format("{} {}", run.stacks[site.stack].site_key(),
-                                        static_cast<int>(process.work[site.work].kind)),
-                            found);
-      if (!added) entry->second.absorb(found);
+      const auto direction = static_cast<int>(process.work[site.work].kind);
+      add_by_site(sites, fmt::format("{} {}", run.stacks[site.stack].site_key(), direction), found);
     }
     for (const auto& [key, found] : sites) {
       if (found.site.calls >= kMinCalls && is_worth_saving(process, found.saving_ns))

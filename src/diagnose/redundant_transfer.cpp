@@ -73,8 +73,7 @@ std::vector<Finding> find_redundant_transfers(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     std::map<std::string, Case> sites;
     for (const RepeatedUploads& uploads : process.profile.uploads) {
-      sites.try_emplace(run.stacks[uploads.stack].site_key(), Case{&process, {uploads.stack}})
-          .first->second.absorb({&process, uploads});
+      add_by_site(sites, run.stacks[uploads.stack].site_key(), {&process, uploads});
     }
     for (const auto& [key, site] : sites) {
       if (holds(site)) merger.add(key, site);

@@ -49,9 +49,7 @@ std::vector<Finding> find_repeated_builds(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     std::map<std::string, Case> sites;
     for (const model::BuildSite& site : process.profile.builds) {
-      const auto [entry, added] =
-          sites.try_emplace(run.stacks[site.stack].site_key(), Case{&process, site});
-      if (!added) entry->second.absorb({&process, site});
+      add_by_site(sites, run.stacks[site.stack].site_key(), {&process, site});
     }
     for (const auto& [key, found] : sites) {
       if (found.site.repeats >= kMinRepeats && is_worth_saving(process, found.weight()))

@@ -1,6 +1,8 @@
 // What the hints about time share.
 #pragma once
 
+#include <map>
+#include <string>
 #include <string_view>
 
 #include "diagnose/finding.hpp"
@@ -17,6 +19,13 @@ double lost_to_waiting_ns(const model::WaitSite& site);
 // It goes first in the evidence, by which hints are ranked.
 void set_saving(Finding& finding, double saving_ns);
 uint64_t saving_ns_of(const Finding& finding);
+
+// One line may be reached by several stacks, and is judged by their sum.
+template <class Case>
+void add_by_site(std::map<std::string, Case>& sites, const std::string& key, const Case& found) {
+  const auto [site, added] = sites.try_emplace(key, found);
+  if (!added) site->second.absorb(found);
+}
 
 // An API's own words for the fixes.
 struct ApiTerms {
