@@ -9,6 +9,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "diagnose/diagnose.hpp"
+#include "format/kernel_choice.hpp"
 #include "launch/launch.hpp"
 
 namespace gpuwhy::cli {
@@ -56,6 +57,30 @@ void add_time(CLI::App& command, const std::string& flag, std::optional<uint64_t
   command.add_option_function<std::string>(flag, parse, help)->type_name("SECONDS");
 }
 
+void add_counters(CLI::App& command, std::string& counted) {
+  const auto choose_all = [&counted] {
+    if (counted.empty()) counted = format::kEveryKernel;
+  };
+  const auto choose = [&counted](const Arguments& names) {
+    for (const std::string& name : names) {
+      if (name.empty() || format::names_kernel(name, "") || name.find('\n') != std::string::npos) {
+        throw CLI::ValidationError("--kernel", "it takes a kernel's name, or a part of one");
+      }
+    }
+    counted = CLI::detail::join(names, "\n");
+    if (counted.size() > format::kMaxCountedBytes) {
+      throw CLI::ValidationError("--kernel", "the names are too long, and a part of each will do");
+    }
+  };
+  command.add_flag_callback("--counters", choose_all,
+                            "Read CUDA kernels' hardware counters, and say what bounds each");
+  command
+      .add_option_function<Arguments>("--kernel", choose,
+                                      "Read those of kernels with this name; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("NAME");
+}
+
 void add_iteration(CLI::App& command, std::string& name) {
   command.add_option("--iteration", name, "Measure a leak's growth for each run of this range")
       ->type_name("NAME");
@@ -82,6 +107,7 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
              "Which host allocations to record (default: all large, some small)");
   add_choice(*command, "--compare", options.settings.compare, {"sampled", "all", "off"},
              "How much of each upload to compare with the last (default: a sample)");
+  add_counters(*command, options.settings.counted);
   command->add_flag("--start-paused", options.settings.start_paused,
                     "Collect once the program or gpuwhy resume says so");
   add_time(*command, "--delay", options.settings.delay_ns,

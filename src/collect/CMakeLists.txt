@@ -57,6 +57,7 @@ if(GPUWHY_CUDA_INCLUDES)
   target_sources(gpuwhy_collector PRIVATE
     cuda/calls.cpp
     cuda/card.cpp
+    cuda/counters.cpp
     cuda/errors.cpp
     cuda/graphs.cpp
     cuda/guest.cpp
@@ -69,6 +70,11 @@ if(GPUWHY_CUDA_INCLUDES)
     cuda/timing.cpp
     cuda/torch.cpp
     cuda/transfers.cpp)
+  if(EXISTS ${GPUWHY_CUPTI_INCLUDE_DIR}/cupti_range_profiler.h)
+    target_sources(gpuwhy_collector PRIVATE cuda/range_profiler.cpp)
+  else()
+    target_sources(gpuwhy_collector PRIVATE cuda/no_range_profiler.cpp)
+  endif()
   target_include_directories(gpuwhy_collector SYSTEM PRIVATE ${GPUWHY_CUDA_INCLUDES})
 else()
   target_sources(gpuwhy_collector PRIVATE cuda/left_out.cpp)

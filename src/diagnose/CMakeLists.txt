@@ -27,6 +27,7 @@ add_library(gpuwhy_diagnose STATIC
   repeated_build.cpp
   single_team.cpp
   support/advice.cpp
+  support/bound.cpp
   support/cuda_terms.cpp
   support/curve.cpp
   support/growth.cpp

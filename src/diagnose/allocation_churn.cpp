@@ -1,6 +1,8 @@
 // allocation-churn: a loop spends much of its time allocating and freeing the same memory.
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/pools.hpp"
@@ -21,6 +23,7 @@ struct Case {
   const model::Process* process;
   DeviceLine line;
   uint64_t saving_ns;
+  bool copies_little;
 
   [[nodiscard]] double weight() const { return static_cast<double>(saving_ns); }
   void absorb(const Case& other) {
@@ -36,7 +39,23 @@ uint64_t churn_ns_of(const DeviceLine& line) {
   return line.frees * (line.allocate_ns / line.allocations + line.least_free_ns);
 }
 
-std::string fix_for(const DeviceLine& line) {
+// As a target region does whose arrays are on the device already.
+bool copies_little(const model::Process& process, const DeviceLine& line,
+                   const model::StackTable& stacks) {
+  constexpr uint64_t kArgumentBytes = 1024;
+  return line.function == model::kMapFunction &&
+         std::all_of(process.constructs.begin(), process.constructs.end(), [&](const auto& runs) {
+           return stacks[runs.stack].site_key() != stacks[line.stack].site_key() ||
+                  runs.to_device_bytes + runs.from_device_bytes <= runs.runs * kArgumentBytes;
+         });
+}
+
+std::string fix_for(const Case& found) {
+  const DeviceLine& line = found.line;
+  if (found.copies_little) {
+    return "Little is copied here, so this is scratch space or what the runtime takes for each "
+           "launch. Map scratch arrays once, outside the loop, and do more in each region.";
+  }
   if (line.is_reserve) {
     return fmt::format(
         "{}'s pool is being emptied and filled again. Do not empty it inside the loop.",
@@ -66,7 +85,7 @@ Finding describe(const Case& found) {
               "This line calls {} again and again over {}, and never holds more than {} in {}.",
               line.function, time_text(line.active_ns), size_text(line.peak_bytes),
               count_text(line.peak_blocks, "block")),
-          .fix = fix_for(line),
+          .fix = fix_for(found),
           .evidence = {{"saving_ns", found.saving_ns}, {"calls", line.frees}, {"estimated", true}}};
 }
 
@@ -79,7 +98,8 @@ std::vector<Finding> find_allocation_churn(const model::Run& run) {
       if (line.frees < std::max(kMinRounds, kMinUsesOfEachBlock * line.peak_blocks)) continue;
       const uint64_t saving_ns = churn_ns_of(line);
       if (saving_ns >= std::max(kMinSavingNs, line.active_ns / kLoopShareDivisor)) {
-        merger.add(run.stacks[line.stack].site_key() + line.function, {&process, line, saving_ns});
+        merger.add(run.stacks[line.stack].site_key() + line.function,
+                   {&process, line, saving_ns, copies_little(process, line, run.stacks)});
       }
     }
   }

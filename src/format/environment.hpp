@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <cstddef>
 #include <string_view>
 
 namespace gpuwhy::format {
@@ -12,6 +13,10 @@ inline constexpr const char* kHeapVariable = "GPUWHY_RUN_HEAP";        // a Heap
 inline constexpr const char* kTimingVariable = "GPUWHY_RUN_TIMING";    // a TimingMode, as a digit
 inline constexpr const char* kCompareVariable = "GPUWHY_RUN_COMPARE";  // a CompareMode, as a digit
 inline constexpr const char* kSteeringVariable = "GPUWHY_RUN_STEERING";  // the parent's own last
+// The kernels whose hardware counters are read: kEveryKernel, or their names, a line each.
+inline constexpr const char* kCountersVariable = "GPUWHY_RUN_COUNTERS";
+inline constexpr std::string_view kEveryKernel = "*";
+inline constexpr size_t kMaxCountedBytes = 2048;
 
 inline constexpr std::string_view kCollectorFileName = "libgpuwhy_collector.so";
 // Lists of libraries, separated by colons, that the collector must be in.

@@ -2,6 +2,7 @@
 // The rules at the top of records.hpp hold here too.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
 
@@ -83,6 +84,39 @@ struct Access {
   Handle object{};
   uint64_t writable = 0;
   static void fields(auto& r, auto& io) { io(r.object, r.writable); }
+};
+
+// What hardware counters measure, each as a share of the most that the device could do.
+enum class Gauge : uint8_t {
+  kActivity,   // cycles in which a multiprocessor had a warp
+  kOccupancy,  // warps, in those cycles
+  kIssue,      // instructions, in those cycles
+  kFloat32,
+  kFloat64,
+  kTensor,
+  kLoadStore,  // the path to a multiprocessor's shared memory and first cache
+  kCache,      // the device's last one
+  kMemory,
+};
+inline constexpr size_t kGauges = 9;
+
+// Two texts of NoticeKind::kNoCounters.
+inline constexpr std::string_view kOldCupti = "old-cupti";
+inline constexpr std::string_view kOldHeaders = "old-headers";
+
+// The hardware counters of the kernel in the lane's last StreamCommand.
+struct Counters {
+  static constexpr uint8_t kTag = 50;
+  static constexpr uint32_t kWhole = 1'000'000;
+  uint64_t launch = 0;   // from 1, among that kernel's launches of about that size
+  uint64_t cost_ns = 0;  // by which reading them held the program up
+  uint64_t duration_ns = 0;
+  uint64_t memory_bytes = 0;  // read and written
+  std::array<uint32_t, kGauges> shares{};
+  static void fields(auto& r, auto& io) {
+    io(r.launch, r.cost_ns, r.duration_ns, r.memory_bytes);
+    for (auto& share : r.shares) io(share);
+  }
 };
 
 }  // namespace gpuwhy::format

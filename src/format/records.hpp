@@ -23,7 +23,10 @@ struct Process {
   std::string_view command;  // each argument ends in a NUL
   HeapMode heap{};
   TimingMode timing{};
-  static void fields(auto& r, auto& io) { io(r.executable, r.command, r.heap, r.timing); }
+  std::string_view counted;  // the value of kCountersVariable
+  static void fields(auto& r, auto& io) {
+    io(r.executable, r.command, r.heap, r.timing, r.counted);
+  }
 };
 
 // The lane's later records come from this thread.
@@ -310,6 +313,6 @@ using AllRecords =
                Completion, QueueDone, EventDone, ScriptFrame, Notice, DeviceAlloc, DeviceFree,
                DeviceMap, CardState, CardUser, Kernel, StreamCommand, GraphNode, Timing, Variable,
                Library, Untraced, OffloadSetup, TargetPlace, TargetBegin, TargetMap, TargetEnd,
-               Steer, Marker, HostGap, Wait, Build, Upload, Shape, Access>;
+               Steer, Marker, HostGap, Wait, Build, Upload, Shape, Access, Counters>;
 
 }  // namespace gpuwhy::format

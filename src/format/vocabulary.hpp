@@ -100,6 +100,7 @@ enum class NoticeKind : uint8_t {
   kOtherInjection,  // the text is the library that the CUDA driver loads instead
   kTimingTaken,     // the text is the library that took over CUPTI's activity records
   kNoTracingLayer,  // of Level Zero; the text is the loader
+  kNoCounters,      // the text is CUPTI's error and the function that gave it, or what is missing
 };
 
 enum class LibraryKind : uint8_t {

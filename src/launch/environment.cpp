@@ -97,6 +97,7 @@ std::vector<std::string> traced_environment(const CollectorPath& collector,
   set(entries, format::kHeapVariable, static_cast<int>(settings.heap));
   set(entries, format::kTimingVariable, static_cast<int>(settings.timing));
   set(entries, format::kCompareVariable, static_cast<int>(settings.compare));
+  set(entries, format::kCountersVariable, settings.counted);
   const bool is_paused = settings.start_paused || settings.delay_ns;
   set(entries, format::kSteeringVariable,
       is_paused ? format::Steering::at(0, format::Collection::kPaused).word : 0);

@@ -14,6 +14,7 @@ struct Settings {
   format::HeapMode heap = format::HeapMode::kSampled;
   format::TimingMode timing = format::TimingMode::kAuto;
   format::CompareMode compare = format::CompareMode::kSampled;
+  std::string counted;  // the value of format::kCountersVariable
   bool start_paused = false;
   std::optional<uint64_t> delay_ns;
   std::optional<uint64_t> duration_ns;

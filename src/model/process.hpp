@@ -12,6 +12,7 @@
 #include "model/command_pattern.hpp"
 #include "model/device_use.hpp"
 #include "model/history.hpp"
+#include "model/kernel_counters.hpp"
 #include "model/offload.hpp"
 #include "model/profile.hpp"
 #include "model/work_times.hpp"
@@ -72,6 +73,7 @@ struct Work {
   bool is_shown = true;     // what is out of view is counted apart
   uint64_t latency_ns = 0;  // from the enqueue to the start, summed over those that were timed
   uint32_t device = 0;
+  KernelCounters counters;
 };
 
 // Where a process's resident memory was when it was greatest. The parts add up to `rss_bytes`.
@@ -174,6 +176,8 @@ struct Process {
   std::vector<UntracedProgram> untraced;
   format::HeapMode heap{};
   format::TimingMode timing{};
+  std::string counted;            // the kernels whose hardware counters were asked for
+  uint64_t counters_cost_ns = 0;  // by which reading them held it up
 
   uint64_t start_unix_ns = 0;
   uint64_t duration_ns = 0;
@@ -209,6 +213,11 @@ struct Process {
     uint64_t calls = 0;
     for (const Work& kind : work) calls += kind.kind == CommandKind::kKernel ? kind.calls : 0;
     return calls;
+  }
+
+  // Then what the host and the device waited for says little about the program.
+  [[nodiscard]] bool is_slowed_by_counters() const {
+    return 20 * static_cast<double>(counters_cost_ns) > static_cast<double>(profile.working_ns);
   }
 
   // An MPI's launcher and ranks list the devices as they start, which is not the program's doing.

@@ -46,9 +46,8 @@ StackId ProcessBuilder::stack_in(format::StackSlot slot) {
 
 Caller ProcessBuilder::caller_at(format::StackSlot slot) {
   const auto index = static_cast<size_t>(slot);
-  const bool works_for_another = index < lane_->stacks.size() &&
-                                 backward_caller_ != StackId::kEmpty &&
-                                 stacks_[lane_->stacks[index]].serves_backward_pass;
+  const bool works_for_another =
+      index < lane_->stacks.size() && stacks_[lane_->stacks[index]].serves_backward_pass;
   return {lane_->thread,   constructs_.stack_on(lane_index_).value_or(stack_in(slot)),
           last_function(), time_ns_,
           lane_->call_ns,  scope_.context_of(works_for_another ? backward_lane_ : lane_index_)};
@@ -76,11 +75,17 @@ void ProcessBuilder::add(const format::Shape& record) {
     log_.sources()[*lane_->source].site.largest.keep_larger({record.threads, record.group_threads});
 }
 
+void ProcessBuilder::add(const format::Counters& record) {
+  process_.counters_cost_ns += record.cost_ns;
+  if (lane_->source) log_.work_of(*lane_->source).counters.add(record);
+}
+
 void ProcessBuilder::add(const format::Process& record) {
   process_.executable = record.executable;
   process_.command = split_arguments(record.command);
   process_.heap = record.heap;
   process_.timing = record.timing;
+  process_.counted = record.counted;
 }
 
 void ProcessBuilder::add(const format::Exit& record) {
@@ -286,7 +291,13 @@ void ProcessBuilder::add(const format::StreamCommand& record) {
   advance();
   const Caller caller = caller_at(record.stack);
   const auto source = streams_.run(record, caller);
+  lane_->source = source;
   if (!source) return;
+  // backward() need not call the GPU itself. Then it is on the thread that ran the forward pass.
+  if (backward_caller_ == StackId::kEmpty && record.operation.kind == CommandKind::kKernel &&
+      !stacks_[caller.stack].serves_backward_pass) {
+    backward_lane_ = lane_index_;
+  }
   const CommandSite& site = log_.sources()[*source].site;
   const CommandKind kind = process_.work[site.work].kind;
   // A read into pageable memory waits, whatever the function is called.

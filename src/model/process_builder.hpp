@@ -101,6 +101,7 @@ class ProcessBuilder {
   void add(const format::Upload& record) { uploads_.add(record); }
   void add(const format::Shape& record);
   void add(const format::Access& record) { objects_.add(record); }
+  void add(const format::Counters& record);
   void add(const format::Gap& gap);
 
   StackId stack_in(format::StackSlot slot);

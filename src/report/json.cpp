@@ -1,4 +1,5 @@
 // docs/json.md is the reference. Programs rely on these fields: add, but never rename or remove.
+#include "diagnose/support/bound.hpp"
 #include "diagnose/support/pools.hpp"
 #include "diagnose/support/process_tree.hpp"
 #include "report/formats.hpp"
@@ -186,9 +187,31 @@ Json with_times(Json json, const WorkRow& row) {
   return json;
 }
 
+Json counters_json(const model::KernelCounters& counters) {
+  if (counters.readings() == 0) return nullptr;
+  using model::Gauge;
+  const diagnose::Verdict verdict = diagnose::judge_counters(counters);
+  return {{"bound", verdict.bound},
+          {"limit", verdict.limit},
+          {"reason", verdict.reason},
+          {"advice", verdict.advice},
+          {"launches_read", counters.readings()},
+          {"activity", counters.share(Gauge::kActivity)},
+          {"stalled", counters.stall_share()},
+          {"occupancy", counters.share(Gauge::kOccupancy)},
+          {"fp32", counters.share(Gauge::kFloat32)},
+          {"fp64", counters.share(Gauge::kFloat64)},
+          {"tensor", counters.share(Gauge::kTensor)},
+          {"load_store", counters.share(Gauge::kLoadStore)},
+          {"l2_cache", counters.share(Gauge::kCache)},
+          {"memory", counters.share(Gauge::kMemory)},
+          {"memory_bytes_per_second", counters.bytes_per_second()}};
+}
+
 Json kernel_json(const WorkRow& row) {
   Json json = with_times({{"name", row.name}, {"api", row.api}, {"calls", row.calls}}, row);
   json["latency_ns"] = or_null(row.mean_latency_ns());
+  json["counters"] = counters_json(row.counters);
   if (const auto& launch = row.largest_launch) {
     const bool known = launch->registers > 0;
     json.update({{"grid", launch->grid},

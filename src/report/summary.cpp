@@ -22,6 +22,7 @@ void add_to(WorkRow& row, const model::Work& work) {
       (!row.largest_launch || work.largest_launch->threads() > row.largest_launch->threads())) {
     row.largest_launch = work.largest_launch;
   }
+  row.counters.add(work.counters);
   row.calls += work.calls;
   row.finished += work.times.timed() > 0 ? work.times.finished() : 0;
   row.timed += work.times.timed();

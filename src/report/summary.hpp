@@ -23,6 +23,7 @@ struct WorkRow {
   uint64_t max_ns = 0;
   uint64_t latency_ns = 0;  // summed over those that were timed
   std::optional<model::Launch> largest_launch;
+  model::KernelCounters counters;
 
   [[nodiscard]] bool is_estimated() const { return timed < calls; }
   [[nodiscard]] std::optional<uint64_t> mean_latency_ns() const;

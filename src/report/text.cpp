@@ -6,6 +6,7 @@
 #include <set>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/support/bound.hpp"
 #include "diagnose/support/plots.hpp"
 #include "diagnose/support/pools.hpp"
 #include "diagnose/support/units.hpp"
@@ -23,6 +24,7 @@ using diagnose::time_text;
 using model::Process;
 
 constexpr size_t kRowsShown = 8;
+constexpr size_t kVerdictsShown = 3;
 
 template <class Row>
 uint64_t sum_of(const std::vector<Row>& rows, uint64_t Row::*field) {
@@ -76,6 +78,7 @@ class TextReport {
     write_ranges();
     write_constructs();
     write_work("Kernels", summary_.kernels, false);
+    write_counters();
     write_work("Transfers", summary_.transfers, true);
     write_api_calls();
     write_host_memory();
@@ -306,6 +309,32 @@ class TextReport {
                       time(row.min_ns), time(row.max_ns)});
     }
     write_table(rows);
+  }
+
+  void write_counters() {
+    using model::Gauge;
+    std::vector<Page::Row> rows = {
+        {"Counters", "Bound by", "Active", "Stalled", "Occupancy", "Float", "Bandwidth"}};
+    std::vector<std::string> verdicts;
+    for (const WorkRow& row : summary_.kernels) {
+      const model::KernelCounters& counters = row.counters;
+      if (counters.readings() == 0) continue;
+      const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };
+      const diagnose::Verdict verdict = diagnose::judge_counters(counters);
+      rows.push_back(
+          {short_name(row.name), std::string(verdict.bound),
+           percent(counters.share(Gauge::kActivity)), percent(counters.stall_share()),
+           percent(counters.share(Gauge::kOccupancy)),
+           percent(std::max({counters.share(Gauge::kFloat32), counters.share(Gauge::kFloat64),
+                             counters.share(Gauge::kTensor)})),
+           size_text(counters.bytes_per_second()) + "/s"});
+      if (everything_ || verdicts.size() < kVerdictsShown) {
+        verdicts.push_back(
+            fmt::format("{}: {} {}", short_name(row.name), verdict.reason, verdict.advice));
+      }
+    }
+    write_table(rows);
+    for (const std::string& verdict : verdicts) page_.paragraph(2, {"> ", Style::kDim}, {verdict});
   }
 
   void write_api_calls() {

@@ -22,6 +22,7 @@ using detail::g_open;
 
 constinit Settings g_settings;
 constinit PathBuffer g_folder{};  // a copy, since programs edit their environment
+constinit std::array<char, format::kMaxCountedBytes> g_counted{};
 constinit pthread_key_t g_exit_key{};
 
 constinit std::atomic<uint64_t> g_own_steering{0};
@@ -80,7 +81,7 @@ void open_recording() {
   const std::span command(reinterpret_cast<char*>(path + 1), format::kMaxTextBytes);
   record_now(format::Process{executable_path(*path),
                              format::read_into("/proc/self/cmdline", command), g_settings.heap,
-                             g_settings.timing});
+                             g_settings.timing, g_settings.counted});
   take_up_steering(*path);
   free_pages(scratch, format::kMaxTextBytes + sizeof(PathBuffer));
 }
@@ -96,6 +97,10 @@ void start_once() {
   g_settings = {mode_from<format::HeapMode>(format::kHeapVariable),
                 mode_from<format::TimingMode>(format::kTimingVariable),
                 mode_from<format::CompareMode>(format::kCompareVariable)};
+  if (const char* counted = getenv(format::kCountersVariable)) {
+    g_settings.counted = {g_counted.data(), strnlen(counted, g_counted.size())};
+    memcpy(g_counted.data(), counted, g_settings.counted.size());
+  }
   if (const char* digits = getenv(format::kSteeringVariable)) {
     g_own_steering = format::Steering::parse(digits).word;
   }

@@ -21,6 +21,7 @@ struct Settings {
   format::HeapMode heap = format::HeapMode::kOff;
   format::TimingMode timing = format::TimingMode::kOff;
   format::CompareMode compare = format::CompareMode::kOff;
+  std::string_view counted;  // the kernels whose hardware counters are read
 };
 
 // Opens the recording if the launcher asked for one. Any thread may call it, any number of times:

@@ -6,6 +6,7 @@
 
 #include "collect/core/api_call.hpp"
 #include "collect/cuda/card.hpp"
+#include "collect/cuda/counters.hpp"
 #include "collect/cuda/errors.hpp"
 #include "collect/cuda/kernels.hpp"
 #include "collect/cuda/timing.hpp"
@@ -181,6 +182,8 @@ void Call::choose_timing(bool notable) const {
 }
 bool Call::is_timed() const { return t_call.timed; }
 
+void Call::leave_out(uint64_t duration_ns) const { t_call.unrecorded_since_ns += duration_ns; }
+
 void Call::describe_failure(const format::Failure& details) const {
   t_call.failure = details;
   if (details.context == Handle::kNone) t_call.failure.context = current_device();
@@ -221,6 +224,7 @@ void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* d
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     const auto* resource = static_cast<const CUpti_ResourceData*>(data);
     forget_kernel_names();
+    stop_counting_in(resource->context);
     return record_now(format::Release{handle_of(resource->context), format::ObjectKind::kContext});
   }
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;

@@ -29,6 +29,7 @@ class Call {
   }
   [[nodiscard]] const char* kernel_name() const { return data_.symbolName; }
   [[nodiscard]] Handle context() const { return handle_of(data_.context); }
+  [[nodiscard]] CUcontext cuda_context() const { return data_.context; }
   [[nodiscard]] uint32_t number() const { return data_.correlationId; }
   [[nodiscard]] CUstream stream(CUstream given) const {
     return given == nullptr && has_own_default_stream_ ? CU_STREAM_PER_THREAD : given;
@@ -43,6 +44,8 @@ class Call {
     return *static_cast<const CUresult*>(data_.functionReturnValue);
   }
   [[nodiscard]] bool succeeded() const { return status() == CUDA_SUCCESS; }
+  // For time that the collector spent inside it.
+  void leave_out(uint64_t duration_ns) const;
   // Records the call, then whatever `effects` appends.
   void record(const auto& effects) const {
     if (Recorder recorder; recorder) {

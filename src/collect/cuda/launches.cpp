@@ -1,4 +1,5 @@
 // Kernel launches.
+#include "collect/cuda/counters.hpp"
 #include "collect/cuda/graphs.hpp"
 #include "collect/cuda/kernels.hpp"
 #include "collect/cuda/parameters.hpp"
@@ -6,15 +7,40 @@
 namespace gpuwhy::collect::cuda {
 namespace {
 
+void launching(const Call& call, CUfunction function, const auto& shape) {
+  if (!settings().counted.empty()) [[unlikely]] {
+    start_counting(call, uint64_t{shape.gridDimX} * shape.gridDimY * shape.gridDimZ *
+                             shape.blockDimX * shape.blockDimY * shape.blockDimZ);
+  }
+  call.choose_timing(!has_been_launched(function));
+}
+
 template <class Parameters>
 void before_launch(const Call& call) {
-  call.choose_timing(!has_been_launched(call.as<Parameters>().f));
+  launching(call, call.as<Parameters>().f, call.as<Parameters>());
+}
+
+void before_extended_launch(const Call& call) {
+  const auto& p = call.as<cuLaunchKernelEx_params>();
+  if (p.config != nullptr) launching(call, p.f, *p.config);
+}
+
+// The counters give the launch its duration. It is placed as late as it can have run.
+void append_counters(Recorder& recorder, const Call& call, Handle kernel,
+                     const format::Counters& counters) {
+  recorder.append(counters);
+  if (settings().timing == format::TimingMode::kOff) return;
+  recorder.append(format::Timing{call.number(), format::CommandKind::kKernel, kernel, 0,
+                                 format::clock_ns(CLOCK_REALTIME) - counters.duration_ns,
+                                 counters.duration_ns});
 }
 
 // `shape` has the grid, the block and the stream.
 void launched(const Call& call, CUfunction function, const auto& shape, void** arguments,
               void** extra) {
   PointerList pointers;
+  const auto counters = settings().counted.empty() ? std::nullopt : finish_counting();
+  if (counters) call.leave_out(counters->cost_ns);
   if (!call.succeeded()) {
     // CUPTI has a name for it only if the handle is valid.
     if (call.kernel_name() == nullptr || function == nullptr) return;
@@ -28,7 +54,7 @@ void launched(const Call& call, CUfunction function, const auto& shape, void** a
   call.record([&](Recorder& recorder) {
     recorder.append(format::StreamCommand{
         .number = call.number(),
-        .timed = call.is_timed(),
+        .timed = call.is_timed() || (counters && settings().timing != format::TimingMode::kOff),
         .stack = recorder.stack(Variety::kMany),
         .stream = handle_of(stream),
         .operation = {.kind = format::CommandKind::kKernel,
@@ -38,6 +64,7 @@ void launched(const Call& call, CUfunction function, const auto& shape, void** a
                       .grid = {shape.gridDimX, shape.gridDimY, shape.gridDimZ},
                       .block = {shape.blockDimX, shape.blockDimY, shape.blockDimZ},
                       .shared_bytes = shape.sharedMemBytes}});
+    if (counters) append_counters(recorder, call, kernel, *counters);
   });
 }
 
@@ -58,7 +85,7 @@ void on_cooperative_launch(const Call& call) {
 
 constexpr std::array kHandlers = {
     Handler{"cuLaunchKernel", on_launch, before_launch<cuLaunchKernel_params>},
-    Handler{"cuLaunchKernelEx", on_extended_launch, before_launch<cuLaunchKernelEx_params>},
+    Handler{"cuLaunchKernelEx", on_extended_launch, before_extended_launch},
     Handler{"cuLaunchCooperativeKernel", on_cooperative_launch,
             before_launch<cuLaunchCooperativeKernel_params>},
 };

@@ -35,6 +35,7 @@ enum class Mode : uint8_t { kOff, kBursts, kAll, kGivenUp };
 constinit SpinLock g_lock;
 constinit std::atomic<Mode> g_mode{Mode::kOff};
 constinit std::atomic<bool> g_on{false};
+constinit std::atomic<bool> g_suspended{false};
 constinit uint64_t g_paid_until_ns = 0;
 constinit uint32_t g_burst_left = kFirstBurstCommands;
 constinit std::atomic<uint64_t> g_next_collection_ns{0};
@@ -155,7 +156,8 @@ void forget_timing_after_fork() {
 bool time_next_command(uint64_t now_ns, bool notable) {
   const std::unique_lock lock(g_lock, std::try_to_lock);
   if (lock && is_ours()) {
-    const bool wanted = g_mode == Mode::kAll || (is_collecting() && in_burst(now_ns, notable));
+    const bool wanted =
+        !g_suspended && (g_mode == Mode::kAll || (is_collecting() && in_burst(now_ns, notable)));
     if (wanted != g_on) switch_records(wanted);
   }
   return g_on && is_ours();
@@ -166,6 +168,13 @@ void keep_timing_on() {
     time_next_command(now_ns(), true);
   }
 }
+
+void suspend_timing() {
+  g_suspended = true;
+  time_next_command(now_ns(), false);
+}
+
+void resume_timing() { g_suspended = false; }
 
 void collect_timings() {
   if (!is_ours() || is_any_stream_captured()) return;

@@ -18,6 +18,9 @@ void forget_timing_after_fork();
 bool time_next_command(uint64_t now_ns, bool notable);
 // From now on, every command is timed.
 void keep_timing_on();
+// Between these no command is timed, since CUPTI cannot both time a kernel and read its counters.
+void suspend_timing();
+void resume_timing();
 
 // Takes the records of finished commands out of CUPTI, where they would die with the process.
 void collect_timings();

@@ -251,9 +251,11 @@ std::string fix_for(Cause cause, const Situation& s) {
     case Cause::kImageRejected:
       return s.has_unreadable_image()
                  ? fmt::format(
-                       "Build {} again with --cuda-path= naming a CUDA 12 toolkit (conda-forge has "
-                       "cuda-nvcc 12.9), "
-                       "or with Clang 21 or later.",
+                       "Build {} again with Clang 21 or later, or with --cuda-path= naming a CUDA "
+                       "12 "
+                       "toolkit. With conda-forge's cuda-nvcc 12.9, activate its environment and "
+                       "pass "
+                       "--cuda-path=$CONDA_PREFIX/targets/x86_64-linux.",
                        s.file)
                  : fmt::format(
                        "Run it with {} for the driver's reason. If the code is too new for the "

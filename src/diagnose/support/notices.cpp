@@ -2,11 +2,44 @@
 
 #include <fmt/format.h>
 
+#include "format/profile_records.hpp"
 #include "model/symbols/frame.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose {
 
 using format::NoticeKind;
+
+namespace {
+
+NoticeText explain_no_counters(const std::string& who, const std::string& text) {
+  const auto because = [&](const std::string& reason, const char* fix) {
+    return NoticeText{fmt::format("Hardware counters could not be read in {}: {}.", who, reason),
+                      fix};
+  };
+  if (text == format::kOldHeaders) {
+    return because("this gpuwhy was built with a CUDA toolkit that lacks CUPTI's range profiler",
+                   "Build it with CUDA 12.6 or later.");
+  }
+  if (text == format::kOldCupti) {
+    return because("its CUPTI has no range profiler", "That needs the one of CUDA 12.6 or later.");
+  }
+  if (model::contains_any(text, {"INSUFFICIENT_PRIVILEGES"})) {
+    return because("the driver keeps them for administrators",
+                   "One can allow them with options nvidia NVreg_RestrictProfilingToAdminUsers=0 "
+                   "in /etc/modprobe.d and a reboot, or for a container with --cap-add=SYS_ADMIN.");
+  }
+  if (model::contains_any(text, {"HARDWARE_BUSY", "PROFILER_IN_USE"})) {
+    return because("another program had them",
+                   "Stop any other profiler, and DCGM's with dcgmi profile --pause. Ranks that "
+                   "share a GPU also take them from each other.");
+  }
+  return because("CUPTI answered " + text,
+                 "Cards before Turing, some virtual GPUs and sandboxes, and confidential computing "
+                 "have none.");
+}
+
+}  // namespace
 
 NoticeText explain_notice(NoticeKind kind, const std::string& who, const std::string& text) {
   const auto untraced = [&](const std::string& reason) {
@@ -58,6 +91,7 @@ NoticeText explain_notice(NoticeKind kind, const std::string& who, const std::st
               who, text),
           "Install libze_tracing_layer.so.1 beside the loader, and leave ZE_ENABLE_TRACING_LAYER=1 "
           "set."};
+    case NoticeKind::kNoCounters: return explain_no_counters(who, text);
     default: return {fmt::format("The recording of {} holds a notice from a newer gpuwhy.", who)};
   }
 }

@@ -14,6 +14,7 @@ constexpr uint64_t kLongestRoundTripNs = 60'000;
 }  // namespace
 
 bool is_worth_saving(const model::Process& process, double saving_ns) {
+  if (process.is_slowed_by_counters()) return false;
   const model::Profile& profile = process.profile;
   const auto elapsed_ns = static_cast<double>(profile.split.elapsed_ns());
   const double working_ns =

@@ -30,6 +30,7 @@ void call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
 }
 
 void ran(const char* kernel, uint32_t correlation) {
+  ++fake_runs;
   if (!g_timing) return;
   const std::lock_guard lock(g_mutex);
   CUpti_ActivityKernel9 record{};
@@ -82,8 +83,13 @@ CUptiResult cuptiGetCallbackName(CUpti_CallbackDomain domain, uint32_t id, const
                                                                   : CUPTI_ERROR_INVALID_PARAMETER;
 }
 
-CUptiResult cuptiGetResultString(CUptiResult /*result*/, const char** text) {
-  *text = "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED";
+CUptiResult cuptiGetResultString(CUptiResult result, const char** text) {
+  switch (result) {
+    case CUPTI_ERROR_INSUFFICIENT_PRIVILEGES: *text = "CUPTI_ERROR_INSUFFICIENT_PRIVILEGES"; break;
+    case CUPTI_ERROR_HARDWARE_BUSY: *text = "CUPTI_ERROR_HARDWARE_BUSY"; break;
+    case CUPTI_ERROR_NOT_SUPPORTED: *text = "CUPTI_ERROR_NOT_SUPPORTED"; break;
+    default: *text = "CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED";
+  }
   return CUPTI_SUCCESS;
 }
 

@@ -4,6 +4,7 @@
 
 #include <cupti.h>
 
+#include <atomic>
 #include <cstdlib>
 
 // NOLINTBEGIN(readability-identifier-naming): their header is in a package of its own
@@ -17,6 +18,7 @@ struct FakeHooks {
   void (*ran)(const char* kernel, uint32_t correlation);
 };
 extern "C" FakeHooks fake_hooks;
+inline std::atomic<size_t> fake_runs{0};  // of kernels, as CUPTI has seen them
 
 inline int fake_setting(const char* variable, int usual) {
   const char* value = getenv(variable);

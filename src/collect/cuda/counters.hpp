@@ -1,0 +1,20 @@
+// Chooses the launches whose hardware counters are read.
+//
+// A reading stops the device and takes milliseconds. So of each kernel, at each size, the 1st, 4th,
+// 16th... launch is read: the hot kernels get the most readings, and a long run pays little more.
+#pragma once
+
+#include <optional>
+
+#include "collect/cuda/calls.hpp"
+
+namespace gpuwhy::collect::cuda {
+
+// At the entry of a launch.
+void start_counting(const Call& call, uint64_t threads);
+// At the exit of every launch.
+std::optional<format::Counters> finish_counting();
+
+void stop_counting_in(CUcontext context);
+
+}  // namespace gpuwhy::collect::cuda

@@ -1,0 +1,21 @@
+// What limits a kernel, by its hardware counters.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "model/kernel_counters.hpp"
+
+namespace gpuwhy::diagnose {
+
+struct Verdict {
+  std::string_view bound;  // "memory", "compute" or "latency"
+  std::string_view limit;  // which part of the device, or why it waits
+  std::string reason;      // a sentence
+  std::string_view advice;
+};
+
+// There must be a reading.
+Verdict judge_counters(const model::KernelCounters& counters);
+
+}  // namespace gpuwhy::diagnose
