@@ -24,6 +24,8 @@ def result_of(tmp_path_factory):
         result = folder / f"{name}.result"
         if name in scenarios.UNRECORDED and not result.exists():
             pytest.skip(f"there is no NVIDIA GPU, and no recording of {name}")
+        if scenarios.SCENARIOS[name].needs and not result.exists():
+            pytest.skip(f"{name} needs an NVIDIA GPU, and GPUWHY_GPU_KIT to name what kit.py built")
         outcome = SimpleNamespace(**json.loads((result / "outcome.json").read_text()))
         assert outcome.status == status, outcome.stderr
         return Report(report(result).json if scenarios.SCENARIOS[name].traced else {}, outcome)

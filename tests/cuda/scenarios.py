@@ -9,16 +9,18 @@ import os
 import shutil
 import tarfile
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness import EXAMPLE_SOURCES, GPUWHY, ROOT, execute
 
 HERE = Path(__file__).resolve().parent
 RECORDINGS = ROOT / "tests/fixtures/cuda"
+# What kit.py has made.
+KIT = Path(os.environ.get("GPUWHY_GPU_KIT", "/nonexistent"))
 SOURCES = {
     source.stem: source
-    for folder in (HERE / "programs", EXAMPLE_SOURCES)
+    for folder in (HERE / "programs", EXAMPLE_SOURCES, EXAMPLE_SOURCES / "slow")
     for source in folder.glob("*.cu")
 }
 # Importing a framework leaves megabytes of heap records, too many to keep as a recording.
@@ -31,6 +33,8 @@ class Scenario:
     lock: int | None = fcntl.LOCK_EX  # None if it takes its turn by itself
     traced: bool = True
     flags: tuple = ()
+    env: dict = field(default_factory=dict)
+    needs: Path | None = None
 
 
 def script(imports, path, *arguments, **options):
@@ -74,6 +78,49 @@ for mode, modules in WORKLOADS.items():
         f"torch._inductor,{modules}", path, mode, "--profile", traced=False
     )
 
+COUNTERS = ("--counters", *NO_HEAP)
+for mode in ("kinds", "threads", "graph"):
+    SCENARIOS[f"counters-{mode}"] = Scenario(["./counters", mode], flags=COUNTERS)
+SCENARIOS["counters-chosen"] = Scenario(
+    ["./counters", "kinds"], flags=("--kernel", "chase", "--kernel", "absent", *NO_HEAP)
+)
+NCU_METRICS = "dram__bytes.sum.per_second,sm__warps_active.avg.pct_of_peak_sustained_active"
+SCENARIOS["counters-ncu"] = Scenario(
+    [
+        *("ncu", "--clock-control", "none", "--cache-control", "none", "--metrics", NCU_METRICS),
+        *("--csv", "--print-units", "base", "--launch-skip", "19", "--launch-count", "6"),
+        *("./counters", "kinds"),
+    ],
+    traced=False,
+)
+for name, flags in (("marked", NO_HEAP), ("marked-counters", COUNTERS)):
+    SCENARIOS[name] = script("torch", HERE / "programs/marked.py", flags=("--start-paused", *flags))
+SCENARIOS["pageable"] = Scenario(["./pageable_transfer"], flags=NO_HEAP)
+SCENARIOS["pageable-fixed"] = Scenario(["./pageable_transfer", "--fixed"], flags=NO_HEAP)
+
+
+def offload(build, runtime, function, **env):
+    drives = ROOT / "tests/programs/offload/drives.py"
+    env["LD_LIBRARY_PATH"] = f"{KIT / runtime}:{os.environ.get('LD_LIBRARY_PATH', '')}"
+    command = ["python3", "-S", drives, KIT / f"{build}.so", function]
+    return Scenario(command, flags=NO_HEAP, env=env, needs=KIT)
+
+
+for function in ("steps", "resident", "leaks", "exits", "one_team"):
+    SCENARIOS[f"gcc-{function}"] = offload("gcc-nvptx", "gomp", function)
+    SCENARIOS[f"clang-{function}"] = offload("clang-cuda12", "llvm", function)
+SCENARIOS |= {
+    "gcc-no-image": offload("gcc-host", "gomp", "resident"),
+    "clang-no-image": offload("clang-host", "llvm", "steps"),
+    "gcc-no-plugin": offload("gcc-nvptx", "no-plugin", "steps"),
+    "gcc-preloaded": offload("gcc-nvptx", "gomp", "steps", LD_PRELOAD=f"{KIT}/gomp/libgomp.so.1"),
+    "clang-cuda13": offload("clang-cuda13", "llvm", "steps"),
+}
+NVIDIA_OPENCL = {"OCL_ICD_FILENAMES": "libnvidia-opencl.so.1"}
+for name, command in (("events", ["objects", "events"]), ("late", ["late_out_of_memory"])):
+    SCENARIOS[f"opencl-{name}"] = Scenario(
+        [KIT / command[0], *command[1:]], env=NVIDIA_OPENCL, needs=KIT
+    )
 
 # Their results are too large to keep.
 UNRECORDED = {"threads", "workload-hasty", "workload-loader", "workload-jax"}
@@ -85,8 +132,9 @@ def has_gpu():
 
 def build(name, folder):
     if not (folder / name).exists():
+        libraries = ["-lcuda", *(["-lcublas"] if name == "counters" else [])]
         done = execute(
-            "nvcc", "-O1", "-g", "-arch=native", SOURCES[name], "-lcuda", "-o", folder / name
+            "nvcc", "-O1", "-g", "-arch=native", SOURCES[name], *libraries, "-o", folder / name
         )
         assert done.returncode == 0, done.stderr
 
@@ -99,7 +147,7 @@ def run(name, folder):
     with open(folder / "lock") as lock:
         if scenario.lock is not None:
             fcntl.flock(lock, scenario.lock)
-        env = {"CARD_LOCK": lock.name}
+        env = scenario.env | {"CARD_LOCK": lock.name}
         done = execute(*tracer, *scenario.command, cwd=folder, env=env, timeout=600)
     result.mkdir(exist_ok=True)
     outcome = {"status": done.returncode, "stdout": done.stdout, "stderr": done.stderr[-2000:]}
@@ -108,7 +156,12 @@ def run(name, folder):
 
 def run_all(folder):
     """Runs those whose results are not there yet."""
-    names = [name for name in SCENARIOS if not (folder / f"{name}.result").exists()]
+    names = [
+        name
+        for name, scenario in SCENARIOS.items()
+        if not (folder / f"{name}.result").exists()
+        and (scenario.needs is None or scenario.needs.exists())
+    ]
     (folder / "lock").touch()
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda name: build(name, folder), SOURCES))

@@ -1,0 +1,48 @@
+"""Builds the OpenMP and OpenCL programs that are run on an NVIDIA GPU, with their runtimes.
+
+usage: kit.py FOLDER   so that a GPU machine with none of these compilers can run them from there
+
+It needs CUDA 13's nvcc on the PATH, and GPUWHY_CUDA12 to name a conda prefix with cuda-nvcc 12.
+"""
+
+import os
+import shutil
+import sys
+from pathlib import Path
+from unittest import mock
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "end_to_end"))
+from harness import EXAMPLES, PROGRAMS  # noqa: E402
+from toolchains import CONDAS_LIBGOMP, LLVM, PLUGIN, library  # noqa: E402
+
+
+def assembled_by_cuda12():
+    """As the advice for an image that CUDA 13 assembled says."""
+    prefix = os.environ["GPUWHY_CUDA12"]
+    with mock.patch.dict(os.environ, PATH=f"{prefix}/bin:{os.environ['PATH']}"):
+        return library("clang-sm90", f"--cuda-path={prefix}/targets/x86_64-linux")
+
+
+def fill(folder):
+    files = {
+        "gcc-host.so": library("gcc-host"),
+        "gcc-nvptx.so": library("gcc-nvptx"),
+        "clang-host.so": library("clang-host"),
+        "clang-cuda12.so": assembled_by_cuda12(),
+        "clang-cuda13.so": library("clang-sm90"),
+        "gomp/libgomp.so.1": PLUGIN.with_name("libgomp.so.1"),
+        f"gomp/{PLUGIN.name}": PLUGIN,
+        "no-plugin/libgomp.so.1": CONDAS_LIBGOMP,
+        "llvm/libomp.so": LLVM / "libomp.so",
+        "llvm/libomp.so.5": LLVM / "libomp.so.5",
+        "llvm/libomptarget.so.19.1": LLVM / "libomptarget.so.19.1",
+        "objects": PROGRAMS / "objects",
+        "late_out_of_memory": EXAMPLES / "late_out_of_memory",
+    }
+    for name, source in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(source, folder / name)
+
+
+if __name__ == "__main__":
+    fill(Path(sys.argv[1]))

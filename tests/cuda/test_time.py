@@ -1,0 +1,86 @@
+import csv
+
+import pytest
+from judge import faults
+
+# With the part that limits each.
+BOUNDS = {
+    "stream_copy": ("memory", "device-memory"),
+    "gemm": ("compute", "fp32"),
+    "plain_product": ("compute", "load-store"),
+    "pointer_chase": ("latency", "few-warps"),
+    "double_sums": ("compute", "fp64"),
+}
+
+
+def kernel_called(result, part):
+    (kernel,) = [kernel for kernel in result.json["kernels"] if part in kernel["name"]]
+    return kernel
+
+
+@pytest.mark.parametrize("name", BOUNDS)
+def test_counters_say_what_bounds_a_kernel_and_agree_with_nsight_compute(result_of, name):
+    kernel = kernel_called(result_of("counters-kinds"), name)
+    counters = kernel["counters"]
+    assert (counters["bound"], counters["limit"]) == BOUNDS[name]
+    assert (kernel["calls"], kernel["timed_calls"], counters["launches_read"]) == (5, 5, 2)
+    lines = result_of("counters-ncu").process.stdout.splitlines()
+    reference = {
+        row["Metric Name"].split("__")[0]: float(row["Metric Value"].replace(",", ""))
+        for row in csv.DictReader(line for line in lines if line.startswith('"'))
+        if name in row["Kernel Name"]
+    }
+    assert counters["memory_bytes_per_second"] == pytest.approx(reference["dram"], rel=0.1)
+    assert 100 * counters["occupancy"] == pytest.approx(reference["sm"], rel=0.1)
+
+
+def test_each_kernel_runs_once_and_no_hint_comes_of_the_readings(result_of):
+    result = result_of("counters-kinds")
+    assert result.process.stdout == "5\n"
+    assert result.json["findings"] == []
+    assert "held the program up" in result.notes
+    assert kernel_called(result, "touch")["counters"]["limit"] == "short"
+
+
+def test_counters_for_chosen_kernels(result_of):
+    result = result_of("counters-chosen")
+    (read,) = [kernel["name"] for kernel in result.json["kernels"] if kernel["counters"]]
+    assert "pointer_chase" in read
+    assert 'no kernel is called "absent"' in result.notes
+
+
+def test_counters_beside_other_threads(result_of):
+    result = result_of("counters-threads")
+    assert result.process.stdout.split() == ["500"] * 4
+    assert (result.launches, faults(result)) == ({"touch(float*)": 2000}, [])
+
+
+def test_counters_leave_a_capture_alone_and_outlive_a_reset(result_of):
+    result = result_of("counters-graph")
+    assert result.process.stdout.split() == ["10", "10"]
+    assert kernel_called(result, "double_sums")["counters"]["launches_read"] == 2
+    assert kernel_called(result, "touch")["counters"] is None
+    assert "no counters for 1 kernel" in result.notes
+
+
+def test_pytorchs_ranges_between_the_profilers_start_and_stop(result_of):
+    result = result_of("marked")
+    assert list(result.launches.values()) == [20, 20]
+    assert result.main["launches_while_paused"] > 0
+    assert result.json["marks"] == [{"name": "stepped", "domain": None, "calls": 20}]
+    for name in ("forward", "backward"):
+        assert (result.ranges[name]["calls"], result.ranges[name]["kernel_launches"]) == (20, 20)
+    in_ranges_ns = sum(row["device_ns"] for row in result.ranges.values())
+    in_kernels_ns = sum(kernel["total_ns"] for kernel in result.json["kernels"])
+    assert in_ranges_ns == pytest.approx(in_kernels_ns, rel=0.02)
+
+
+def test_counters_of_pytorchs_kernels(result_of):
+    result = result_of("marked-counters")
+    assert result.process.stdout == result_of("marked").process.stdout
+    assert [kernel["counters"]["limit"] for kernel in result.json["kernels"]] == ["tensor"] * 2
+
+
+def test_pageable_memory_gets_its_hint_and_pinned_none(result_of):
+    assert result_of("pageable").hint("pageable-transfer")["cause"] == "host-to-device"
+    assert result_of("pageable-fixed").hint("pageable-transfer") is None
