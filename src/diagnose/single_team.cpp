@@ -59,10 +59,12 @@ std::vector<Finding> find_single_teams(const model::Run& run) {
       site.absorb({&process, runs.stack, runs.runs, runs.kernel_ns});
       site.has_more_teams |= runs.most_teams != 1;
     }
+    const uint64_t working_ns =
+        process.profile.working_ns > 0 ? process.profile.working_ns : process.duration_ns;
     for (const auto& [key, site] : sites) {
       if (!site.has_more_teams &&
-          site.kernel_ns >= std::max({kMinTotalNs, process.duration_ns / kRunShareDivisor,
-                                      site.runs * kMinEachNs})) {
+          site.kernel_ns >=
+              std::max({kMinTotalNs, working_ns / kRunShareDivisor, site.runs * kMinEachNs})) {
         merger.add(key, site);
       }
     }

@@ -13,6 +13,7 @@ namespace gpuwhy::format {
 constexpr bool names_kernel(std::string_view given, std::string_view kernel) {
   constexpr std::string_view kUnnamed = "(anonymous namespace)::";
   if (given.starts_with("void ")) given.remove_prefix(given.find(' ') + 1);
+  if (given.ends_with("...")) given.remove_suffix(3);  // as a table has cut it
   while (!given.empty()) {
     if (given.starts_with(kUnnamed)) given.remove_prefix(kUnnamed.size());
     const size_t size = std::min(given.find_first_of(":<("), given.size());
@@ -27,10 +28,10 @@ constexpr bool names_kernel(std::string_view given, std::string_view kernel) {
 }
 
 constexpr bool is_chosen_kernel(std::string_view choice, std::string_view kernel) {
-  if (choice == kEveryKernel) return true;
   while (!choice.empty()) {
     const size_t size = std::min(choice.find('\n'), choice.size());
-    if (names_kernel({choice.data(), size}, kernel)) return true;
+    const std::string_view name(choice.data(), size);
+    if (name == kEveryKernel || names_kernel(name, kernel)) return true;
     choice.remove_prefix(std::min(size + 1, choice.size()));
   }
   return false;

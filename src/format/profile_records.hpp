@@ -108,9 +108,9 @@ inline constexpr std::string_view kOldHeaders = "old-headers";
 struct Counters {
   static constexpr uint8_t kTag = 50;
   static constexpr uint32_t kWhole = 1'000'000;
-  uint64_t launch = 0;   // from 1, among that kernel's launches of about that size
-  uint64_t cost_ns = 0;  // by which reading them held the program up
-  uint64_t duration_ns = 0;
+  uint64_t launch = 0;        // from 1, among that kernel's launches of about that size
+  uint64_t cost_ns = 0;       // by which reading them held the program up
+  uint64_t duration_ns = 0;   // 0 if the reading failed
   uint64_t memory_bytes = 0;  // read and written
   std::array<uint32_t, kGauges> shares{};
   static void fields(auto& r, auto& io) {

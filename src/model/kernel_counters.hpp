@@ -15,7 +15,9 @@ class KernelCounters {
  public:
   // Readings thin out as launches go on, so each counts for the time of those that it stands for.
   void add(const format::Counters& reading) {
-    const auto launches = static_cast<double>(reading.launch);
+    constexpr uint64_t kReadOneByOne = 3;
+    const auto launches =
+        static_cast<double>(reading.launch <= kReadOneByOne ? 1 : 3 * reading.launch);
     const double ns = launches * static_cast<double>(reading.duration_ns);
     if (ns == 0) return;
     ++readings_;

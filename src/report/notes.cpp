@@ -179,6 +179,15 @@ void note_view(const model::Run& run, const std::vector<diagnose::Finding>& find
   }
 }
 
+// Only there is a part of it spelt the same once it is mangled.
+std::string_view before_arguments(std::string_view name) {
+  constexpr std::string_view kUnnamed = "(anonymous namespace)";
+  const size_t unnamed = name.substr(0, name.find('<')).rfind(kUnnamed);
+  return name.substr(
+      0,
+      name.find_first_of("<(", unnamed != std::string_view::npos ? unnamed + kUnnamed.size() : 0));
+}
+
 void note_counters(const model::Run& run, Notes& notes) {
   std::set<std::string_view> unmatched;
   for (const Process& process : run.processes) {
@@ -195,9 +204,10 @@ void note_counters(const model::Run& run, Notes& notes) {
     for (const model::Work& work : process.work) {
       if (work.kind != model::CommandKind::kKernel || work.api != "cuda") continue;
       has_cuda = true;
-      std::erase_if(unmatched,
-                    [&](auto name) { return format::is_chosen_kernel(name, work.name); });
-      if (work.is_shown && format::is_chosen_kernel(process.counted, work.name)) {
+      std::erase_if(unmatched, [&](auto name) {
+        return format::is_chosen_kernel(name, before_arguments(work.name));
+      });
+      if (work.is_shown && format::is_chosen_kernel(process.counted, before_arguments(work.name))) {
         is_read[work.name] |= work.counters.readings() > 0;
       }
     }
@@ -219,10 +229,10 @@ void note_counters(const model::Run& run, Notes& notes) {
         count_text(unread, "kernel")));
   }
   if (cost_ns > 0) {
-    notes.push_back(
-        fmt::format("Reading counters held the program up for {}, which shows as an idle "
-                    "device. For hints about time, run without --counters.",
-                    diagnose::time_text(cost_ns)));
+    notes.push_back(fmt::format(
+        "Reading counters held the program up for {}, which shows as an idle device and in the "
+        "time of ranges. For those, and for hints about time, run without --counters.",
+        diagnose::time_text(cost_ns)));
   }
 }
 

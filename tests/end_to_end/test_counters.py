@@ -20,16 +20,17 @@ class TestOnCuda:
         result = trace(PROGRAM, "leak", flags=("--counters", "--timing", timing))
         (kernel,) = result.json["kernels"]
         assert (kernel["timed_calls"], kernel["total_ns"]) == (timed, timed * 1000)
-        assert kernel["counters"]["launches_read"] == len([1, 4, 16, 64])
+        assert kernel["counters"]["launches_read"] == len([1, 2, 3, 4, 17, 66])
         assert kernel["counters"]["memory_bytes_per_second"] == 1e9
         assert "It uses 90% of device memory's" in result.process.stderr
 
     def test_none_is_read_while_paused(self):
         (kernel,) = trace(PROGRAM, "part", flags=("--counters", "--start-paused")).json["kernels"]
-        assert kernel["counters"]["launches_read"] == len([1, 4, 16])
+        assert kernel["counters"]["launches_read"] == len([1, 2, 3, 4, 17])
 
     @pytest.mark.parametrize(
-        ("name", "is_read"), [("wor", True), ("void work(float*)", True), ("rest", False)]
+        ("name", "is_read"),
+        [("wor...", True), ("void work(float*)", True), ("rest", False), ("float", False)],
     )
     def test_a_chosen_kernel(self, name, is_read):
         cupti = f"GPUWHY_CUPTI={PROGRAMS}/toolkit/lib64/libcupti.so"

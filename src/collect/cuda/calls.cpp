@@ -51,6 +51,8 @@ constexpr std::array kFamilies = {
     Family{"ProfilerSt", Role::kQuery},
     Family{"ModuleLoad", Role::kBuild},
     Family{"LibraryLoad", Role::kBuild},
+    Family{"LinkAdd", Role::kBuild},
+    Family{"LinkComplete", Role::kBuild},
     Family{"Launch", Role::kEnqueue},
     Family{"GraphLaunch", Role::kEnqueue},
     Family{"Memcpy", Role::kEnqueue},

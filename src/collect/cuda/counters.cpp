@@ -1,5 +1,6 @@
 #include "collect/cuda/counters.hpp"
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <mutex>
@@ -15,9 +16,11 @@
 namespace gpuwhy::collect::cuda {
 namespace {
 
+GPUWHY_DRIVER(cuCtxSynchronize);
+
 constexpr uint64_t kStride = 4;
-// The hardware may be busy for a moment with another rank's reading, and is else refused for good.
-constexpr uint32_t kMostRefusals = 3;
+// The hardware may be busy for a while with another program's reading. Each wait is twice the last.
+constexpr uint64_t kFirstRetryNs = 10'000'000;
 
 struct Tally {
   uint64_t key;
@@ -30,14 +33,18 @@ constinit SpinLock g_tallies_lock;
 
 // Held from the entry of a launch to its exit, so nothing waits for it.
 constinit SpinLock g_reading;
-constinit std::atomic<uint32_t> g_refusals{0};
+constinit std::atomic<uint64_t> g_not_before_ns{0};
+constinit uint64_t g_retry_ns = kFirstRetryNs;
+constinit bool g_started = false;
+constinit Tally* g_tally = nullptr;
 constinit uint64_t g_start_ns = 0;
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t t_launch = 0;
 
 // These wait for other devices' kernels, which the same thread may have yet to launch.
 bool is_collective(std::string_view name) {
-  return name.find("nccl") != std::string_view::npos ||
-         name.find("nvshmem") != std::string_view::npos;
+  const auto libraries = {"ncclDevKernel", "ncclKernel", "ncclSymk", "nvshmem"};
+  return std::any_of(libraries.begin(), libraries.end(),
+                     [&](const char* mark) { return name.find(mark) != std::string_view::npos; });
 }
 
 // Gives the launch's number if it is to be read, and then holds g_reading. One that is due and
@@ -49,10 +56,17 @@ uint64_t take_turn(uint64_t key) {
     if (tally.key != key && tally.key != 0) continue;
     tally.key = key;
     if (++tally.launches < tally.next_read || !g_reading.try_lock()) return 0;
-    tally.next_read = tally.launches * kStride;
+    g_tally = &tally;
     return tally.launches;
   }
   return 0;
+}
+
+// A kernel may cycle through a few workloads. So the first readings come close together, and each
+// later one at the next place in any cycle of 2, 3, 4 or 6.
+uint64_t next_read_after(uint64_t launch) {
+  constexpr uint64_t kCycle = 12;
+  return launch < kStride ? launch + 1 : launch + (kStride - 1) * launch / kCycle * kCycle + 1;
 }
 
 }  // namespace
@@ -60,7 +74,7 @@ uint64_t take_turn(uint64_t key) {
 void start_counting(const Call& call, uint64_t threads) {
   const char* name = call.kernel_name();
   // The wait for the device would spoil a capture.
-  if (name == nullptr || g_refusals >= kMostRefusals || !is_collecting() ||
+  if (name == nullptr || now_ns() < g_not_before_ns || !is_collecting() ||
       is_any_stream_captured() || is_collective(name) ||
       !format::is_chosen_kernel(settings().counted, name)) {
     return;
@@ -69,29 +83,30 @@ void start_counting(const Call& call, uint64_t threads) {
   if (device == Handle::kNone) return;
   t_launch = take_turn(format::address_of(kernel_id_of(name)) ^ std::bit_width(threads));
   if (t_launch == 0) return;
-  g_start_ns = now_ns();
   const OwnCalls own;
+  driver_cuCtxSynchronize();  // the earlier work is not the reading's cost
+  g_start_ns = now_ns();
   suspend_timing();
-  if (start_range(call.cuda_context(), static_cast<CUdevice>(format::address_of(device) - 1))) {
-    g_refusals = 0;
-    return;
+  g_started =
+      start_range(call.cuda_context(), static_cast<CUdevice>(format::address_of(device) - 1));
+  if (g_started) {
+    g_retry_ns = kFirstRetryNs;
+    const std::lock_guard lock(g_tallies_lock);
+    g_tally->next_read = next_read_after(t_launch);
+  } else {
+    g_not_before_ns = now_ns() + std::exchange(g_retry_ns, 2 * g_retry_ns);
+    resume_timing();
   }
-  ++g_refusals;
-  t_launch = 0;
-  resume_timing();
-  g_reading.unlock();
 }
 
 std::optional<format::Counters> finish_counting() {
   if (t_launch == 0) return std::nullopt;
   const OwnCalls own;
-  std::optional<format::Counters> counters = finish_range();
-  if (counters) {
-    const uint64_t elapsed_ns = now_ns() - g_start_ns;
-    counters->launch = t_launch;
-    counters->cost_ns = elapsed_ns - std::min(elapsed_ns, counters->duration_ns);
-  }
-  t_launch = 0;
+  format::Counters counters =
+      (g_started ? finish_range() : std::nullopt).value_or(format::Counters{});
+  const uint64_t elapsed_ns = now_ns() - g_start_ns;
+  counters.launch = std::exchange(t_launch, 0);
+  counters.cost_ns = elapsed_ns - std::min(elapsed_ns, counters.duration_ns);
   resume_timing();
   g_reading.unlock();
   return counters;

@@ -25,11 +25,15 @@ void before_extended_launch(const Call& call) {
   if (p.config != nullptr) launching(call, p.f, *p.config);
 }
 
+bool gives_time(const format::Counters& counters) {
+  return counters.duration_ns > 0 && settings().timing != format::TimingMode::kOff;
+}
+
 // The counters give the launch its duration. It is placed as late as it can have run.
 void append_counters(Recorder& recorder, const Call& call, Handle kernel,
                      const format::Counters& counters) {
   recorder.append(counters);
-  if (settings().timing == format::TimingMode::kOff) return;
+  if (!gives_time(counters)) return;
   recorder.append(format::Timing{call.number(), format::CommandKind::kKernel, kernel, 0,
                                  format::clock_ns(CLOCK_REALTIME) - counters.duration_ns,
                                  counters.duration_ns});
@@ -54,7 +58,7 @@ void launched(const Call& call, CUfunction function, const auto& shape, void** a
   call.record([&](Recorder& recorder) {
     recorder.append(format::StreamCommand{
         .number = call.number(),
-        .timed = call.is_timed() || (counters && settings().timing != format::TimingMode::kOff),
+        .timed = call.is_timed() || (counters && gives_time(*counters)),
         .stack = recorder.stack(Variety::kMany),
         .stream = handle_of(stream),
         .operation = {.kind = format::CommandKind::kKernel,

@@ -37,8 +37,8 @@ constexpr std::array kParts = {
          "Only less arithmetic or a narrower type will speed it up."},
     Part{Gauge::kFloat64, "compute", "fp64", "the double-precision units",
          "Use float where it will do: a constant such as 0.5 is a double, and 0.5f is not."},
-    Part{Gauge::kFloat32, "compute", "fp32", "the single-precision units",
-         "Do less arithmetic, or give it to the tensor cores."},
+    Part{Gauge::kFloat32, "compute", "fp32", "the units for single precision and integer products",
+         "Do less arithmetic, or give products of matrices to the tensor cores."},
     Part{Gauge::kLoadStore, "compute", "load-store", "the multiprocessors' load and store units",
          "Do more with each value that is loaded: keep it in a register, and let each thread make "
          "several results."},

@@ -14,7 +14,7 @@ namespace {
 
 NoticeText explain_no_counters(const std::string& who, const std::string& text) {
   const auto because = [&](const std::string& reason, const char* fix) {
-    return NoticeText{fmt::format("Hardware counters could not be read in {}: {}.", who, reason),
+    return NoticeText{fmt::format("A reading of hardware counters failed in {}: {}.", who, reason),
                       fix};
   };
   if (text == format::kOldHeaders) {
