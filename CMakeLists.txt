@@ -3,6 +3,7 @@ project(gpuwhy VERSION 0.1.0 LANGUAGES C CXX)
 
 option(GPUWHY_BUILD_TESTS "Build the tests and benchmarks" ON)
 option(GPUWHY_CUDA "Build the CUDA collector, if the headers of a CUDA toolkit are found" ON)
+option(GPUWHY_WEB "Build the web interface, if npm is found" ON)
 option(GPUWHY_WERROR "Treat warnings as errors" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -26,9 +27,12 @@ find_package(Threads REQUIRED)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 pkg_check_modules(dw REQUIRED IMPORTED_TARGET libdw libelf)
 pkg_check_modules(xxhash REQUIRED libxxhash)
+pkg_check_modules(sqlite REQUIRED IMPORTED_TARGET sqlite3)
+find_path(GPUWHY_PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp REQUIRED)
 find_path(GPUWHY_LEVEL_ZERO_INCLUDE_DIR level_zero/layers/zel_tracing_api.h REQUIRED)
 
 include(cmake/cuda.cmake)
+include(cmake/web.cmake)
 
 add_library(gpuwhy_options INTERFACE)
 target_include_directories(gpuwhy_options INTERFACE src)

@@ -1,7 +1,8 @@
-add_executable(gpuwhy console.cpp explain.cpp inspect.cpp main.cpp report.cpp run.cpp steer.cpp)
+add_executable(gpuwhy
+  console.cpp explain.cpp export.cpp inspect.cpp main.cpp report.cpp run.cpp serve.cpp steer.cpp)
 target_link_libraries(gpuwhy PRIVATE gpuwhy_launch gpuwhy_report CLI11::CLI11)
 target_compile_definitions(gpuwhy PRIVATE GPUWHY_COLLECTORS="${GPUWHY_COLLECTORS}"
-  GPUWHY_HAS_CUDA=$<BOOL:${GPUWHY_CUDA_INCLUDES}>)
+  GPUWHY_PRIVATE_DIR="${GPUWHY_PRIVATE_DIR}" GPUWHY_HAS_CUDA=$<BOOL:${GPUWHY_CUDA_INCLUDES}>)
 add_dependencies(gpuwhy gpuwhy_collector)
 # An old-style RPATH also serves the libraries that bundled libraries need, and wins over the
 # LD_LIBRARY_PATH that a user has set for the traced program.

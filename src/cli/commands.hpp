@@ -7,6 +7,7 @@
 
 #include "launch/environment.hpp"
 #include "report/formats.hpp"
+#include "serve/options.hpp"
 
 namespace gpuwhy::cli {
 
@@ -39,6 +40,18 @@ struct ReportOptions {
   FailOn fail_on;
 };
 int show_report(const ReportOptions& options);
+
+struct ExportOptions {
+  enum Target : uint8_t { kPerfetto, kSqlite };
+  std::vector<std::string> folders;
+  Target target{};
+  std::string output;
+  bool force = false;
+};
+int export_run(const ExportOptions& options);
+
+// It returns only if it fails.
+int start_server(const serve::Options& options);
 
 struct InspectOptions {
   std::vector<std::string> paths;

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
+#include <set>
 
 #include "format/error.hpp"
 #include "format/system.hpp"
@@ -49,6 +50,22 @@ void print(std::string_view text) {
   if (fwrite(text.data(), 1, text.size(), stdout) != text.size() || fflush(stdout) != 0) {
     throw Error(fmt::format("cannot write the output: {}", strerror(errno)));
   }
+}
+
+std::vector<model::ResultFolder> open_folders(const std::vector<std::string>& paths) {
+  if (paths.empty()) return {model::ResultFolder::open_newest_in(".")};
+  std::vector<model::ResultFolder> folders;
+  std::set<std::filesystem::path> seen;
+  for (const std::string& path : paths) {
+    auto folder = model::ResultFolder::open(path);
+    if (seen.insert(std::filesystem::canonical(path)).second) folders.push_back(std::move(folder));
+  }
+  return folders;
+}
+
+void with_progress(const std::function<void(const model::ProgressCallback&)>& work) {
+  ProgressLine line;
+  work([&](double share) { line.show(share); });
 }
 
 model::Run load_with_progress(const std::vector<model::ResultFolder>& folders, model::View view) {

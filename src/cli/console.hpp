@@ -15,7 +15,11 @@ void tell(std::string_view message);
 // Throws Error if stdout cannot take it.
 void print(std::string_view text);
 
-// Shows progress on stderr, if that is a terminal and the analysis is slow.
+// With no path, the newest result here. A folder that is named twice counts once.
+std::vector<model::ResultFolder> open_folders(const std::vector<std::string>& paths);
+
+// These show progress on stderr, if that is a terminal and the analysis is slow.
+void with_progress(const std::function<void(const model::ProgressCallback&)>& work);
 model::Run load_with_progress(const std::vector<model::ResultFolder>& folders,
                               model::View view = {});
 

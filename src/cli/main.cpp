@@ -128,7 +128,8 @@ CLI::App* add_report(CLI::App& app, ReportOptions& options) {
   CLI::App* command = app.add_subcommand("report", "Print a saved result");
   command->add_option("DIR", options.folders, "Results to merge (default: the newest one here)")
       ->type_name("");
-  add_choice(*command, "--format", options.format, {"text", "json", "csv"}, "(default: text)");
+  add_choice(*command, "--format", options.format, {"text", "json", "csv", "html"},
+             "(default: text)");
   command->add_flag("--all", options.all, "Show every row and whole stacks in the text");
   command->add_flag("--trace", options.trace,
                     "List every device command in order, and nothing else");
@@ -137,6 +138,44 @@ CLI::App* add_report(CLI::App& app, ReportOptions& options) {
       ->type_name("NAME");
   add_iteration(*command, options.iteration);
   add_fail_on(*command, options.fail_on);
+  return command;
+}
+
+CLI::App* add_export(CLI::App& app, ExportOptions& options) {
+  CLI::App* command = app.add_subcommand("export", "Write a result for Perfetto or SQLite");
+  command->add_option("DIR", options.folders, "Results to merge (default: the newest one here)")
+      ->type_name("");
+  add_choice(*command, "--to", options.target, {"perfetto", "sqlite"}, "");
+  command->get_option("--to")->required();
+  command->add_option("-o,--output", options.output)->required()->type_name("FILE");
+  command->add_flag("--force", options.force, "Replace that file if it exists");
+  return command;
+}
+
+CLI::App* add_serve(CLI::App& app, serve::Options& options) {
+  CLI::App* command = app.add_subcommand("serve", "Show the results here in a browser");
+  command->add_option("--web-port", options.port, "(default: a free one)")
+      ->check(CLI::Range(0, 65535).description(""))
+      ->type_name("PORT");
+  command
+      ->add_option("--data-directory", options.directory, "Where the results are (default: here)")
+      ->type_name("DIR");
+  command->add_flag("--allow-remote-access", options.remote, "Listen on more than loopback");
+  command->add_option("--base-url", options.base_url, "The address under which a proxy shows it")
+      ->type_name("URL");
+  command->add_flag("--enable-server-profiling", options.profiling,
+                    "Let the browser start programs on this machine");
+  command->add_flag("--log-to-console", options.log, "Print each request on stderr");
+  CLI::Option* http = command->add_flag("--http", options.http, "Use no TLS, on loopback only")
+                          ->excludes("--allow-remote-access");
+  CLI::Option* certificate =
+      command->add_option("--certificate", options.certificate, "In PEM (default: it makes one)")
+          ->type_name("FILE")
+          ->excludes(http);
+  command->add_option("--key", options.key, "Its key, if that is in another file")
+      ->type_name("FILE")
+      ->needs(certificate);
+  command->add_flag("--new-url", options.new_url, "Print a new one-time URL of a running server");
   return command;
 }
 
@@ -175,10 +214,14 @@ int dispatch(Arguments arguments, int& failure_status) {
   app.require_subcommand(0, 1);
   RunOptions run_options;
   ReportOptions report_options;
+  ExportOptions export_options;
+  serve::Options serve_options;
   InspectOptions inspect_options;
   std::string id;
   const CLI::App* run_command = add_run(app, run_options);
   const CLI::App* report_command = add_report(app, report_options);
+  const CLI::App* export_command = add_export(app, export_options);
+  const CLI::App* serve_command = add_serve(app, serve_options);
   const CLI::App* inspect_command = add_inspect(app, inspect_options);
   std::string live_folder;
   const CLI::App* pause_command =
@@ -215,6 +258,8 @@ int dispatch(Arguments arguments, int& failure_status) {
   }
 
   if (*report_command) return show_report(report_options);
+  if (*export_command) return export_run(export_options);
+  if (*serve_command) return start_server(serve_options);
   if (*inspect_command) return inspect(inspect_options);
   if (*pause_command) return steer(live_folder, format::Collection::kPaused);
   if (*resume_command) return steer(live_folder, format::Collection::kOn);

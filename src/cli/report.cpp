@@ -1,26 +1,13 @@
 #include <unistd.h>
 
-#include <set>
-
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "report/formats.hpp"
+#include "report/html.hpp"
 #include "report/trace.hpp"
 
 namespace gpuwhy::cli {
 namespace {
-
-// A folder that is named twice counts once.
-std::vector<model::ResultFolder> open_folders(const std::vector<std::string>& paths) {
-  if (paths.empty()) return {model::ResultFolder::open_newest_in(".")};
-  std::vector<model::ResultFolder> folders;
-  std::set<std::filesystem::path> seen;
-  for (const std::string& path : paths) {
-    auto folder = model::ResultFolder::open(path);
-    if (seen.insert(std::filesystem::canonical(path)).second) folders.push_back(std::move(folder));
-  }
-  return folders;
-}
 
 void check_ranges(const model::Run& run, const ReportOptions& options) {
   for (const std::string& name : {options.range, options.iteration}) {
@@ -30,6 +17,9 @@ void check_ranges(const model::Run& run, const ReportOptions& options) {
 }
 
 int list_commands(const ReportOptions& options) {
+  if (options.format == Format::kHtml) {
+    throw Error("--trace comes as text, json or csv; for a timeline, use gpuwhy serve");
+  }
   report::TraceWriter writer(options.format, print);
   const model::Run traced =
       model::load_run(open_folders(options.folders),
@@ -57,6 +47,7 @@ int show_report(const ReportOptions& options) {
       break;
     case Format::kJson: print(report::to_json(summary)); break;
     case Format::kCsv: print(report::to_csv(summary)); break;
+    case Format::kHtml: print(report::to_html(summary)); break;
   }
   return should_fail(options.fail_on, summary.findings) ? kFindingStatus : 0;
 }

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <variant>
 #include <vector>
@@ -23,6 +24,7 @@ using Value = std::variant<std::nullptr_t, uint64_t, double, bool, std::string>;
 struct Plot {
   std::string label;
   std::vector<double> values;
+  std::string_view unit = "bytes";  // or "count", or "ns"
 };
 
 // Another place in the program that the finding is about.

@@ -65,7 +65,7 @@ bool is_one_job(const model::Run& run) {
 }
 
 Plot plot_of(const std::vector<Load>& loads) {
-  Plot plot{"kernel time by rank", std::vector<double>(std::min(loads.size(), kMostBars))};
+  Plot plot{"kernel time by rank", std::vector<double>(std::min(loads.size(), kMostBars)), "ns"};
   for (size_t i = 0; i < loads.size(); ++i) {
     double& bar = plot.values[i * plot.values.size() / loads.size()];
     bar = std::max(bar, loads[i].kernel_ns);

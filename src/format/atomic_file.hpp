@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <string_view>
 
 #include "format/system.hpp"
 
@@ -18,6 +19,15 @@ class AtomicFile {
   ~AtomicFile();
 
   void write_at(uint64_t offset, const void* data, size_t bytes);
+  void append(std::string_view bytes) {
+    write_at(appended_bytes_, bytes.data(), bytes.size());
+    appended_bytes_ += bytes.size();
+  }
+  [[nodiscard]] uint64_t appended_bytes() const { return appended_bytes_; }
+  // The errno of the first failure so far, or 0.
+  [[nodiscard]] int error() const { return error_; }
+  // For a library that writes by name.
+  [[nodiscard]] const std::filesystem::path& temporary_path() const { return temporary_; }
   // False, with errno set, if this or any write failed.
   bool commit();
   // The same, but it fails with EEXIST if the name is taken.
@@ -30,6 +40,7 @@ class AtomicFile {
   std::filesystem::path temporary_;
   Descriptor file_;
   int error_ = 0;
+  uint64_t appended_bytes_ = 0;
 };
 
 }  // namespace gpuwhy::format

@@ -138,6 +138,7 @@ struct Failure {
   ObjectKind product{};
   StackId stack{};
   uint64_t calls = 0;
+  uint64_t first_ns = 0;
 
   // A call that failed for want of what an earlier one should have made is an echo of that one.
   bool is_echo = false;

@@ -55,7 +55,7 @@ Caller ProcessBuilder::caller_at(format::StackSlot slot) {
 
 void ProcessBuilder::add(const format::Thread& record) {
   lane_->thread = record.tid;
-  scope_.end_thread(lane_index_, time_ns_);
+  scope_.start_thread(lane_index_, record.tid, time_ns_);
   pace_.end_thread(lane_index_);
 }
 
@@ -182,12 +182,21 @@ void ProcessBuilder::add(const format::Call& record) {
     function.shown_calls += record.continued ? 0 : 1;
     function.shown_ns += own_ns;
   }
+  if (record.continued) {
+    calls_.extend(lane_index_, time_ns_);
+  } else if (calls_.is_wanted()) {
+    calls_.add(lane_index_,
+               {process_, caller.start_ns(), time_ns_, lane_->thread,
+                static_cast<uint32_t>(lane_->function), false},
+               caller.is_shown());
+  }
   // A wait that a runtime records in parts began with the first.
   if (record.continued && function.role == Role::kWait) lane_->call_ns += earlier_ns;
 }
 
 void ProcessBuilder::add(const format::Failure& record) {
   ++last_function().failed;
+  calls_.fail(lane_index_);
   last_function().shown_failed += scope_.context_of(lane_index_) != ContextId::kOutOfView ? 1 : 0;
   if (last_function().role == Role::kBuild && record.kind != ErrorKind::kOutOfMemory &&
       constructs_.note_failed_build(lane_index_)) {
@@ -354,6 +363,7 @@ Process ProcessBuilder::finish() {
   constructs_.finish(std::min(time_ns_, exit_ns_));
   failures_.finish();
   scope_.finish(time_ns_);
+  calls_.finish();
   log_.finish();
   pace_.finish();
   uploads_.finish();

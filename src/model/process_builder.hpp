@@ -8,6 +8,7 @@
 
 #include "format/reader.hpp"
 #include "model/process.hpp"
+#include "model/track/call_trace.hpp"
 #include "model/track/constructs.hpp"
 #include "model/track/pace.hpp"
 #include "model/track/queues.hpp"
@@ -122,6 +123,7 @@ class ProcessBuilder {
   Timeline timeline_{process_.profile};
   Scope scope_{process_, view_, timeline_};
   CommandTrace trace_{process_, stacks_, view_, scope_};
+  CallTrace calls_{view_};
   HostMemory host_{process_};
   DeviceLines lines_{stacks_};
   Objects objects_{process_, lines_};

@@ -37,11 +37,33 @@ struct TracedCommand {
   std::vector<std::string> ranges;
 };
 
+struct TracedCall {
+  const Process& process;
+  uint64_t start_ns;
+  uint64_t end_ns;
+  uint32_t thread;
+  uint32_t function;  // among the process's, as far as it has been read
+  bool failed;
+};
+
+// One run of a range, or a mark.
+struct TracedRange {
+  const Process& process;
+  uint64_t start_ns;
+  uint64_t end_ns;
+  uint32_t thread;
+  uint32_t range;
+  std::optional<uint32_t> depth;  // none for one that is not nested in its thread's
+};
+
 // How to read a run. A range is given as NAME, or as NAME@DOMAIN.
 struct View {
   std::string range;
   std::string iteration;
   std::function<void(const TracedCommand&)> on_command;  // in the order of their enqueues
+  // These two come as they end.
+  std::function<void(const TracedCall&)> on_call;
+  std::function<void(const TracedRange&)> on_range;
 };
 
 struct Range {

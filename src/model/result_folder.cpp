@@ -22,7 +22,6 @@ namespace {
 namespace fs = std::filesystem;
 using nlohmann::json;
 
-constexpr const char* kManifestName = "gpuwhy.json";
 constexpr const char* kSymbolsName = "symbols.json.zst";
 constexpr const char* kMachineName = "machine.json";
 constexpr std::string_view kDefaultPrefix = "gpuwhy-";

@@ -15,6 +15,8 @@
 
 namespace gpuwhy::model {
 
+inline constexpr const char* kManifestName = "gpuwhy.json";
+
 struct Manifest {
   std::vector<std::string> command;
   std::string host;

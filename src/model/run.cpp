@@ -214,14 +214,23 @@ void pack_recordings(const ResultFolder& folder) {
   pack(recordings, progress);
 }
 
-Run load_run(const std::vector<ResultFolder>& folders, View view,
-             const ProgressCallback& on_progress) {
+uint64_t start_unix_ns_of(const std::vector<ResultFolder>& folders) {
   uint64_t start_unix_ns = UINT64_MAX;
   for (const auto& folder : folders) {
     start_unix_ns = std::min(start_unix_ns, folder.manifest().start_unix_ns);
+  }
+  return start_unix_ns;
+}
+
+Run load_run(const std::vector<ResultFolder>& folders, View view,
+             const ProgressCallback& on_progress) {
+  const uint64_t start_unix_ns = start_unix_ns_of(folders);
+  for (const auto& folder : folders) {
     if (view.iteration.empty()) view.iteration = folder.manifest().iteration;
   }
-  Run run{.stacks = StackTable(SymbolStore(start_unix_ns)), .view = std::move(view)};
+  Run run{.stacks = StackTable(SymbolStore(start_unix_ns)),
+          .view = std::move(view),
+          .start_unix_ns = start_unix_ns};
   std::vector<ResultFolder> parts = folders;
   for (const ResultFolder& folder : folders) {
     const auto ranks = folder.ranks(run.unreadable_recordings);

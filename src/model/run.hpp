@@ -22,6 +22,7 @@ struct Run {
   std::vector<Process> processes;
   StackTable stacks;
   View view;
+  uint64_t start_unix_ns = 0;
   std::vector<Machine> machines;  // saved only where they bear on a finding
   // What Clang built for the host alone, and so may have run with no call to see.
   std::map<ModuleId, std::vector<StackId>> host_only_regions;
@@ -33,7 +34,13 @@ struct Run {
   // Its own if that was saved, else that of another host of the run, else null.
   [[nodiscard]] const Machine* machine_of(const Process& process) const;
   [[nodiscard]] bool has_launches() const;
+  [[nodiscard]] uint64_t start_ns_of(const Process& process) const {
+    return process.start_unix_ns - std::min(process.start_unix_ns, start_unix_ns);
+  }
 };
+
+// When the first of them was started, which is the zero of a timeline.
+uint64_t start_unix_ns_of(const std::vector<ResultFolder>& folders);
 
 // Called with the share of the work that is done, from 0 to 1.
 using ProgressCallback = std::function<void(double)>;

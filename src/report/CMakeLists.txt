@@ -11,16 +11,25 @@ file(CONFIGURE OUTPUT manual_pages.inc CONTENT "@sources@" @ONLY)
 
 add_library(gpuwhy_report STATIC
   csv.cpp
+  events.cpp
   headline.cpp
+  html.cpp
   inspection.cpp
   json.cpp
+  lanes.cpp
   manual.cpp
   notes.cpp
   page.cpp
+  perfetto.cpp
+  sqlite.cpp
   summary.cpp
   terminal.cpp
   text.cpp
   text_finding.cpp
-  trace.cpp)
+  trace.cpp
+  views.cpp)
 target_include_directories(gpuwhy_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(gpuwhy_report PUBLIC gpuwhy_diagnose)
+target_link_libraries(gpuwhy_report PUBLIC gpuwhy_diagnose PRIVATE PkgConfig::sqlite)
+add_dependencies(gpuwhy_report gpuwhy_web)
+set_source_files_properties(html.cpp PROPERTIES
+  COMPILE_OPTIONS -Wa,-I${GPUWHY_WEB_DIR} OBJECT_DEPENDS "${GPUWHY_WEB_FILES}")

@@ -7,7 +7,7 @@
 
 namespace gpuwhy::report {
 
-enum class Format : uint8_t { kText, kJson, kCsv };
+enum class Format : uint8_t { kText, kJson, kCsv, kHtml };
 
 struct TextOptions {
   Terminal terminal;

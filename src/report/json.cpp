@@ -3,7 +3,7 @@
 #include "diagnose/support/pools.hpp"
 #include "diagnose/support/process_tree.hpp"
 #include "report/formats.hpp"
-#include "report/json_parts.hpp"
+#include "report/views.hpp"
 
 namespace gpuwhy::report {
 namespace {
@@ -278,8 +278,10 @@ Json result_json(const model::Run::Result& result) {
 
 }  // namespace
 
-std::string to_json(const Summary& summary) {
-  const Json json = {
+std::string to_json(const Summary& summary) { return text_of(json_of(summary)); }
+
+Json json_of(const Summary& summary) {
+  return {
       {"schema", kSchema},
       {"results", array_of(summary.run.results, result_json)},
       {"processes", array_of(summary.run.processes,
@@ -296,7 +298,6 @@ std::string to_json(const Summary& summary) {
       {"findings", array_of(summary.findings,
                             [&](const auto& f) { return finding_json(f, summary.run.stacks); })},
       {"notes", summary.notes}};
-  return text_of(json);
 }
 
 }  // namespace gpuwhy::report

@@ -106,7 +106,7 @@ void TraceWriter::add(const TracedCommand& command) {
   switch (format_) {
     case Format::kText: add_text(command); break;
     case Format::kJson: unprinted_ += (rows_ > 0 ? ",\n" : "\n") + json_row(command); break;
-    case Format::kCsv: unprinted_ += csv_row(command); break;
+    default: unprinted_ += csv_row(command); break;
   }
   ++rows_;
   if (unprinted_.size() >= kPrintBytes) print_(std::exchange(unprinted_, {}));

@@ -1,4 +1,4 @@
-foreach(name counts_signals endings errors every_device host_memory loads_opencl objects tour uploads)
+foreach(name counts_signals endings endless errors every_device host_memory loads_opencl objects tour uploads)
   gpuwhy_add_traced_program(${name} ${name}.c)
 endforeach()
 gpuwhy_add_traced_program(containers containers.cpp)

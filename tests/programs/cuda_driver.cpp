@@ -58,6 +58,22 @@ void storm() {
   wait(nullptr);
 }
 
+// Each step has 100 calls and 99 commands. The last kernel is the only one of its name.
+void run_steps(long steps) {
+  CUfunction step_kernel = g_kernel;
+  CUfunction other = nullptr;
+  cuModuleGetFunction(&other, nullptr, "_Z5relaxPf");
+  for (long step = 0; step < steps; ++step) {
+    for (CUfunction kernel : {step_kernel, other, other}) {
+      g_kernel = kernel;
+      launch(33);
+    }
+    cuCtxSynchronize();
+  }
+  cuModuleGetFunction(&g_kernel, nullptr, "_Z6needlePf");
+  launch(1);
+}
+
 #define FROM_CUPTI(name) reinterpret_cast<decltype(&(name))>(dlsym(cupti, #name))
 
 // As a profiler inside the program would.
@@ -111,5 +127,6 @@ int main(int /*count*/, char** arguments) {
   if (mode == "part") profile_a_part();
   if (mode == "kill") die_of_want();
   if (mode == "storm") storm();
+  if (mode == "steps") run_steps(std::atol(arguments[2]));
   if (mode.ends_with("guest")) profile(mode == "early-guest");
 }

@@ -155,6 +155,7 @@ Finding describe_growth(const Leak& leak, const std::string& plot_label) {
   const Growth& growth = leak.growth;
   Finding finding{.cause = leak.cause, .stack = leak.holding->stack};
   finding.plots = {plot_of(plot_label, growth.points)};
+  if (!leak.holding->is_memory()) finding.plots[0].unit = "count";
   finding.evidence = {{"growth", std::string(growth.quadratic ? "quadratic" : "linear")},
                       {"iteration", std::string(!growth.range.empty()           ? "range"
                                                 : growth.commands_per_iteration ? "command-period"

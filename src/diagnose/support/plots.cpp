@@ -42,10 +42,12 @@ Plot plot_device_memory(const model::Process& process) {
 }
 
 Plot plot_pending_commands(const model::Process& process) {
-  return plot_over_time("pending commands", process,
-                        [pending = int64_t{0}](const auto& epoch) mutable {
-                          return pending += epoch.pending_change;
-                        });
+  Plot plot = plot_over_time("pending commands", process,
+                             [pending = int64_t{0}](const auto& epoch) mutable {
+                               return pending += epoch.pending_change;
+                             });
+  plot.unit = "count";
+  return plot;
 }
 
 }  // namespace gpuwhy::diagnose

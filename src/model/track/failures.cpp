@@ -53,6 +53,7 @@ void Failures::add(const format::Failure& record, const Caller& caller) {
                                  .kind = record.kind,
                                  .product = record.product,
                                  .stack = stack,
+                                 .first_ns = caller.time_ns,
                                  .is_echo = is_echo});
   }
   Failure& failure = process_.failures[group];

@@ -116,9 +116,13 @@ Scope::Open Scope::open(uint32_t lane, const Marker& record, uint64_t time_ns) {
           clock_at(time_ns),
           paused_,
           is_chosen || view_.range.empty() || includes_chosen(open_around(lane)),
-          record.kind == Marker::kPush && std::any_of(recent, pushed.end(), [&](const Open& outer) {
-            return outer.range == range;
-          })};
+          record.kind == Marker::kPush &&
+              std::any_of(recent, pushed.end(),
+                          [&](const Open& outer) { return outer.range == range; }),
+          time_ns - (record.kind == Marker::kPast ? std::min(record.id, time_ns) : 0),
+          lanes_[lane].thread,
+          record.kind == Marker::kPush ? std::optional(static_cast<uint32_t>(pushed.size()))
+                                       : std::nullopt};
 }
 
 // One that began while paused counts if collection was on for any of it.
@@ -129,6 +133,9 @@ void Scope::close(const Open& open, uint64_t time_ns) {
   if (!open.is_in_chosen || (open.began_paused && duration_ns == 0)) return;
   ++range.calls;
   range.total_ns += open.is_recursive ? 0 : duration_ns;
+  if (view_.on_range) {
+    view_.on_range({process_, open.real_start_ns, time_ns, open.thread, open.range, open.depth});
+  }
 }
 
 void Scope::pop(uint32_t lane, std::string_view domain, uint64_t time_ns) {
@@ -176,6 +183,12 @@ void Scope::add(uint32_t lane, const Marker& record, uint64_t time_ns) {
     default: break;
   }
   changed(time_ns);
+}
+
+void Scope::start_thread(uint32_t lane, uint32_t thread, uint64_t time_ns) {
+  end_thread(lane, time_ns);
+  if (lane >= lanes_.size()) lanes_.resize(lane + 1);
+  lanes_[lane].thread = thread;
 }
 
 void Scope::end_thread(uint32_t lane, uint64_t time_ns) {

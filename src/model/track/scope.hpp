@@ -18,8 +18,8 @@ class Scope {
 
   void add(const format::Steer& record, uint64_t time_ns);
   void add(uint32_t lane, const format::Marker& record, uint64_t time_ns);
-  // Its ranges end with it, and the lane goes on with another.
-  void end_thread(uint32_t lane, uint64_t time_ns);
+  // The ranges of the lane's last thread end.
+  void start_thread(uint32_t lane, uint32_t thread, uint64_t time_ns);
   void finish(uint64_t time_ns);
 
   [[nodiscard]] bool is_paused() const { return paused_; }
@@ -40,9 +40,13 @@ class Scope {
     bool began_paused = false;
     bool is_in_chosen = false;
     bool is_recursive = false;
+    uint64_t real_start_ns = 0;
+    uint32_t thread = 0;
+    std::optional<uint32_t> depth;
   };
   struct Lane {
     std::vector<Open> pushed;
+    uint32_t thread = 0;
     uint64_t version = 0;
     ContextId context{};
   };
@@ -50,6 +54,7 @@ class Scope {
   uint32_t range_for(const format::Marker& record);
   Open open(uint32_t lane, const format::Marker& record, uint64_t time_ns);
   void close(const Open& open, uint64_t time_ns);
+  void end_thread(uint32_t lane, uint64_t time_ns);
   void pop(uint32_t lane, std::string_view domain, uint64_t time_ns);
   [[nodiscard]] std::vector<uint32_t> open_around(uint32_t lane) const;
   [[nodiscard]] bool includes_chosen(const std::vector<uint32_t>& ranges) const;

@@ -1,0 +1,45 @@
+// The questions that the timeline asks of an index.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "serve/index/reader.hpp"
+
+namespace gpuwhy::serve {
+
+struct Window {
+  uint64_t start_ns = 0;
+  uint64_t end_ns = 0;
+};
+
+// An event, by its track and its place there.
+struct Place {
+  size_t track = 0;
+  uint64_t at = 0;
+};
+
+// Each event that is wider than a pixel, and one sum of the others for each pixel.
+std::vector<Node> slices_in(const Index& index, size_t track, Window window, uint32_t pixels);
+
+// By label, of the events that start in the window.
+void add_totals(const Index& index, size_t track, Window window, std::map<uint32_t, Tally>& totals);
+
+// The event that is nearest to that time, within the slack.
+std::optional<Place> event_near(const Index& index, size_t track, uint64_t time_ns,
+                                uint64_t slack_ns);
+Slice slice_at(const Index& index, Place place);
+
+// For a call, the first commands that it enqueued. For a command, that call.
+std::vector<Place> linked_events(const Index& index, Place place);
+
+struct Search {
+  std::string text;  // a part of a name or of a source line's place, in any case
+  uint64_t from_ns = 0;
+  bool backwards = false;
+};
+// The nearest that starts after that time, or before it, on any track.
+std::optional<Place> find_event(const Index& index, const Search& search);
+
+}  // namespace gpuwhy::serve

@@ -1,0 +1,274 @@
+#include "serve/runs.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <poll.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <cstring>
+#include <fstream>
+#include <utility>
+
+#include "format/system.hpp"
+#include "serve/refusal.hpp"
+
+namespace gpuwhy::serve {
+namespace {
+
+namespace fs = std::filesystem;
+using report::Json;
+using Words = std::vector<std::string>;
+
+constexpr size_t kMostRunning = 8;
+constexpr size_t kOutputKeptBytes = size_t{256} * 1024;
+constexpr size_t kMostSamples = 1024;
+constexpr int kPollMs = 100;
+
+std::vector<char*> pointers_to(Words& words) {
+  std::vector<char*> pointers;
+  for (std::string& word : words) {
+    if (word.find('\0') != std::string::npos)
+      throw Refusal(Status::kBadRequest, "it has a NUL in it");
+    pointers.push_back(word.data());
+  }
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
+Words environment_with(const Words& settings) {
+  Words entries;
+  for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
+  for (const std::string& setting : settings) {
+    const size_t equals = setting.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      throw Refusal(Status::kBadRequest, fmt::format("\"{}\" is not like NAME=value", setting));
+    }
+    std::erase_if(entries, [&](const std::string& old) {
+      return old.starts_with(setting.substr(0, equals + 1));
+    });
+    entries.push_back(setting);
+  }
+  return entries;
+}
+
+struct Child {
+  pid_t pid;
+  int output;
+};
+
+// In a session of its own, with none of the server's descriptors or blocked signals.
+Child spawn(Words words, Words environment, const fs::path& folder) {
+  const std::vector<char*> arguments = pointers_to(words);
+  const std::vector<char*> variables = pointers_to(environment);
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Refusal(Status::kConflict, strerror(errno));
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
+  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
+  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  sigset_t signals;
+  sigemptyset(&signals);
+  posix_spawnattr_setsigmask(&attributes, &signals);
+  sigfillset(&signals);
+  posix_spawnattr_setsigdefault(&attributes, &signals);
+  posix_spawnattr_setflags(&attributes,
+                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  pid_t pid = 0;
+  const int error =
+      posix_spawn(&pid, arguments[0], &actions, &attributes, arguments.data(), variables.data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&actions);
+  close(ends[1]);
+  if (error == 0) return {pid, ends[0]};
+  close(ends[0]);
+  throw Refusal(Status::kBadRequest,
+                fmt::format("cannot start in {}: {}", folder.string(), strerror(error)));
+}
+
+// gpuwhy adopts the orphans, so this is the whole program.
+uint64_t resident_bytes_below(pid_t root) {
+  uint64_t pages = 0;
+  for (std::vector<pid_t> left = {root}; !left.empty();) {
+    const pid_t pid = left.back();
+    left.pop_back();
+    uint64_t size = 0;
+    uint64_t resident = 0;
+    std::ifstream(fmt::format("/proc/{}/statm", pid)) >> size >> resident;
+    pages += pid != root ? resident : 0;
+    std::error_code gone;
+    for (fs::directory_iterator task(fmt::format("/proc/{}/task", pid), gone); task != end(task);
+         task.increment(gone)) {
+      std::ifstream children(task->path() / "children");
+      for (pid_t child = 0; children >> child;) left.push_back(child);
+    }
+  }
+  return pages * static_cast<uint64_t>(getpagesize());
+}
+
+// Empty at the end, and if nothing came in time.
+std::string read_some(int descriptor, int timeout_ms) {
+  pollfd wanted{descriptor, POLLIN, 0};
+  std::array<char, 65536> bytes{};
+  const ssize_t got =
+      poll(&wanted, 1, timeout_ms) > 0 ? read(descriptor, bytes.data(), bytes.size()) : 0;
+  return {bytes.data(), static_cast<size_t>(std::max<ssize_t>(got, 0))};
+}
+
+int exit_status_of(int status) {
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+Words flags_of(const Json& form) {
+  Words flags;
+  for (const char* name : {"timing", "heap"}) {
+    if (form.contains(name))
+      flags.push_back(fmt::format("--{}={}", name, form[name].get<std::string>()));
+  }
+  if (form.value("counters", false)) flags.emplace_back("--counters");
+  if (form.value("paused", false)) flags.emplace_back("--start-paused");
+  return flags;
+}
+
+}  // namespace
+
+Runs::~Runs() {
+  for (int round = 0; round < 2; ++round) {
+    bool any = false;
+    for (const std::lock_guard lock(mutex_); Run & run : runs_) {
+      any |= !run.exit_status;
+      stop(run);
+    }
+    if (any && round == 0) sleep(2);
+  }
+  for (Run& run : runs_) run.watcher.join();
+}
+
+std::string Runs::claim_name() const {
+  for (int number = 1;; ++number) {
+    std::string name = fmt::format("gpuwhy-{:03}", number);
+    const auto has_name = [&](const Run& run) { return run.name == name; };
+    if (!fs::exists(fs::symlink_status(directory_ / name)) &&
+        std::none_of(runs_.begin(), runs_.end(), has_name))
+      return name;
+  }
+}
+
+std::string Runs::start(const Json& form) {
+  Words command = form.value("arguments", Words());
+  command.insert(command.begin(), form.value("program", ""));
+  if (command[0].empty()) throw Refusal(Status::kBadRequest, "name a program");
+  const std::lock_guard lock(mutex_);
+  const auto is_running = [](const Run& run) { return !run.exit_status; };
+  if (std::cmp_greater_equal(std::count_if(runs_.begin(), runs_.end(), is_running), kMostRunning)) {
+    throw Refusal(Status::kConflict, "too many programs are running; stop one first");
+  }
+  std::string name = claim_name();
+  Words words = {gpuwhy_, "run", "-q", "-o", directory_ / name};
+  for (const Words& more : {flags_of(form), Words{"--"}, command}) {
+    words.insert(words.end(), more.begin(), more.end());
+  }
+  const Child child = spawn(words, environment_with(form.value("environment", Words())),
+                            directory_ / form.value("folder", ""));
+  Run& run = runs_.emplace_back(Run{name, command, child.pid, form.value("paused", false)});
+  run.watcher = std::thread([this, &run, child] { watch(run, child.output); });
+  return name;
+}
+
+// A child that outlives the program may keep the pipe open, so the end is gpuwhy's own.
+void Runs::watch(Run& run, int output) {
+  const uint64_t start_ns = format::now_ns();
+  uint64_t interval_ns = uint64_t{kPollMs} * 1'000'000;
+  for (uint64_t next_ns = 0;;) {
+    std::string text = read_some(output, kPollMs);
+    if (text.empty()) usleep(20'000);  // the pipe may be closed
+    const uint64_t elapsed_ns = format::now_ns() - start_ns;
+    const uint64_t resident = elapsed_ns >= next_ns ? resident_bytes_below(run.pid) : 0;
+    const std::lock_guard lock(mutex_);
+    if (int status = 0; waitpid(run.pid, &status, WNOHANG) == run.pid) {
+      run.exit_status = exit_status_of(status);
+      text += read_some(output, 0);
+    }
+    run.output_bytes += text.size();
+    run.output += text;
+    run.output.erase(0, run.output.size() - std::min(run.output.size(), kOutputKeptBytes));
+    if (run.exit_status) break;
+    if (resident == 0) continue;
+    next_ns = elapsed_ns + interval_ns;
+    run.memory.emplace_back(elapsed_ns, resident);
+    if (run.memory.size() < kMostSamples) continue;
+    std::erase_if(run.memory, [odd = true](const auto&) mutable { return odd = !odd; });
+    interval_ns *= 2;
+  }
+  close(output);
+}
+
+Runs::Run& Runs::find(const std::string& name) {
+  const auto run =
+      std::find_if(runs_.begin(), runs_.end(), [&](const Run& r) { return r.name == name; });
+  if (run == runs_.end()) throw Refusal(Status::kNotFound, "this server has started no such run");
+  return *run;
+}
+
+Json Runs::summary_of(const Run& run) {
+  const char* state = run.exit_status ? "ended"
+                      : run.stops > 0 ? "stopping"
+                      : run.paused    ? "paused"
+                                      : "collecting";
+  return {{"name", run.name},
+          {"command", run.command},
+          {"state", state},
+          {"exit_status", report::or_null(run.exit_status)}};
+}
+
+Json Runs::list() const {
+  const std::lock_guard lock(mutex_);
+  return report::array_of(runs_, summary_of);
+}
+
+Json Runs::status(const std::string& name, uint64_t from) {
+  const std::lock_guard lock(mutex_);
+  const Run& run = find(name);
+  const uint64_t unseen =
+      std::min<uint64_t>(run.output_bytes - std::min(from, run.output_bytes), run.output.size());
+  std::error_code ignored;
+  Json json = summary_of(run);
+  json.update({{"output", run.output.substr(run.output.size() - unseen)},
+               {"output_bytes", run.output_bytes},
+               {"memory", run.memory},
+               {"has_result", fs::exists(directory_ / name, ignored)}});
+  return json;
+}
+
+// It is asked the first time, and killed the second.
+void Runs::stop(Run& run) {
+  if (!run.exit_status) kill(-run.pid, run.stops++ == 0 ? SIGTERM : SIGKILL);
+}
+
+void Runs::steer(const std::string& name, const std::string& action) {
+  std::unique_lock lock(mutex_);
+  Run& run = find(name);
+  if (run.exit_status) throw Refusal(Status::kConflict, "the run has ended");
+  if (action == "stop") return stop(run);
+  if (action != "pause" && action != "resume") throw Refusal(Status::kBadRequest, "no such action");
+  lock.unlock();
+  const Child child = spawn({gpuwhy_, action, directory_ / name}, environment_with({}), directory_);
+  int status = 0;
+  waitpid(child.pid, &status, 0);
+  const std::string said = read_some(child.output, 0);
+  close(child.output);
+  if (status != 0) throw Refusal(Status::kConflict, said);
+  lock.lock();
+  run.paused = action == "pause";
+}
+
+}  // namespace gpuwhy::serve
