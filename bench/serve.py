@@ -91,7 +91,7 @@ def time_views(server: Server, table: Table) -> None:
             times_ms.setdefault(part, []).append(server.ask(part, query)[1])
     for part, values in times_ms.items():
         table.show(part, values, " ms")
-    table.show("the slowest answer", [max(map(max, times_ms.values()))], " ms", 50)
+    table.show("the slowest answer", [max(max(v) for v in times_ms.values())], " ms", 50)
     table.show("the server's peak RSS", [server.peak_mb()], " MB", 1000)
 
 

@@ -74,6 +74,7 @@ void print_summary(const report::Summary& summary, const model::ResultFolder& fo
   }
   report::Page footer(terminal);
   footer.paragraph(0, {}, {fmt::format("Saved in {}. {}", folder.path().string(), next)});
+  footer.paragraph(0, {}, {"Timeline: gpuwhy serve"});
   const std::string text =
       fmt::format("\n{}\n{}", report::to_text(summary, {terminal}), footer.text());
   fwrite(text.data(), 1, text.size(), stderr);

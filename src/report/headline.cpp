@@ -106,8 +106,8 @@ std::string headline_of(const Summary& summary) {
 std::string process_text(const model::Process& process) {
   std::vector<std::string> command = process.command;
   if (!command.empty()) command[0] = model::file_name_of(command[0]);
-  return fmt::format("{}{} (pid {})", process.rank ? fmt::format("rank {}: ", *process.rank) : "",
-                     command_text(command), process.pid);
+  return fmt::format("{}pid {}: {}", process.rank ? fmt::format("rank {}, ", *process.rank) : "",
+                     process.pid, command_text(command));
 }
 
 }  // namespace gpuwhy::report

@@ -13,7 +13,7 @@ std::string headline_of(const Summary& summary);
 // Cut to a length that suits a sentence or a table.
 std::string command_text(const std::vector<std::string>& command);
 
-// Such as "rank 3: model.py (pid 4012)".
+// Such as "rank 3, pid 4012: model.py".
 std::string process_text(const model::Process& process);
 
 }  // namespace gpuwhy::report

@@ -163,13 +163,15 @@ class PerfettoWriter : public EventSink {
   void write_counters(const model::Run& run, const model::Process& process, uint64_t id) {
     describe(id + 1, id, "host memory", track::kBytes);
     describe(id + 2, id, "device memory", track::kBytes);
-    describe(id + 3, id, "pending commands", track::kCount);
+    const uint64_t last = id + (process.backlog.peak_pending > 0 ? 3 : 2);
+    if (last == id + 3) describe(id + 3, id, "pending commands", track::kCount);
     int64_t pending = 0;
     for (const model::Epoch& epoch : process.history.epochs()) {
       uint64_t counter = id;
       for (const int64_t value :
            {static_cast<int64_t>(epoch.rss_bytes), static_cast<int64_t>(epoch.device_bytes),
             pending += epoch.pending_change}) {
+        if (counter == last) break;
         write_event(++counter, event::kCounter, run.start_ns_of(process) + epoch.time_ns,
                     [&](pbf_writer& fields) { fields.add_int64(event::kCounterValue, value); });
       }

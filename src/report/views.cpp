@@ -83,6 +83,12 @@ Json finding_view(const diagnose::Finding& finding, const model::Run& run) {
   return view;
 }
 
+std::string holder_text(const Holding& holding, const model::Frame* site) {
+  if (!holding.in_driver) return place_text(site);
+  const bool is_users = site != nullptr && site->owner == model::CodeOwner::kUser;
+  return is_users ? "the driver, for " + place_text(site) : "the driver";
+}
+
 // A pool's reserve is left out where the blocks inside it are seen.
 std::vector<const Holding*> memory_holdings(const Process& process) {
   std::set<model::Pool> seen_into;
@@ -137,7 +143,7 @@ Json memory_of(const model::Run& run, const Process& process) {
       path.push_back(entry->second);
     }
     return Json{{"on_host", holding->is_on_host()},
-                {"place", (holding->in_driver ? "the driver, for " : "") + place_text(stack.site)},
+                {"place", holder_text(*holding, stack.site)},
                 {"path", path},
                 {"levels", array_of(holding->levels, [](const model::Level& level) {
                    return Json{level.epoch, level.high, level.last};

@@ -20,10 +20,13 @@ constexpr auto kRequestTime = 10s;
 constexpr auto kWriteTime = 30s;
 constexpr int kPollMs = 100;
 
+std::atomic<size_t> g_connections{0};
+
 class Connection : public httplib::Stream {
  public:
   Connection(socket_t socket, const TlsContext& tls, const std::atomic<socket_t>& listener)
       : socket_(socket), listener_(listener), tls_(tls ? SSL_new(tls.get()) : nullptr, SSL_free) {
+    ++g_connections;
     fcntl(socket, F_SETFL, O_NONBLOCK);
     fcntl(socket, F_SETFD, FD_CLOEXEC);
     if (!tls_) return;
@@ -40,6 +43,7 @@ class Connection : public httplib::Stream {
     while (wait_for(POLLIN, deadline) && recv(socket_, input_.data(), input_.size(), 0) > 0) {
     }
     close(socket_);
+    --g_connections;
   }
 
   void expect_head() {
@@ -95,6 +99,7 @@ class Connection : public httplib::Stream {
     pollfd wanted{socket_, events, 0};
     while (Clock::now() < deadline && listener_ != INVALID_SOCKET) {
       if (poll(&wanted, 1, kPollMs) > 0) return true;
+      if (events == POLLIN && g_connections >= kThreads) break;  // another may be waiting
     }
     return false;
   }
@@ -144,6 +149,7 @@ bool HttpServer::process_and_close_socket(socket_t socket) {
     std::optional<std::string> body_bytes;
     const auto prepare = [&](httplib::Request& request) {
       connection.expect_body();
+      request.ranges.clear();  // a thousand of them would make as many copies of the answer
       body_bytes = request.has_header("Transfer-Encoding") ? "unknown"
                    : request.has_header("Content-Length")
                        ? request.get_header_value("Content-Length")

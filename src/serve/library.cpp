@@ -41,8 +41,9 @@ std::string stamp_of(const fs::path& result) {
   size_t sum = hash_of("/proc/self/exe", "");
   for (const auto& entry : fs::recursive_directory_iterator(result)) {
     const fs::path& file = entry.path();
-    if (entry.is_symlink()) {
-      throw Refusal(Status::kForbidden, "the result holds a symbolic link, and none is followed");
+    if (entry.is_symlink() || entry.is_other()) {
+      throw Refusal(Status::kForbidden,
+                    "the result holds a link or a special file, and none is read");
     }
     if (file.filename() == model::kManifestName || file.extension() == format::kRawExtension ||
         file.extension() == format::kPackedExtension) {
@@ -67,6 +68,8 @@ Json listing_of(const fs::path& path, const std::string& name) {
     return {{"name", name}, {"error", error.what()}};
   }
 }
+
+bool has_ended(const fs::path& path) { return !listing_of(path, "")["elapsed_ns"].is_null(); }
 
 }  // namespace
 
@@ -110,7 +113,8 @@ fs::path Library::path_of(const std::string& name) const {
   fs::path path = directory_;
   for (const fs::path& part : fs::path(name)) {
     std::error_code ignored;
-    if (part == ".." || fs::is_symlink(path /= part, ignored)) throw missing();
+    path /= part;
+    if (part == ".." || fs::is_symlink(path, ignored)) throw missing();
   }
   if (!is_result(path)) throw missing();
   return path;
@@ -139,8 +143,9 @@ bool Library::is_stale(const std::string& name, Entry& entry) const {
   if (!is_ready(entry.index) || !entry.first_seen_ready) return false;
   try {
     const Index& index = *entry.index.get();
-    return index.is_live() ? Clock::now() - *entry.first_seen_ready > kFreshFor
-                           : index.stamp() != stamp_of(path_of(name));
+    const fs::path path = path_of(name);
+    if (!index.is_live()) return index.stamp() != stamp_of(path);
+    return Clock::now() - *entry.first_seen_ready > kFreshFor || has_ended(path) != entry.had_ended;
   } catch (const std::exception&) {
     return true;
   }
@@ -169,6 +174,7 @@ Library::Opened Library::open(const std::string& name, bool afresh) {
     const fs::path path = path_of(name);
     if (entries_.size() >= kMostOpen) forget_oldest();
     Entry& entry = entries_[name];
+    entry.had_ended = has_ended(path);
     entry.index =
         std::async(std::launch::async, [this, path, &entry] { return load(path, entry); });
   }

@@ -39,6 +39,7 @@ class Library {
     std::atomic<double> progress{0};
     std::optional<Clock::time_point> first_seen_ready;
     Clock::time_point last_used;
+    bool had_ended = false;
   };
 
   [[nodiscard]] std::filesystem::path path_of(const std::string& name) const;

@@ -22,7 +22,7 @@ using report::Json;
 
 constexpr uint64_t kMostPixels = 8192;
 constexpr size_t kMostTracks = 256;
-constexpr size_t kLongestSearch = 256;
+constexpr size_t kLongestSearch = 2048;
 constexpr uint64_t kLargestNumber = uint64_t{1} << 62U;
 
 uint64_t number_in(std::string_view text, const std::string& name) {
@@ -116,8 +116,10 @@ Json event_asked(const Index& index, const Request& request) {
 }
 
 Json event_found(const Index& index, const Request& request) {
-  const Search search{request.get_param_value("text"), number_of(request, "from"),
-                      request.has_param("backwards")};
+  const Search search{
+      request.get_param_value("text"), number_of(request, "from"), request.has_param("backwards"),
+      request.has_param("whole"),
+      request.has_param("process") ? std::optional(number_of(request, "process")) : std::nullopt};
   if (search.text.size() > kLongestSearch)
     throw Refusal(Status::kTooLarge, "that text is too long");
   return linked_event_json(index, find_event(index, search));

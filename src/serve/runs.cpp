@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <csignal>
 #include <cstring>
 #include <fstream>
@@ -96,23 +97,43 @@ Child spawn(Words words, Words environment, const fs::path& folder) {
 }
 
 // gpuwhy adopts the orphans, so this is the whole program.
-uint64_t resident_bytes_below(pid_t root) {
+std::vector<pid_t> program_of(pid_t gpuwhy) {
+  std::vector<pid_t> found = {gpuwhy};
+  for (size_t next = 0; next < found.size(); ++next) {
+    std::error_code gone;
+    for (fs::directory_iterator task(fmt::format("/proc/{}/task", found[next]), gone);
+         task != end(task); task.increment(gone)) {
+      std::ifstream children(task->path() / "children");
+      for (pid_t child = 0; children >> child;) found.push_back(child);
+    }
+  }
+  std::erase_if(found, [&](pid_t pid) {
+    std::string name;
+    std::ifstream(fmt::format("/proc/{}/comm", pid)) >> name;
+    return pid == gpuwhy || name == "signal-witness";  // gpuwhy's own helper
+  });
+  return found;
+}
+
+uint64_t resident_bytes_below(pid_t gpuwhy) {
   uint64_t pages = 0;
-  for (std::vector<pid_t> left = {root}; !left.empty();) {
-    const pid_t pid = left.back();
-    left.pop_back();
+  for (const pid_t pid : program_of(gpuwhy)) {
     uint64_t size = 0;
     uint64_t resident = 0;
     std::ifstream(fmt::format("/proc/{}/statm", pid)) >> size >> resident;
-    pages += pid != root ? resident : 0;
-    std::error_code gone;
-    for (fs::directory_iterator task(fmt::format("/proc/{}/task", pid), gone); task != end(task);
-         task.increment(gone)) {
-      std::ifstream children(task->path() / "children");
-      for (pid_t child = 0; children >> child;) left.push_back(child);
-    }
+    pages += resident;
   }
   return pages * static_cast<uint64_t>(getpagesize());
+}
+
+// How many bytes at its end are the start of a letter.
+size_t unfinished_bytes(std::string_view text) {
+  for (size_t back = 1; back <= std::min<size_t>(3, text.size()); ++back) {
+    const auto ones =
+        static_cast<size_t>(std::countl_one(static_cast<uint8_t>(text[text.size() - back])));
+    if (ones != 1) return ones > back ? back : 0;
+  }
+  return 0;
 }
 
 // Empty at the end, and if nothing came in time.
@@ -238,20 +259,26 @@ Json Runs::list() const {
 Json Runs::status(const std::string& name, uint64_t from) {
   const std::lock_guard lock(mutex_);
   const Run& run = find(name);
-  const uint64_t unseen =
-      std::min<uint64_t>(run.output_bytes - std::min(from, run.output_bytes), run.output.size());
+  std::string_view unseen = run.output;
+  unseen.remove_prefix(
+      unseen.size() -
+      std::min<uint64_t>(run.output_bytes - std::min(from, run.output_bytes), unseen.size()));
+  const size_t held_back = run.exit_status ? 0 : unfinished_bytes(unseen);
+  unseen.remove_suffix(held_back);
   std::error_code ignored;
   Json json = summary_of(run);
-  json.update({{"output", run.output.substr(run.output.size() - unseen)},
-               {"output_bytes", run.output_bytes},
+  json.update({{"output", unseen},
+               {"output_bytes", run.output_bytes - held_back},
                {"memory", run.memory},
                {"has_result", fs::exists(directory_ / name, ignored)}});
   return json;
 }
 
-// It is asked the first time, and killed the second.
+// It is asked the first time, and killed after that. gpuwhy is spared, to finish the result.
 void Runs::stop(Run& run) {
-  if (!run.exit_status) kill(-run.pid, run.stops++ == 0 ? SIGTERM : SIGKILL);
+  if (run.exit_status) return;
+  const int signal = run.stops++ == 0 ? SIGTERM : SIGKILL;
+  for (const pid_t pid : program_of(run.pid)) kill(pid, signal);
 }
 
 void Runs::steer(const std::string& name, const std::string& action) {

@@ -23,7 +23,7 @@ def test_counters_say_what_bounds_a_kernel_and_agree_with_nsight_compute(result_
     kernel = kernel_called(result_of("counters-kinds"), name)
     counters = kernel["counters"]
     assert (counters["bound"], counters["limit"]) == BOUNDS[name]
-    assert (kernel["calls"], kernel["timed_calls"], counters["launches_read"]) == (5, 5, 2)
+    assert (kernel["calls"], kernel["timed_calls"], counters["launches_read"]) == (5, 5, 4)
     lines = result_of("counters-ncu").process.stdout.splitlines()
     reference = {
         row["Metric Name"].split("__")[0]: float(row["Metric Value"].replace(",", ""))

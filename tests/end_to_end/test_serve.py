@@ -133,6 +133,8 @@ def test_requests_past_the_limits_are_refused():
         ):
             assert answer_to(server, head + rest).split()[1] == status
         assert answer_to(server, b"GET /" + b"a" * 40_000) == b""
+        ranges = "bytes=" + ",".join(["0-"] * 100)
+        assert server.ask("/", Range=ranges).body == server.ask("/").body
         assert server.ask("/api/runs", b"[" * 60_000).status == 400
         window = {"start": 0, "end": 9, "tracks": 0, "pixels": 9}
         for change in ({"pixels": 8193}, {"tracks": ",".join("0" * 257)}):
@@ -169,6 +171,20 @@ def test_programs_start_only_if_enabled_and_never_through_a_shell():
         for change in ({"folder": "no"}, {"environment": ["A"]}, {"program": ""}, {"arguments": 1}):
             assert server.ask("/api/runs", form | change).status == 400
     assert not list(Path().rglob("ran"))
+
+
+def test_kill_reaches_every_process_and_leaves_a_finished_result():
+    script = "trap '' TERM; setsid sh -c 'echo $$; exec sleep 100' & wait"
+    with serving(PROFILING) as server:
+        name = server.ask("/api/runs", {"program": "sh", "arguments": ["-c", script]}).json["name"]
+        while not (pid := server.ask(f"/api/run?name={name}&from=0").json["output"].strip()):
+            time.sleep(0.05)
+        assert server.of_result("overview", name).json["processes"][0]["ended_by"] == "running"
+        for _ in range(2):
+            assert server.ask("/api/steer", {"name": name, "action": "stop"}).status == 200
+        wait_for_end(server, name)
+        assert not Path("/proc", pid).exists()
+        assert server.of_result("overview", name).json["results"][0]["signal"] == 9
 
 
 def test_a_certificate_is_kept_or_given():

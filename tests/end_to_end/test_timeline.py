@@ -58,6 +58,7 @@ def test_search_and_the_link_between_a_launch_and_its_kernel(steps):
     links = server.of_result("event", track=call["track"], time=call["start_ns"], slack=0).json
     assert [link["at"] for link in links["links"]] == [kernel["at"]]
     assert server.of_result("search", text="needle", **{"from": kernel["start_ns"]}).json is None
+    assert server.of_result("search", text="needle", whole=1, **{"from": 0}).json is None
     before = server.of_result("search", text="work", backwards=1, **{"from": FOREVER}).json
     assert before["start_ns"] == max(ns for ns, name in starts if name.startswith("work"))
 

@@ -5,7 +5,7 @@ import { saved, useData } from "./api";
 import type { Overview, Session } from "./data";
 import { MemoryView } from "./memory/view";
 import { Empty, Pending } from "./parts/states";
-import { link, type Route, useRoute } from "./route";
+import { link, linkBack, type Route, useRoute } from "./route";
 import { RunForm } from "./run/form";
 import { LiveRun } from "./run/live";
 import { toggleTheme, useDark } from "./theme";
@@ -77,7 +77,7 @@ function App(): JSX.Element {
             <nav aria-label="Views">
               {TABS.map(({ view, title }) => (
                 <a
-                  href={link(view, { result })}
+                  href={linkBack(view, result)}
                   aria-current={view === (route.view || "overview") ? "page" : undefined}
                 >
                   {title}

@@ -12,6 +12,14 @@ function current(): Route {
   return { view, params: new URLSearchParams(query.join("?")) };
 }
 
+const left = new Map<string, string>();
+const keyOf = (view: string, result: string | null): string => `${view} ${result}`;
+
+/** To that view of that result, as it was last left. */
+export function linkBack(view: string, result: string): string {
+  return left.get(keyOf(view, result)) ?? link(view, { result });
+}
+
 export function useRoute(): Route {
   const [route, setRoute] = useState(current);
   useEffect(() => {
@@ -35,6 +43,7 @@ export function remember(changes: Record<string, string | number | null>): void 
     else params.set(name, String(value));
   }
   history.replaceState(null, "", `#/${view}?${params}`);
+  left.set(keyOf(view, params.get("result")), location.hash);
 }
 
 export function numberIn(params: URLSearchParams, name: string): number | null {

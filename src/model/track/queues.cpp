@@ -147,7 +147,11 @@ void Queues::complete(const format::Completion& completion) {
   if (!has_times) return;
   const WorkLog::Ticket& ticket = timed.mapped();
   log_.work_of(ticket.source).times.add_time(completion.duration_ns);
-  log_.time(ticket, {ticket.enqueue_ns + completion.latency_ns, completion.duration_ns});
+  // The driver counts the latency from somewhere inside the call, so this start is a little early.
+  const uint64_t start_ns = std::max(ticket.enqueue_ns + completion.latency_ns,
+                                     queue.out_of_order ? 0 : queue.last_end_ns);
+  queue.last_end_ns = start_ns + completion.duration_ns;
+  log_.time(ticket, {start_ns, completion.duration_ns});
 }
 
 void Queues::drain(const format::QueueDone& record) {

@@ -46,6 +46,7 @@ class Queues {
     uint64_t peak_since_wait = 0;
     bool waited = false;
     uint64_t repeats = 0;
+    uint64_t last_end_ns = 0;
   };
   // The memory in use when the number of pending commands last rose through a power of two.
   struct Mark {

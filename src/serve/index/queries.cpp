@@ -74,8 +74,10 @@ uint64_t first_tally_of(Cursor<Tally>& tallies, uint64_t segment) {
   return tallies.partition_point([&](const Tally& tally) { return tally.segment < segment; });
 }
 
-std::vector<bool> matching_labels(const Index& index, const std::string& text) {
+std::vector<bool> matching_labels(const Index& index, const Search& search) {
+  const std::string& text = search.text;
   const auto has_text = [&](const std::string& name) {
+    if (search.is_whole) return name == text;
     return std::search(name.begin(), name.end(), text.begin(), text.end(),
                        [](unsigned char a, unsigned char b) {
                          return std::tolower(a) == std::tolower(b);
@@ -199,10 +201,11 @@ std::vector<Place> linked_events(const Index& index, Place place) {
 }
 
 std::optional<Place> find_event(const Index& index, const Search& search) {
-  const std::vector<bool> matches = matching_labels(index, search.text);
+  const std::vector<bool> matches = matching_labels(index, search);
   std::optional<Place> nearest;
   uint64_t least_ns = UINT64_MAX;
   for (size_t track = 0; track < index.tracks().size(); ++track) {
+    if (search.process && index.tracks()[track].process != search.process) continue;
     const auto at = find_on(index, index.tracks()[track], search, matches);
     if (!at) continue;
     const uint64_t start_ns = slice_at(index, {track, *at}).start_ns;

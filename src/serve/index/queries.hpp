@@ -38,6 +38,8 @@ struct Search {
   std::string text;  // a part of a name or of a source line's place, in any case
   uint64_t from_ns = 0;
   bool backwards = false;
+  bool is_whole = false;  // it is all of one
+  std::optional<size_t> process;
 };
 // The nearest that starts after that time, or before it, on any track.
 std::optional<Place> find_event(const Index& index, const Search& search);

@@ -5,7 +5,7 @@ import { percent, size } from "../text";
 import type { Flame } from "./holdings";
 
 const ROW = 24;
-const NARROWEST = 0.003;
+const NARROWEST = 0.015;
 
 export function FlameGraph(props: { root: Flame; frames: Memory["frames"] }): JSX.Element {
   const { root, frames } = props;

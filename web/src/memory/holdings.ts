@@ -13,17 +13,32 @@ export interface Line extends Series {
   place: string;
 }
 
+/**
+ * Two stacks' peaks within one step need not have met. So a step shows its end, or else the highest
+ * such peak beside what the others held both before and after, whichever is more.
+ */
 export function heldOn(memory: Memory, onHost: boolean): Held[] {
-  return memory.holdings
+  const stacks = memory.holdings
     .filter((holding) => holding.on_host === onHost)
     .map((holding) => {
-      const values = memory.times_ns.map(() => 0);
-      holding.levels.forEach(([step, most, kept], index) => {
-        values.fill(Math.max(kept, 0), step, holding.levels[index + 1]?.[0]);
-        values[step] = Math.max(most, 0);
+      const ends = memory.times_ns.map(() => 0);
+      const rises = [...ends];
+      holding.levels.forEach(([step, , kept], index) => {
+        ends.fill(Math.max(kept, 0), step, holding.levels[index + 1]?.[0]);
       });
-      return { holding, values };
+      const floors = ends.map((end, step) => Math.min(end, ends[step - 1] ?? 0));
+      for (const [step, most] of holding.levels) rises[step] = most - (floors[step] ?? 0);
+      return { holding, values: ends, floors, rises };
     });
+  memory.times_ns.forEach((_, step) => {
+    const at = (list: number[]): number => list[step] ?? 0;
+    const highest = stacks.reduce((a, b) => (!a || at(b.rises) > at(a.rises) ? b : a), stacks[0]);
+    const gained = stacks.reduce((sum, stack) => sum + at(stack.values) - at(stack.floors), 0);
+    if (!highest || at(highest.rises) <= gained) return;
+    for (const stack of stacks) stack.values[step] = at(stack.floors);
+    highest.values[step] = at(highest.floors) + at(highest.rises);
+  });
+  return stacks;
 }
 
 export const sumOf = (lists: number[][]): number[] =>

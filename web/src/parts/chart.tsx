@@ -84,7 +84,14 @@ export function Chart(props: Props): JSX.Element {
       plot.destroy();
     };
   }, [dark, props.stacked.length, props.line === undefined]);
-  useEffect(() => chart.current?.setData(dataOf(props)), [props.times, props.stacked]);
+  useEffect(() => {
+    chart.current?.setData(dataOf(props));
+    // A program may spend most of its time loading, before it holds anything.
+    const first = props.times.findIndex((_, i) => props.stacked.some(({ values }) => values[i]));
+    const [from = 0, max = 0] = [props.times[first], props.times.at(-1)];
+    if (from > max / 2 && from < max)
+      chart.current?.setScale("x", { min: from - (max - from) / 10, max });
+  }, [props.times, props.stacked, dark]);
   useEffect(() => chart.current?.redraw(false), [props.marked]);
   return <div class="chart" ref={element} role="img" aria-label={props.label} />;
 }

@@ -6,6 +6,7 @@ import { draw, RULER, type Scene } from "./draw";
 import type { Row, Window } from "./rows";
 import { useMemories, useSlices } from "./slices";
 
+export const SHORTEST_NS = 20;
 const DRAG_PIXELS = 4;
 // Beyond the screen, so that scrolling finds them loaded.
 const MARGIN_PIXELS = 200;
@@ -24,7 +25,6 @@ interface Props extends Given {
 }
 
 export function zoomed({ start, end }: Window, factor: number, share: number): Window {
-  const SHORTEST_NS = 20;
   const span = Math.max((end - start) * factor, SHORTEST_NS);
   const fixed = start + (end - start) * share;
   return { start: fixed - span * share, end: fixed + span * (1 - share) };

@@ -8,7 +8,7 @@ import { numberIn, remember } from "../route";
 import { time } from "../text";
 import { EventDetails, Keys, Totals } from "./details";
 import { processOrder, rowsOf, tracksByProcess, type Window } from "./rows";
-import { panned, Surface, zoomed } from "./surface";
+import { panned, SHORTEST_NS, Surface, zoomed } from "./surface";
 
 const OPEN_AT_FIRST = 4;
 const MOST_TRACKS_TOTALLED = 256;
@@ -43,7 +43,7 @@ function Loaded(props: Props & { timeline: Timeline }): JSX.Element {
     1000,
   );
   const within = ({ start, end }: Window): Window => {
-    const span = Math.min(end - start, whole);
+    const span = Math.min(Math.max(end - start, SHORTEST_NS), whole);
     const from = Math.min(Math.max(start, 0), whole - span);
     return { start: from, end: from + span };
   };
@@ -55,6 +55,7 @@ function Loaded(props: Props & { timeline: Timeline }): JSX.Element {
   const [totalled, setTotalled] = useState(selection);
   const [find, setFind] = useState(params.get("find") ?? "");
   const [error, setError] = useState<Error | null>(null);
+  const isFromLink = params.has("whole") && find === params.get("find");
   const search = useRef<HTMLInputElement>(null);
   const rows = useMemo(() => rowsOf(overview, timeline, open), [overview, timeline, open]);
 
@@ -81,6 +82,9 @@ function Loaded(props: Props & { timeline: Timeline }): JSX.Element {
   };
   const step = async (backwards: boolean): Promise<void> => {
     const direction: Query = backwards ? { backwards: 1 } : {};
+    // What a link asks for is matched whole, and in its own process, until the text is changed.
+    const narrowing = ["whole", "process"].filter((name) => isFromLink && params.has(name));
+    for (const name of narrowing) direction[name] = params.get(name) ?? "";
     const from = event?.start_ns ?? (backwards ? window.end : window.start);
     const next = (ns: number): Promise<TimelineEvent | null> =>
       get("result/search", { result, text: find, from: Math.floor(ns), ...direction });
@@ -103,6 +107,7 @@ function Loaded(props: Props & { timeline: Timeline }): JSX.Element {
           end: Math.ceil(window.end),
           open: [...open].join(),
           find: find || null,
+          whole: isFromLink ? 1 : null,
           track: event?.track ?? null,
           at: event?.at ?? null,
           from: totalled && Math.floor(totalled.start),
@@ -168,7 +173,7 @@ function Loaded(props: Props & { timeline: Timeline }): JSX.Element {
           type="search"
           placeholder="Find a kernel, call, range or line"
           aria-label="Find"
-          maxLength={80}
+          maxLength={500}
           value={find}
           onInput={(input) => setFind(input.currentTarget.value)}
         />

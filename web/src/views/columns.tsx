@@ -1,22 +1,24 @@
 // The columns of the report's tables.
 import type { ComponentChildren } from "preact";
-import { saved } from "../api";
+import { type Query, saved } from "../api";
 import type { ApiCall, Construct, Kernel, Process, Range, Timed, Transfer } from "../data";
 import type { Column } from "../parts/table";
 import { link } from "../route";
 import { count, percent, place, size, speed, time } from "../text";
 
-const LONGEST_SEARCH = 80;
+const LONGEST_SEARCH = 2000;
+
+const searchFor = (name: string): Query =>
+  name.length <= LONGEST_SEARCH
+    ? { find: name, whole: 1 }
+    : { find: name.slice(0, LONGEST_SEARCH) };
 
 function named<Row>(title: string, result: string, value: (row: Row) => string): Column<Row> {
   const show = (row: Row): ComponentChildren =>
     saved ? (
       value(row)
     ) : (
-      <a
-        title={value(row)}
-        href={link("timeline", { result, find: value(row).slice(0, LONGEST_SEARCH) })}
-      >
+      <a title={value(row)} href={link("timeline", { result, ...searchFor(value(row)) })}>
         {value(row)}
       </a>
     );

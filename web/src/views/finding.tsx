@@ -15,7 +15,7 @@ function Plot({ plot }: { plot: Finding["plots"][number] }): JSX.Element {
   return (
     <figure class="plot">
       <figcaption>
-        {plot.label} <b>up to {{ bytes: size, count, ns: time }[plot.unit](most)}</b>
+        {plot.label} <b>up to ~{{ bytes: size, count, ns: time }[plot.unit](most)}</b>
       </figcaption>
       <svg viewBox="0 0 100 40" preserveAspectRatio="none" role="img" aria-label={plot.label}>
         <polygon points={`0,40 ${line} 100,40`} />
@@ -48,7 +48,7 @@ function timelineLink(finding: Finding, overview: Overview, result: string): str
   if (!process) return link("timeline", { result });
   if (moment === null) {
     const find: Record<string, string> = site?.line
-      ? { find: `${fileName(site.file ?? "")}:${site.line}` }
+      ? { find: `${fileName(site.file ?? "")}:${site.line}`, whole: "1" }
       : {};
     return link("timeline", { result, process: finding.process ?? 0, ...find });
   }
