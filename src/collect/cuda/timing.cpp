@@ -21,9 +21,12 @@ GPUWHY_CUPTI(cuptiActivityFlushAll);
 GPUWHY_CUPTI(cuptiActivityGetNextRecord);
 GPUWHY_CUPTI(cuptiActivityRegisterCallbacks);
 
-constexpr uint64_t kCreditNs = 250'000;
+constexpr uint64_t kCreditNs = 1'000'000;
+// Until there are samples enough for a fair estimate, credit comes faster.
+constexpr uint64_t kEarlyCreditNs = 250'000;
+constexpr uint32_t kEarlyBursts = 16;
 constexpr uint32_t kFirstBurstCommands = 4096;  // so a short run is timed in full
-constexpr uint64_t kMaxCredit = 512;
+constexpr uint64_t kMaxCredit = 288;
 constexpr uint32_t kBurstCommands = 256;
 constexpr uint32_t kNotableBurstCommands = 32;
 constexpr size_t kBufferBytes = size_t{256} * 1024;
@@ -37,6 +40,7 @@ constinit std::atomic<Mode> g_mode{Mode::kOff};
 constinit std::atomic<bool> g_on{false};
 constinit std::atomic<bool> g_suspended{false};
 constinit uint64_t g_paid_until_ns = 0;
+constinit uint64_t g_bursts = 0;
 constinit uint32_t g_burst_left = kFirstBurstCommands;
 constinit std::atomic<uint64_t> g_next_collection_ns{0};
 // Fresh pages would cost as much as the records that fill them.
@@ -58,9 +62,11 @@ void switch_records(bool on) {
 
 bool in_burst(uint64_t now_ns, bool notable) {
   if (g_burst_left == 0) {
-    g_paid_until_ns = std::max(g_paid_until_ns, now_ns - std::min(now_ns, kMaxCredit * kCreditNs));
-    if (g_paid_until_ns + kBurstCommands * kCreditNs <= now_ns) {
-      g_paid_until_ns += kBurstCommands * kCreditNs;
+    const uint64_t credit_ns = g_bursts < kEarlyBursts ? kEarlyCreditNs : kCreditNs;
+    g_paid_until_ns = std::max(g_paid_until_ns, now_ns - std::min(now_ns, kMaxCredit * credit_ns));
+    if (g_paid_until_ns + kBurstCommands * credit_ns <= now_ns) {
+      g_paid_until_ns += kBurstCommands * credit_ns;
+      ++g_bursts;
       g_burst_left = kBurstCommands;
     } else if (notable) {
       g_burst_left = kNotableBurstCommands;

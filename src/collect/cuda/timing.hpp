@@ -1,8 +1,8 @@
 // Device times, from CUPTI's activity records.
 //
-// A record costs a microsecond or more, and switching them on and off again costs thirty. So the
-// process earns a timed command for every kCreditNs and spends them in bursts: slow commands are
-// all timed, and a program that the host limits pays a few percent.
+// A record costs from one to ten microseconds, and switching them on and off again costs thirty. So
+// the process earns a timed command for every kCreditNs and spends them in bursts: slow commands
+// are all timed, and a program that the host limits pays a few percent.
 #pragma once
 
 #include <cstdint>

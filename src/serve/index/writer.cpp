@@ -67,24 +67,30 @@ class ArrayWriter {
  public:
   void add(Output& output, const Entry& entry) {
     ++size_;
-    chunk_.push_back(entry);
-    if (chunk_.size() == kChunkEntries) flush(output);
+    unwritten_.push_back(entry);
+    if (unwritten_.size() == kChunksTogether * kChunkEntries) flush(output);
   }
   [[nodiscard]] uint64_t size() const { return size_; }
 
   // Gives the offset of the list of its chunks, and its size.
   Json finish(Output& output) {
-    if (!chunk_.empty()) flush(output);
+    if (!unwritten_.empty()) flush(output);
     return {output.add(std::span<const uint64_t>(offsets_)), size_};
   }
 
  private:
   void flush(Output& output) {
-    offsets_.push_back(output.add(std::span<const Entry>(chunk_)));
-    chunk_.clear();
+    const uint64_t offset = output.add(std::span<const Entry>(unwritten_));
+    for (size_t first = 0; first < unwritten_.size(); first += kChunkEntries) {
+      offsets_.push_back(offset + first * sizeof(Entry));
+    }
+    unwritten_.clear();
   }
 
-  std::vector<Entry> chunk_;
+  // A view reads up to this many in a row. Side by side, they take one seek on a cold disk.
+  static constexpr size_t kChunksTogether = 128;
+
+  std::vector<Entry> unwritten_;
   std::vector<uint64_t> offsets_;
   uint64_t size_ = 0;
 };
