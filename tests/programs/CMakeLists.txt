@@ -1,4 +1,4 @@
-foreach(name counts_signals endings endless errors every_device host_memory loads_opencl objects tour uploads)
+foreach(name bounded counts_signals endings endless errors every_device host_memory loads_opencl objects tour uploads)
   gpuwhy_add_traced_program(${name} ${name}.c)
 endforeach()
 gpuwhy_add_traced_program(containers containers.cpp)
@@ -56,3 +56,7 @@ if(GPUWHY_NVTX)
   target_compile_definitions(markers_nvtx PRIVATE USE_NVTX)
   target_include_directories(markers_nvtx SYSTEM PRIVATE ${GPUWHY_NVTX})
 endif()
+
+# A test builds this against an installation. Here it is only listed, for the linter.
+add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL consumer/in_c.c consumer/in_cpp.cpp)
+target_link_libraries(consumer_sources PRIVATE gpuwhy::bounded_queue)
