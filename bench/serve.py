@@ -67,6 +67,12 @@ def serving(gpuwhy: Path, folder: str) -> Iterator[Server]:
             process.terminate()
 
 
+def drop_from_cache(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
 def time_views(server: Server, table: Table) -> None:
     (overview, overview_ms), (timeline, timeline_ms) = (
         server.ask(part, {}) for part in ("overview", "timeline")
@@ -114,7 +120,7 @@ def main() -> int:
                 table.show("indexing", [server.ask("overview", {})[1] / 1000], " s")
                 table.show("the peak RSS of that", [server.peak_mb()], " MB", 1000)
             table.show("the index", [Path(folder, "result/index").stat().st_size / MB], " MB")
-            os.sync()
+            drop_from_cache(Path(folder, "result/index"))
             with serving(gpuwhy, folder) as server:
                 time_views(server, table)
     return int(table.missed)

@@ -18,9 +18,10 @@ add_executable(unit_tests
   model/model_test.cpp
   model/timeline_test.cpp
   report/report_test.cpp
+  serve/grouping_test.cpp
   support/program.cpp)
 target_include_directories(unit_tests PRIVATE .)
 target_compile_options(unit_tests PRIVATE -O1 -Wno-conversion)
 target_link_libraries(unit_tests PRIVATE
-  gpuwhy_collect_core gpuwhy_launch gpuwhy_report GTest::gmock GTest::gtest_main)
+  gpuwhy_collect_core gpuwhy_index gpuwhy_launch GTest::gmock GTest::gtest_main)
 gtest_discover_tests(unit_tests)

@@ -1,4 +1,4 @@
-add_library(gpuwhy_index STATIC index/queries.cpp index/reader.cpp index/writer.cpp)
+add_library(gpuwhy_index STATIC index/grouping.cpp index/queries.cpp index/reader.cpp index/writer.cpp)
 target_link_libraries(gpuwhy_index PUBLIC gpuwhy_report)
 
 # From 0.16 on, the way to give it a stream of one's own differs.

@@ -1,6 +1,6 @@
 // An index answers any view of a result in time that follows the screen's width, not the result.
 //
-// Each track has its events in order, and above them levels of nodes that each sum up kFanOut of
+// Each track has its events in order, and above them levels of nodes that each sum up some parts of
 // the level below. It also has tallies by label for each kSegmentEvents events, which serve totals
 // and search. These arrays are cut into chunks, written as they fill. The file ends in a table of
 // contents, in JSON, and that table's size.
@@ -12,7 +12,6 @@
 
 namespace gpuwhy::serve {
 
-inline constexpr uint64_t kFanOut = 16;
 inline constexpr uint64_t kChunkEntries = 256;
 inline constexpr uint64_t kSegmentEvents = 16384;
 
@@ -34,6 +33,8 @@ struct Node {
   uint64_t label : 23;  // of its busiest part
   uint64_t failed : 1;
   uint64_t events : 40;
+  uint64_t first_part : 48 = 0;  // in the level below
+  uint64_t parts : 16 = 0;
 
   static Node of(const Slice& slice) {
     return {slice.start_ns, slice.end_ns, slice.end_ns - slice.start_ns,
@@ -64,7 +65,6 @@ class NodeSum {
     return sum_;
   }
   [[nodiscard]] uint64_t parts() const { return parts_; }
-  [[nodiscard]] const Node& so_far() const { return sum_; }
 
  private:
   Node sum_{};
@@ -80,6 +80,6 @@ struct Tally {
   uint64_t bytes;
 };
 
-static_assert(sizeof(Slice) == 32 && sizeof(Node) == 32 && sizeof(Tally) == 32);
+static_assert(sizeof(Slice) == 32 && sizeof(Node) == 40 && sizeof(Tally) == 32);
 
 }  // namespace gpuwhy::serve

@@ -36,10 +36,10 @@ class Sampler {
       const Node node = level == 0 ? Node::of(slices_[at]) : levels_[level - 1][at];
       if (node.start_ns > window_.end_ns) return;
       if (node.end_ns < window_.start_ns) continue;
-      if (level == 0 || is_narrow(node)) {
+      if (level == 0 || node.events == 1 || is_narrow(node)) {
         keep(node);
       } else {
-        visit(level - 1, at * kFanOut, (at + 1) * kFanOut);
+        visit(level - 1, node.first_part, uint64_t{node.first_part} + node.parts);
       }
     }
   }

@@ -11,7 +11,7 @@
 #include "report/lanes.hpp"
 #include "report/text_finding.hpp"
 #include "report/views.hpp"
-#include "serve/index/layout.hpp"
+#include "serve/index/grouping.hpp"
 
 namespace gpuwhy::serve {
 namespace {
@@ -112,9 +112,9 @@ class TrackWriter {
   Json finish() {
     end_segment();
     Json levels = Json::array();
-    // The last level has only the sum of the top one's few nodes.
+    // The top is the first level that is less than a batch.
     for (size_t level = 0; level < levels_.size() && levels_[level].nodes.size() > 0; ++level) {
-      if (levels_[level].open.parts() > 0) close(level);
+      close(level);
       levels.push_back(levels_[level].nodes.finish(output_));
     }
     return {{"slices", slices_.finish(output_)},
@@ -125,19 +125,20 @@ class TrackWriter {
 
  private:
   struct Level {
-    NodeSum open;
+    Grouping open;
     ArrayWriter<Node> nodes;
   };
 
   void raise(size_t level, const Node& part) {  // NOLINT(misc-no-recursion): once for each level
     if (level == levels_.size()) levels_.emplace_back();
     levels_[level].open.add(part);
-    if (levels_[level].open.parts() == kFanOut) close(level);
+    if (levels_[level].open.is_full()) close(level);
   }
   void close(size_t level) {  // NOLINT(misc-no-recursion)
-    const Node node = levels_[level].open.take();
-    levels_[level].nodes.add(output_, node);
-    raise(level + 1, node);
+    for (const Node& node : levels_[level].open.take()) {
+      levels_[level].nodes.add(output_, node);
+      raise(level + 1, node);
+    }
   }
 
   void end_segment() {
