@@ -1,5 +1,20 @@
-# OpenCL is not required here: only a project that links gpuwhy::bounded_queue needs it.
+# Only gpuwhy::bounded_queue needs OpenCL, so its absence matters only to those who ask for that.
 if(NOT TARGET OpenCL::OpenCL)
   find_package(OpenCL QUIET)
 endif()
 include("${CMAKE_CURRENT_LIST_DIR}/gpuwhy-targets.cmake")
+
+set(gpuwhy_bounded_queue_FOUND FALSE)
+if(TARGET OpenCL::OpenCL)
+  set(gpuwhy_bounded_queue_FOUND TRUE)
+endif()
+foreach(gpuwhy_component IN LISTS gpuwhy_FIND_COMPONENTS)
+  if(gpuwhy_FIND_REQUIRED_${gpuwhy_component} AND NOT gpuwhy_${gpuwhy_component}_FOUND)
+    set(gpuwhy_FOUND FALSE)
+    if(TARGET gpuwhy::${gpuwhy_component})
+      set(gpuwhy_NOT_FOUND_MESSAGE "${gpuwhy_component} needs OpenCL, which CMake did not find.")
+    else()
+      set(gpuwhy_NOT_FOUND_MESSAGE "gpuwhy has no component named ${gpuwhy_component}.")
+    endif()
+  endif()
+endforeach()

@@ -64,6 +64,15 @@ def test_cmake_finds_the_package(moved_installation):
     check_consumer("built/in_cpp", "clEnqueueMarkerWithWaitList")
 
 
+def test_cmake_says_why_a_component_is_missing(moved_installation):
+    configure = ("cmake", "-S", SOURCES / "consumer", f"-DCMAKE_PREFIX_PATH={moved_installation}")
+    succeed(*configure, "-B", "built", "-DCOMPONENTS=bounded_queue")
+    unknown = execute(*configure, "-B", "built", "-DCOMPONENTS=nonsense")
+    assert "no component named nonsense" in unknown.stderr
+    hidden = ("-DCOMPONENTS=bounded_queue", "-DCMAKE_DISABLE_FIND_PACKAGE_OpenCL=ON")
+    assert "bounded_queue needs OpenCL" in execute(*configure, "-B", "built", *hidden).stderr
+
+
 def test_pkg_config_finds_the_package(moved_installation):
     search = {"PKG_CONFIG_PATH": f"{moved_installation}/share/pkgconfig"}
     flags = shlex.split(succeed("pkg-config", "--cflags", "--libs", "gpuwhy", env=search))

@@ -26,13 +26,13 @@ static int count_pending(int launched) {
 // Prints the most launches that were pending at once.
 static void run_in_window(Rig rig, cl_command_queue queue, size_t window, int polls) {
   set_rounds(rig.kernel, kSlowRounds);
-  gpuwhy_bounded_queue bound = gpuwhy_bound_queue(queue, window);
+  gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(queue, window);
   int most = 0;
   for (int launched = 1; launched <= kLaunches; ++launched) {
     CHECK(try_launch(queue, rig.kernel, &events[launched - 1]));
     const int pending = count_pending(launched);
     if (pending > most) most = pending;
-    CHECK(polls ? gpuwhy_bounded_queue_count(&bound) : gpuwhy_bounded_queue_step(&bound));
+    CHECK(polls ? gpuwhy_bounded_queue_step_nowait(&bound) : gpuwhy_bounded_queue_step(&bound));
     while (polls && gpuwhy_bounded_queue_is_full(&bound)) usleep(100);
   }
   gpuwhy_bounded_queue_release(&bound);
@@ -58,15 +58,16 @@ static void held(Rig rig) {
   cl_command_queue queue = rig.device.queue;
   cl_event gate = clCreateUserEvent(rig.device.context, NULL);
   CHECK(clEnqueueBarrierWithWaitList(queue, 1, &gate, NULL));
-  gpuwhy_bounded_queue bound = gpuwhy_bound_queue(queue, kWindow);
+  gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(queue, kWindow);
   int steps = 0;
   while (!gpuwhy_bounded_queue_is_full(&bound)) {
     CHECK(try_launch(queue, rig.kernel, NULL));
     ++steps;
-    CHECK(steps < kWindow ? gpuwhy_bounded_queue_step(&bound) : gpuwhy_bounded_queue_count(&bound));
+    CHECK(steps < kWindow ? gpuwhy_bounded_queue_step(&bound)
+                          : gpuwhy_bounded_queue_step_nowait(&bound));
   }
-  gpuwhy_bounded_queue other = gpuwhy_bound_queue(queue, 2);
-  for (int step = 0; step < 500; ++step) CHECK(gpuwhy_bounded_queue_count(&other));
+  gpuwhy_bounded_queue other = gpuwhy_bounded_queue_make(queue, 2);
+  for (int step = 0; step < 500; ++step) CHECK(gpuwhy_bounded_queue_step_nowait(&other));
   gpuwhy_bounded_queue_release(&other);
   CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
   CHECK(clFinish(queue));
@@ -75,7 +76,7 @@ static void held(Rig rig) {
 
 static void bad_queue(Rig rig) {
   (void)rig;
-  gpuwhy_bounded_queue bound = gpuwhy_bound_queue(NULL, 4);
+  gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(NULL, 4);
   for (int step = 0; step < 3; ++step) printf("%d\n", gpuwhy_bounded_queue_step(&bound));
   gpuwhy_bounded_queue_release(&bound);
 }
@@ -83,10 +84,11 @@ static void bad_queue(Rig rig) {
 // Many bounds, one after another, each with several windows.
 static void many(Rig rig) {
   for (int round = 0; round < 300; ++round) {
-    gpuwhy_bounded_queue bound = gpuwhy_bound_queue(rig.device.queue, 4);
+    gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(rig.device.queue, 4);
     for (int step = 0; step < 12; ++step) {
       CHECK(try_launch(rig.device.queue, rig.kernel, NULL));
-      CHECK(step < 6 ? gpuwhy_bounded_queue_step(&bound) : gpuwhy_bounded_queue_count(&bound));
+      CHECK(step < 6 ? gpuwhy_bounded_queue_step(&bound)
+                     : gpuwhy_bounded_queue_step_nowait(&bound));
     }
     gpuwhy_bounded_queue_release(&bound);
     gpuwhy_bounded_queue_release(&bound);

@@ -31,7 +31,7 @@ std::vector<Node> Grouping::take() {
     NodeSum sum;
     for (size_t at = first; at < end; ++at) sum.add(parts_[at]);
     Node& node = nodes.emplace_back(sum.take());
-    node.first_part = (taken_ + first) & kMaxBytes;
+    node.first_part = (taken_ + first) & kMaxEvents;
     node.parts = static_cast<uint16_t>(end - first);
     first = end;
   }

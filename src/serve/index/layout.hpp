@@ -25,6 +25,7 @@ struct Slice {
 };
 inline constexpr uint32_t kMaxLabel = (1U << 23U) - 1;
 inline constexpr uint64_t kMaxBytes = (uint64_t{1} << 40U) - 1;
+inline constexpr uint64_t kMaxEvents = (uint64_t{1} << 40U) - 1;
 
 struct Node {
   uint64_t start_ns;
@@ -33,7 +34,7 @@ struct Node {
   uint64_t label : 23;  // of its busiest part
   uint64_t failed : 1;
   uint64_t events : 40;
-  uint64_t first_part : 48 = 0;  // in the level below
+  uint64_t first_part : 40 = 0;  // in the level below
   uint64_t parts : 16 = 0;
 
   static Node of(const Slice& slice) {
@@ -58,7 +59,7 @@ class NodeSum {
     sum_.end_ns = next.end_ns;
     sum_.busy_ns += next.busy_ns;
     sum_.failed = (sum_.failed | next.failed) & 1U;
-    sum_.events = (uint64_t{sum_.events} + next.events) & kMaxBytes;
+    sum_.events = (uint64_t{sum_.events} + next.events) & kMaxEvents;
   }
   Node take() {
     parts_ = 0;

@@ -1,7 +1,7 @@
 # A user's project, with the oldest languages and the strictest warnings that the header allows.
 cmake_minimum_required(VERSION 3.16)
 project(consumer C CXX)
-find_package(gpuwhy 0.1 REQUIRED)
+find_package(gpuwhy 0.1 REQUIRED ${COMPONENTS})
 
 set(CMAKE_C_STANDARD 99)
 set(CMAKE_CXX_STANDARD 11)

@@ -5,7 +5,7 @@
 
 int main(void) {
   cl_command_queue queue = open_queue();
-  gpuwhy_bounded_queue bound = gpuwhy_bound_queue(queue, 10);
+  gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(queue, 10);
   for (int step = 0; step < 100; ++step) {
     if (gpuwhy_bounded_queue_step(&bound) != CL_SUCCESS) return 1;
   }
