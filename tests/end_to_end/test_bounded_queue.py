@@ -9,6 +9,7 @@ from harness import BUILD, PROGRAMS, SOURCES, execute, trace
 
 BOUNDED = PROGRAMS / "bounded"
 CL_INVALID_COMMAND_QUEUE = -36
+CONFIGURE = ("cmake", "-G", "Ninja")  # make may not be installed
 
 
 def succeed(*command, **options):
@@ -58,14 +59,19 @@ def check_consumer(program, marker):
 
 def test_cmake_finds_the_package(moved_installation):
     shutil.copytree(SOURCES / "consumer", "project")
-    succeed("cmake", "-S", "project", "-B", "built", f"-DCMAKE_PREFIX_PATH={moved_installation}")
+    succeed(*CONFIGURE, "-S", "project", "-B", "built", f"-DCMAKE_PREFIX_PATH={moved_installation}")
     succeed("cmake", "--build", "built")
     check_consumer("built/in_c", "clEnqueueMarker")
     check_consumer("built/in_cpp", "clEnqueueMarkerWithWaitList")
 
 
 def test_cmake_says_why_a_component_is_missing(moved_installation):
-    configure = ("cmake", "-S", SOURCES / "consumer", f"-DCMAKE_PREFIX_PATH={moved_installation}")
+    configure = (
+        *CONFIGURE,
+        "-S",
+        SOURCES / "consumer",
+        f"-DCMAKE_PREFIX_PATH={moved_installation}",
+    )
     succeed(*configure, "-B", "built", "-DCOMPONENTS=bounded_queue")
     unknown = execute(*configure, "-B", "built", "-DCOMPONENTS=nonsense")
     assert "no component named nonsense" in unknown.stderr
