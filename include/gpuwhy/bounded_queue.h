@@ -23,7 +23,7 @@
 #endif
 
 // The fields are private. It owns events once it has taken a step, so do not copy it then.
-typedef struct gpuwhy_bounded_queue {
+typedef struct gpuwhy_bounded_queue {  // NOLINT(readability-identifier-naming): a name for C
   cl_command_queue queue;
   size_t half_window;
   size_t steps;  // since `newer`
