@@ -254,6 +254,49 @@ TEST_F(LeakTest, OneLineTakingOverAnothersCacheEntriesIsNoLeak) {
   EXPECT_TRUE(is_quiet());
 }
 
+// As in Python, all is freed at the end.
+TEST(LeakProperty, ALoopThatWaitsNowAndThenHasNoBacklogToExcuseItsLeak) {
+  for (const int batch : {10, 20, 50}) {
+    for (const bool each_launch : {false, true}) {
+      SCOPED_TRACE(testing::Message() << batch << " launches, each leaks: " << each_launch);
+      Program program;
+      const Handle snapshot = program.allocate(Line{4}, 64);
+      std::vector<Handle> kept;
+      repeat(20 * batch, [&](int step) {
+        const bool is_last = step % batch == batch - 1;
+        if (each_launch || is_last) {
+          kept.push_back(program.create(kLine, ObjectKind::kBuffer, kMegabyte));
+        }
+        program.launch();
+        program.pass_time(1'000'000);
+        if (!is_last) return;
+        program.read(snapshot, 64);
+        program.wait_for_all();
+      });
+      for (const Handle buffer : kept) program.release(buffer);
+      const auto findings = program.diagnose();
+      EXPECT_EQ(std::count_if(findings.begin(), findings.end(),
+                              [](const auto& finding) { return finding.id == "device-leak"; }),
+                1);
+    }
+  }
+}
+
+TEST(LeakProperty, ACacheWithRandomKeysIsQuietOnceItIsMostlyFull) {
+  std::mt19937 random(11);
+  for (int trial = 0; trial < 100; ++trial) {
+    Program program;
+    std::vector<bool> cached(500);
+    repeat(1000 + 5 * trial, [&](int) {
+      const size_t key = random() % cached.size();
+      if (!cached[key]) program.allocate(kLine, kMegabyte);
+      cached[key] = true;
+      program.step();
+    });
+    EXPECT_TRUE(program.diagnose().empty()) << "trial " << trial;
+  }
+}
+
 // Pools and sawtooth of many shapes, each also with a real leak beside it.
 TEST(LeakProperty, BoundedUseIsQuietAndHidesNoLeak) {
   std::mt19937 random(7);

@@ -287,8 +287,8 @@ size_t onset_after(const Curve& curve, size_t from) {
   return from;
 }
 
-// Where the longest stretch with no rise ends, in epochs.
-size_t end_of_longest_rest(const Curve& curve, size_t from) {
+// The first and last epoch of the longest stretch with no rise.
+std::pair<size_t, size_t> longest_rest(const Curve& curve, size_t from) {
   size_t best_start = from;
   size_t best_end = from;
   for (size_t start = from; start < curve.top(); ++start) {
@@ -296,7 +296,7 @@ size_t end_of_longest_rest(const Curve& curve, size_t from) {
     if (end - start > best_end - best_start) std::tie(best_start, best_end) = std::pair(start, end);
     start = end;
   }
-  return best_end;
+  return {best_start, best_end};
 }
 
 }  // namespace
@@ -307,8 +307,12 @@ std::optional<Growth> find_growth(const model::Process& process, const Holdings&
   const size_t onset = onset_after(curve, 0);
   if (auto growth = Judge(process, holdings, curve, onset).verdict()) return growth;
   // The site may have allocated once at the start, and begun to leak much later.
-  const size_t later = end_of_longest_rest(curve, onset);
+  const auto [rest, later] = longest_rest(curve, onset);
   if (later - onset < (curve.top() - onset) / 4) return std::nullopt;
+  // A short rest is chance. What follows it in a filling cache is too little to show the slowing.
+  const auto& epochs = process.history.epochs();
+  const uint64_t commands_before = epochs[rest].commands - epochs[onset].commands;
+  if (epochs[later].commands - epochs[rest].commands < commands_before / 4) return std::nullopt;
   return Judge(process, holdings, curve, later).verdict();
 }
 

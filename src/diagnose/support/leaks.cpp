@@ -73,11 +73,17 @@ std::vector<Leak> leaks_at_site(const model::Process& process, const Holdings& s
 }
 
 // What is kept for each pending command, and released when the queue drains, is the backlog's.
-bool waits_for_the_queue(const Growth& growth) {
+bool waits_for_the_queue(const Leak& leak) {
   constexpr double kFewCommands = 8;
+  // A loop that waits in each iteration has a smaller share of its commands pending.
+  constexpr double kPendingShare = 0.25;
+  const Growth& growth = leak.growth;
+  const auto& epochs = leak.process->history.epochs();
+  const auto commands =
+      static_cast<double>(epochs[growth.top_epoch].commands - epochs[growth.first_epoch].commands);
   return growth.released &&
-         growth.pending_gained >=
-             std::max(kFewCommands, std::min(growth.count, growth.iterations) / 2);
+         growth.pending_gained >= std::max({kFewCommands, kPendingShare * commands,
+                                            std::min(growth.count, growth.iterations) / 2});
 }
 
 uint64_t whole(double number) {
@@ -117,7 +123,7 @@ std::vector<Finding> find_leaks(const model::Run& run, const LeakSearch& search)
     for (const auto& [key, site] : sites) {
       if (peak_of(site) < search.least_amount) continue;
       for (Leak& leak : leaks_at_site(process, site, search)) {
-        if (waits_for_the_queue(leak.growth) || !search.matters(leak)) continue;
+        if (waits_for_the_queue(leak) || !search.matters(leak)) continue;
         const std::string merged_key =
             fmt::format("{} {} {}", key, leak.cause, leak.growth.quadratic);
         merger.add(merged_key, std::move(leak));
