@@ -80,7 +80,7 @@ void add_driver_cost(const Leak& leak, Finding& finding) {
   const double gained_bytes = curve[cost.top_epoch].high - curve[cost.first_epoch + middle].last;
   const double iterations = cost.points.back().x - cost.points[middle].x;
   if (gained_bytes < kMinMeasurableBytes || iterations <= 0 ||
-      cost.pending_gained > cost.iterations / 16) {
+      backlog_explains(leak, gained_bytes)) {
     return;
   }
   cost.per_iteration = gained_bytes / iterations;

@@ -71,7 +71,7 @@ bool is_kept_for_the_program(const Leak& leak) {
     objects_gained += holding.peak_count * gained / static_cast<double>(holding.peak);
   }
   return std::max(device_gain, pinned_gain) >= growth.gained / 4 ||
-         growth.pending_gained >= growth.iterations / 16 || objects_gained >= kManyMore;
+         backlog_explains(leak, growth.gained) || objects_gained >= kManyMore;
 }
 
 bool works_for_gpu_program(const model::Run& run, const model::Process& helper) {

@@ -136,6 +136,19 @@ TEST_F(LeakTest, TheDriversOwnLeakIsToldAtTheCallThatCausesIt) {
   EXPECT_EQ(text(findings[0], "owner"), "libpocl.so");
 }
 
+TEST_F(LeakTest, TheFewPendingCommandsOfALoopThatWaitsDoNotExcuseIt) {
+  const Handle snapshot = program_.allocate(Line{4}, 64);
+  repeat(100, [&](int) {
+    repeat(25, [&](int) { program_.launch(); });
+    program_.allocate(Line::kDriver, kMegabyte);
+    repeat(25, [&](int) { program_.launch(); });
+    program_.pass_time(1'000'000);
+    program_.read(snapshot, 64);
+    program_.wait_for_all();
+  });
+  EXPECT_EQ(text(only("host-leak", "host-code"), "owner"), "libpocl.so");
+}
+
 TEST_F(LeakTest, TheDriversMemoryForLeakedEventsIsNotToldAgain) {
   loop(kSteps, [&](int) {
     program_.allocate(Line::kDriver, kMegabyte);

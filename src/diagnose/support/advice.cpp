@@ -131,6 +131,9 @@ std::string advice_on_references(const model::Holding& holding) {
            "keep only what you need: a number, or the last few in a deque with a maxlen. If you "
            "need them all, write them to a file as you go.";
   }
+  if (!is_cuda(holding.function) && holding.pool == model::Pool::kNone) {
+    return advice + "keep a copy on the host or only the last few, or make one and reuse it.";
+  }
   advice += "keep a number (.item()), a copy on the host, or only the last few.";
   return holding.pool != model::Pool::kPyTorch
              ? advice

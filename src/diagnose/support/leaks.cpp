@@ -72,17 +72,20 @@ std::vector<Leak> leaks_at_site(const model::Process& process, const Holdings& s
   return whole && parts_fall_short ? std::vector{*whole} : leaks;
 }
 
+double commands_during(const Leak& leak) {
+  const auto& epochs = leak.process->history.epochs();
+  return static_cast<double>(epochs[leak.growth.top_epoch].commands -
+                             epochs[leak.growth.first_epoch].commands);
+}
+
 // What is kept for each pending command, and released when the queue drains, is the backlog's.
 bool waits_for_the_queue(const Leak& leak) {
   constexpr double kFewCommands = 8;
   // A loop that waits in each iteration has a smaller share of its commands pending.
   constexpr double kPendingShare = 0.25;
   const Growth& growth = leak.growth;
-  const auto& epochs = leak.process->history.epochs();
-  const auto commands =
-      static_cast<double>(epochs[growth.top_epoch].commands - epochs[growth.first_epoch].commands);
   return growth.released &&
-         growth.pending_gained >= std::max({kFewCommands, kPendingShare * commands,
+         growth.pending_gained >= std::max({kFewCommands, kPendingShare * commands_during(leak),
                                             std::min(growth.count, growth.iterations) / 2});
 }
 
@@ -131,6 +134,16 @@ std::vector<Finding> find_leaks(const model::Run& run, const LeakSearch& search)
     }
   }
   return merger.findings(search.describe);
+}
+
+// A loop that waits now and then has a few commands pending too, whatever it leaks.
+bool backlog_explains(const Leak& leak, double driver_bytes) {
+  constexpr double kLeastShare = 1.0 / 16;
+  constexpr double kMostBytesPerCommand = 16e3;  // ten times what any known driver takes
+  const double pending = leak.growth.pending_gained;
+  return pending >= kLeastShare * leak.growth.iterations &&
+         (pending >= kLeastShare * commands_during(leak) ||
+          pending * kMostBytesPerCommand >= driver_bytes);
 }
 
 const model::Frame* api_caller_of(const model::Stack& stack) {

@@ -49,4 +49,7 @@ const model::Frame* api_caller_of(const model::Stack& stack);
 // The file name of the module that allocated the memory, or that called the API for the object.
 std::string owner_of(const model::Stack& stack, const model::Holding& holding);
 
+// Whether the commands that piled up during the leak may be what the driver took that memory for.
+bool backlog_explains(const Leak& leak, double driver_bytes);
+
 }  // namespace gpuwhy::diagnose
