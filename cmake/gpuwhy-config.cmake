@@ -4,6 +4,7 @@ if(NOT TARGET OpenCL::OpenCL)
 endif()
 include("${CMAKE_CURRENT_LIST_DIR}/gpuwhy-targets.cmake")
 
+set(gpuwhy_profile_FOUND TRUE)
 set(gpuwhy_bounded_queue_FOUND FALSE)
 if(TARGET OpenCL::OpenCL)
   set(gpuwhy_bounded_queue_FOUND TRUE)

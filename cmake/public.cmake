@@ -1,5 +1,6 @@
-# What other projects build against: the headers, found by find_package(gpuwhy) or pkg-config.
-# Neither file holds the prefix, so that the tarball works wherever it is unpacked.
+# What other projects build against: the headers, found by find_package(gpuwhy) or pkg-config, and
+# the modules for Python and Julia.
+# No file holds the prefix, so that the tarball works wherever it is unpacked.
 include(CMakePackageConfigHelpers)
 
 add_library(gpuwhy_bounded_queue INTERFACE)
@@ -9,8 +10,22 @@ target_include_directories(gpuwhy_bounded_queue INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
 target_link_libraries(gpuwhy_bounded_queue INTERFACE OpenCL::OpenCL)
 
+add_library(gpuwhy_profile INTERFACE)
+add_library(gpuwhy::profile ALIAS gpuwhy_profile)
+set_target_properties(gpuwhy_profile PROPERTIES EXPORT_NAME profile)
+target_include_directories(gpuwhy_profile INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+target_link_libraries(gpuwhy_profile INTERFACE ${CMAKE_DL_LIBS})
+
+# gpuwhy offers these to a script from the same place in the build tree as in an installation.
+foreach(file python/gpuwhy.py python/pyproject.toml julia/Gpuwhy/Project.toml julia/Gpuwhy/src/Gpuwhy.jl)
+  cmake_path(GET file PARENT_PATH folder)
+  configure_file(modules/${file} share/gpuwhy/${file} COPYONLY)
+  install(FILES modules/${file} DESTINATION share/gpuwhy/${folder})
+endforeach()
+
 install(DIRECTORY include/gpuwhy DESTINATION include)
-install(TARGETS gpuwhy_bounded_queue EXPORT gpuwhy)
+install(TARGETS gpuwhy_bounded_queue gpuwhy_profile EXPORT gpuwhy)
 install(EXPORT gpuwhy NAMESPACE gpuwhy:: FILE gpuwhy-targets.cmake DESTINATION share/cmake/gpuwhy)
 write_basic_package_version_file(gpuwhy-config-version.cmake
   COMPATIBILITY AnyNewerVersion ARCH_INDEPENDENT)

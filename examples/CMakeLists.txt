@@ -5,7 +5,7 @@ function(gpuwhy_add_traced_program name)
   # The compiler must not remove a malloc whose block is never read, nor a frame that a test expects.
   target_compile_options(${name} PRIVATE
     -g -Wall -Wextra -fno-builtin-malloc -fno-builtin-calloc -fno-optimize-sibling-calls)
-  target_link_libraries(${name} PRIVATE gpuwhy::bounded_queue Threads::Threads)
+  target_link_libraries(${name} PRIVATE gpuwhy::bounded_queue gpuwhy::profile Threads::Threads)
   target_link_options(${name} PRIVATE LINKER:--as-needed)
 endfunction()
 

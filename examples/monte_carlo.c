@@ -1,5 +1,9 @@
 // Monte Carlo sweeps that allocate nothing in their loop, yet take ever more host memory: a
-// queue-backlog. With --fixed, a window of 1,000 launches keeps the memory flat.
+// queue-backlog. With --fixed, a window of 1,000 launches keeps the memory flat. So does
+// `gpuwhy run --fix backlog`, with no change to the program.
+#define CL_TARGET_OPENCL_VERSION 120
+#include <gpuwhy/bounded_queue.h>
+
 #include "example.h"
 
 enum { kReplicas = 2000, kSweeps = 25, kWindow = 1000 };
@@ -12,15 +16,6 @@ static const char* const kSource =
     "kernel void tally(global uint* spins, int replica) { spins[replica] += "
     "popcount(spins[replica]); }";
 
-// Keeps the latest mark, and waits for the one before it.
-static void slide_window(cl_event* previous, cl_event mark) {
-  if (*previous) {
-    CHECK(clWaitForEvents(1, previous));
-    CHECK(clReleaseEvent(*previous));
-  }
-  *previous = mark;
-}
-
 int main(int argc, char** argv) {
   const int fixed = has_argument(argc, argv, "--fixed");
   const Device device = open_device();
@@ -28,18 +23,16 @@ int main(int argc, char** argv) {
   cl_kernel kernels[] = {create_kernel(program, "sweep"), create_kernel(program, "tally")};
   cl_mem spins = create_zeroed_buffer(device, kReplicas * sizeof(cl_uint));
 
-  cl_event previous = NULL;
+  gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(device.queue, kWindow);
   for (int launch = 0; launch < 2 * kReplicas * kSweeps; ++launch) {
     cl_kernel kernel = kernels[launch % 2];
     const int replica = launch / 2 % kReplicas;
     set_buffer(kernel, 0, spins);
     CHECK(clSetKernelArg(kernel, 1, sizeof replica, &replica));
-    cl_event mark = NULL;
-    cl_event* event = fixed && launch % kWindow == 0 ? &mark : NULL;
-    CHECK(clEnqueueNDRangeKernel(device.queue, kernel, 1, NULL, &kOneItem, NULL, 0, NULL, event));
-    if (mark) slide_window(&previous, mark);
+    CHECK(clEnqueueNDRangeKernel(device.queue, kernel, 1, NULL, &kOneItem, NULL, 0, NULL, NULL));
+    if (fixed) CHECK(gpuwhy_bounded_queue_step(&bound));
   }
-  slide_window(&previous, NULL);
+  gpuwhy_bounded_queue_release(&bound);
 
   cl_uint first = 0;
   CHECK(clEnqueueReadBuffer(device.queue, spins, CL_TRUE, 0, sizeof first, &first, 0, NULL, NULL));

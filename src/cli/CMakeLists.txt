@@ -1,5 +1,6 @@
 add_executable(gpuwhy
-  console.cpp explain.cpp export.cpp inspect.cpp main.cpp report.cpp run.cpp serve.cpp steer.cpp)
+  console.cpp diff.cpp explain.cpp export.cpp inspect.cpp main.cpp quantities.cpp
+  region.cpp report.cpp run.cpp screen.cpp serve.cpp steer.cpp top.cpp)
 target_link_libraries(gpuwhy PRIVATE gpuwhy_launch gpuwhy_report CLI11::CLI11)
 target_compile_definitions(gpuwhy PRIVATE GPUWHY_COLLECTORS="${GPUWHY_COLLECTORS}"
   GPUWHY_PRIVATE_DIR="${GPUWHY_PRIVATE_DIR}" GPUWHY_HAS_CUDA=$<BOOL:${GPUWHY_CUDA_INCLUDES}>)

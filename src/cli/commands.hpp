@@ -23,6 +23,7 @@ struct RunOptions {
   std::optional<std::filesystem::path> output;
   launch::Settings settings;
   FailOn fail_on;
+  std::string suppressions;
   std::string iteration;
   bool quiet = false;
 };
@@ -38,8 +39,31 @@ struct ReportOptions {
   std::string range;
   std::string iteration;
   FailOn fail_on;
+  std::string suppressions;
 };
 int show_report(const ReportOptions& options);
+
+struct DiffOptions {
+  std::string before;
+  std::string after;
+  Format format = Format::kText;
+  bool all = false;
+  FailOn fail_on;
+  std::vector<std::string> limits;
+  std::string suppressions;
+};
+int diff(const DiffOptions& options);
+
+struct TopOptions {
+  std::string folder;
+  std::optional<uint64_t> interval_ns;
+  bool once = false;
+  std::string suppressions;
+};
+int top(const TopOptions& options);
+
+// For the collector, which starts it and reads what it prints.
+int sum_up_region(const std::filesystem::path& recording, uint64_t id);
 
 struct ExportOptions {
   enum Target : uint8_t { kPerfetto, kSqlite };

@@ -1,9 +1,11 @@
 #include "cli/console.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -73,13 +75,33 @@ model::Run load_with_progress(const std::vector<model::ResultFolder>& folders, m
   return model::load_run(folders, std::move(view), [&](double share) { line.show(share); });
 }
 
+std::string read_input(const std::string& path) {
+  constexpr size_t kMostBytes = size_t{256} << 20U;
+  const format::Descriptor file(path.c_str(), O_RDONLY);
+  std::string text;
+  std::array<char, 65536> piece{};
+  for (ssize_t got = -1; file && (got = read(file.get(), piece.data(), piece.size())) >= 0;) {
+    if (got == 0) return text;
+    text.append(piece.data(), static_cast<size_t>(got));
+    if (text.size() > kMostBytes) throw Error(fmt::format("{} is too large", path));
+  }
+  throw Error(fmt::format("cannot read {}: {}", path, strerror(errno)));
+}
+
+report::Suppressions read_suppressions(const std::string& path) {
+  return path.empty() ? report::Suppressions{} : report::Suppressions::parse(path, read_input(path));
+}
+
+bool should_fail(const FailOn& fail_on, std::string_view id, std::string_view severity) {
+  // A gate that stops hints would hardly let faults through.
+  return std::any_of(fail_on.begin(), fail_on.end(), [&](const std::string& wanted) {
+    return wanted == "hint" || wanted == id || wanted == severity;
+  });
+}
+
 bool should_fail(const FailOn& fail_on, const std::vector<diagnose::Finding>& findings) {
   return std::any_of(findings.begin(), findings.end(), [&](const diagnose::Finding& finding) {
-    // A gate that stops hints would hardly let faults through.
-    return std::any_of(fail_on.begin(), fail_on.end(), [&](const std::string& wanted) {
-      return wanted == "hint" || wanted == finding.id ||
-             wanted == report::name_of(finding.severity);
-    });
+    return should_fail(fail_on, finding.id, report::name_of(finding.severity));
   });
 }
 

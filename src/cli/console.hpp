@@ -23,6 +23,12 @@ void with_progress(const std::function<void(const model::ProgressCallback&)>& wo
 model::Run load_with_progress(const std::vector<model::ResultFolder>& folders,
                               model::View view = {});
 
+// A file or pipe that the user has named. Throws Error if it cannot be read.
+std::string read_input(const std::string& path);
+// With no path, there are none.
+report::Suppressions read_suppressions(const std::string& path);
+
+bool should_fail(const FailOn& fail_on, std::string_view id, std::string_view severity);
 bool should_fail(const FailOn& fail_on, const std::vector<diagnose::Finding>& findings);
 
 }  // namespace gpuwhy::cli

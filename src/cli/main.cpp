@@ -1,13 +1,11 @@
 // The command line. `gpuwhy [options] CMD...` is short for `gpuwhy run [options] -- CMD...`.
 #include <CLI/CLI.hpp>
 #include <algorithm>
-#include <charconv>
-#include <cmath>
-#include <map>
 #include <utility>
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/quantities.hpp"
 #include "diagnose/diagnose.hpp"
 #include "format/kernel_choice.hpp"
 #include "launch/launch.hpp"
@@ -29,32 +27,58 @@ void add_choice(CLI::App& command, const std::string& flag, Enum& value, const A
       ->type_name(CLI::detail::join(names, "|"));
 }
 
-void add_fail_on(CLI::App& command, FailOn& fail_on) {
+void add_fail_on(CLI::App& command, FailOn& fail_on, bool compares = false) {
   Arguments names = {"fault", "hint"};
+  if (compares) names.emplace_back("regression");
+  const std::string shown_names = CLI::detail::join(names, "|") + "|ID";
   for (const auto& rule : diagnose::kRules) names.emplace_back(rule.id);
-  command.add_option("--fail-on", fail_on, "Exit 1, and not 0, on such a finding; may be repeated")
+  command.add_option("--fail-on", fail_on,
+                     compares ? "Exit 1 on such a new finding, or on a regression; may be repeated"
+                              : "Exit 1, and not 0, on such a finding; may be repeated")
       ->check(CLI::IsMember(names).description(""))
       ->delimiter(',')
       ->allow_extra_args(false)
-      ->type_name("fault|hint|ID");
+      ->type_name(shown_names);
+}
+
+void add_suppressions(CLI::App& command, std::string& path) {
+  command.add_option("--suppressions", path, "Leave out the known findings that this file lists")
+      ->type_name("FILE");
 }
 
 void add_time(CLI::App& command, const std::string& flag, std::optional<uint64_t>& time_ns,
               const std::string& help) {
   const auto parse = [&time_ns, flag](const std::string& text) {
-    constexpr double kLongestS = 1e9;
-    const std::map<std::string_view, double> units_s = {
-        {"", 1}, {"s", 1}, {"ms", 1e-3}, {"m", 60}, {"h", 3600}};
-    double number = -1;
-    const auto unit =
-        units_s.find(std::from_chars(text.data(), text.data() + text.size(), number).ptr);
-    if (unit == units_s.end() || std::isnan(number) || number < 0 ||
-        number * unit->second > kLongestS) {
-      throw CLI::ValidationError(flag, text + " is not a time such as 2.5, 500ms, 10m or 1h");
-    }
-    time_ns = static_cast<uint64_t>(number * unit->second * 1e9);
+    time_ns = parse_time_ns(text);
+    if (!time_ns) throw CLI::ValidationError(flag, text + " is not a time such as 2.5, 500ms, 10m or 1h");
   };
   command.add_option_function<std::string>(flag, parse, help)->type_name("SECONDS");
+}
+
+void add_size(CLI::App& command, const std::string& flag, std::optional<uint64_t>& bytes,
+              const std::string& help) {
+  const auto parse = [&bytes, flag](const std::string& text) {
+    constexpr uint64_t kLeastBytes = 1'000'000;
+    bytes = parse_size_bytes(text);
+    if (bytes < kLeastBytes) {
+      throw CLI::ValidationError(flag, text + " is not a size of 1MB or more, such as 500MB, 1.5G or 8GiB");
+    }
+  };
+  command.add_option_function<std::string>(flag, parse, help)->type_name("SIZE");
+}
+
+void add_fix(CLI::App& command, uint32_t& window) {
+  const auto parse = [&window](const std::string& text) {
+    constexpr std::string_view kPrefix = "backlog=";
+    constexpr uint64_t kLargestWindow = 1'000'000'000;
+    const uint64_t size = text.starts_with(kPrefix) ? parse_count(text.substr(kPrefix.size())).value_or(0) : 0;
+    if (text != "backlog" && (size == 0 || size > kLargestWindow)) {
+      throw CLI::ValidationError("--fix", text + " is neither backlog nor backlog=N, with N from 1 to a billion");
+    }
+    window = size != 0 ? static_cast<uint32_t>(size) : format::kChosenWindow;
+  };
+  command.add_option_function<std::string>("--fix", parse, "Keep each OpenCL queue's pending commands within a window of N")
+      ->type_name("backlog[=N]");
 }
 
 void add_counters(CLI::App& command, std::string& counted) {
@@ -86,7 +110,7 @@ void add_iteration(CLI::App& command, std::string& name) {
       ->type_name("NAME");
 }
 
-CLI::App* add_steering(CLI::App& app, const std::string& name, const std::string& help,
+CLI::App* add_live_command(CLI::App& app, const std::string& name, const std::string& help,
                        std::string& folder) {
   CLI::App* command = app.add_subcommand(name, help);
   command->add_option("DIR", folder, "Its result (default: the newest one here)")->type_name("");
@@ -115,7 +139,11 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
   add_time(*command, "--duration", options.settings.duration_ns,
            "Collect for this long; the program then goes on");
   add_iteration(*command, options.iteration);
+  add_fix(*command, options.settings.window);
+  add_size(*command, "--memory-limit", options.settings.memory_limit_bytes, "Kill the program past this much host memory, and say why it grew");
+  add_size(*command, "--keep", options.settings.keep_bytes, "Stay within this much disk, by dropping the oldest detail");
   add_fail_on(*command, options.fail_on);
+  add_suppressions(*command, options.suppressions);
   command->add_flag("-q,--quiet", options.quiet, "Print no summary");
   command->footer(
       "After the options comes the command: gpuwhy run [OPTIONS] [--] CMD [ARG...]\n"
@@ -138,6 +166,29 @@ CLI::App* add_report(CLI::App& app, ReportOptions& options) {
       ->type_name("NAME");
   add_iteration(*command, options.iteration);
   add_fail_on(*command, options.fail_on);
+  add_suppressions(*command, options.suppressions);
+  return command;
+}
+
+CLI::App* add_diff(CLI::App& app, DiffOptions& options) {
+  CLI::App* command = app.add_subcommand("diff", "Say what has changed between two runs");
+  command->add_option("BEFORE", options.before, "A result, or its report in JSON")->required()->type_name("");
+  command->add_option("AFTER", options.after, "Another")->required()->type_name("");
+  add_choice(*command, "--format", options.format, {"text", "json"}, "(default: text)");
+  command->add_flag("--all", options.all, "Show every row in the text");
+  add_fail_on(*command, options.fail_on, true);
+  command->add_option("--limit", options.limits, "Exit 1 if that grows by more, such as 10% or 50MB; may be repeated")
+      ->delimiter(',')->allow_extra_args(false)->type_name("MEASURE=GROWTH");
+  add_suppressions(*command, options.suppressions);
+  command->footer("The measures are time, host-memory, device-memory, pending, kernel-time,\nlaunches, transfer-bytes and transfer-time.");
+  return command;
+}
+
+CLI::App* add_top(CLI::App& app, TopOptions& options) {
+  CLI::App* command = add_live_command(app, "top", "Watch a live run: memory, kernels and findings", options.folder);
+  add_time(*command, "--interval", options.interval_ns, "Between updates (default: 1)");
+  command->add_flag("--once", options.once, "Print one screen and exit, as it does into a pipe");
+  add_suppressions(*command, options.suppressions);
   return command;
 }
 
@@ -204,6 +255,9 @@ Arguments split_off_command(Arguments& arguments, const CLI::App& run_command) {
 }
 
 int dispatch(Arguments arguments, int& failure_status) {
+  if (arguments.size() == 3 && arguments[0] == "sum-up-region") {
+    return sum_up_region(arguments[1], std::stoull(arguments[2]));
+  }
   CLI::App app("Explains why a GPU program is slow, grows, fails to allocate or runs on the CPU.",
                "gpuwhy");
   app.set_version_flag("--version", "gpuwhy " GPUWHY_VERSION);
@@ -214,20 +268,24 @@ int dispatch(Arguments arguments, int& failure_status) {
   app.require_subcommand(0, 1);
   RunOptions run_options;
   ReportOptions report_options;
+  DiffOptions diff_options;
+  TopOptions top_options;
   ExportOptions export_options;
   serve::Options serve_options;
   InspectOptions inspect_options;
   std::string id;
   const CLI::App* run_command = add_run(app, run_options);
   const CLI::App* report_command = add_report(app, report_options);
+  const CLI::App* diff_command = add_diff(app, diff_options);
+  const CLI::App* top_command = add_top(app, top_options);
   const CLI::App* export_command = add_export(app, export_options);
   const CLI::App* serve_command = add_serve(app, serve_options);
   const CLI::App* inspect_command = add_inspect(app, inspect_options);
   std::string live_folder;
   const CLI::App* pause_command =
-      add_steering(app, "pause", "Pause the collection of a live run", live_folder);
+      add_live_command(app, "pause", "Pause the collection of a live run", live_folder);
   const CLI::App* resume_command =
-      add_steering(app, "resume", "Resume the collection of a live run", live_folder);
+      add_live_command(app, "resume", "Resume the collection of a live run", live_folder);
   app.add_subcommand("explain", "Print a finding's manual page, or list the findings")
       ->add_option("ID", id, "Such as queue-backlog")
       ->type_name("");
@@ -258,6 +316,8 @@ int dispatch(Arguments arguments, int& failure_status) {
   }
 
   if (*report_command) return show_report(report_options);
+  if (*diff_command) return diff(diff_options);
+  if (*top_command) return top(top_options);
   if (*export_command) return export_run(export_options);
   if (*serve_command) return start_server(serve_options);
   if (*inspect_command) return inspect(inspect_options);

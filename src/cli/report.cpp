@@ -16,7 +16,7 @@ void check_ranges(const model::Run& run, const ReportOptions& options) {
   }
 }
 
-int list_commands(const ReportOptions& options) {
+int list_commands(const ReportOptions& options, const report::Suppressions& suppressions) {
   if (options.format == Format::kHtml) {
     throw Error("--trace comes as text, json or csv; for a timeline, use gpuwhy serve");
   }
@@ -28,7 +28,7 @@ int list_commands(const ReportOptions& options) {
   check_ranges(traced, options);
   writer.finish();
   return !options.fail_on.empty() &&
-                 should_fail(options.fail_on, report::summarize(traced).findings)
+                 should_fail(options.fail_on, report::summarize(traced, suppressions).findings)
              ? kFindingStatus
              : 0;
 }
@@ -36,11 +36,12 @@ int list_commands(const ReportOptions& options) {
 }  // namespace
 
 int show_report(const ReportOptions& options) {
-  if (options.trace) return list_commands(options);
+  const auto suppressions = read_suppressions(options.suppressions);
+  if (options.trace) return list_commands(options, suppressions);
   const model::Run traced =
       load_with_progress(open_folders(options.folders), {options.range, options.iteration});
   check_ranges(traced, options);
-  const report::Summary summary = report::summarize(traced);
+  const report::Summary summary = report::summarize(traced, suppressions);
   switch (options.format) {
     case Format::kText:
       print(report::to_text(summary, {report::Terminal::of(STDOUT_FILENO), options.all}));

@@ -22,13 +22,16 @@ namespace {
 // Gives the status to exit with.
 int record(const RunOptions& options, model::ResultFolder& folder) {
   const auto outcome = launch::run_traced(
-      options.command, folder.processes_path(), options.settings,
+      options.command, folder, options.settings,
       [] { tell("waiting for the children that the command left working; Ctrl-C reports now"); });
   model::Manifest manifest = folder.manifest();
   manifest.elapsed_ns = outcome.elapsed_ns;
+  manifest.stopped_at_bytes = outcome.stopped_at_bytes;
+  manifest.peak_disk_bytes = outcome.peak_disk_bytes;
   const auto [status, signal] = outcome.exit;
   (signal != 0 ? manifest.signal : manifest.exit_status) = signal != 0 ? signal : status;
   folder.update(manifest);  // On a full disk, the summary is still worth having.
+  if (outcome.stopped_at_bytes && options.quiet) tell("the command passed its --memory-limit, and was killed");
   return static_cast<int>(signal != 0 ? 128 + signal : status);
 }
 
@@ -38,6 +41,8 @@ model::Manifest manifest_for(const RunOptions& options) {
   manifest.iteration = options.iteration;
   manifest.duration_ns = options.settings.duration_ns;
   manifest.delay_ns = options.settings.delay_ns;
+  manifest.memory_limit_bytes = options.settings.memory_limit_bytes;
+  manifest.keep_bytes = options.settings.keep_bytes;
   std::array<char, PATH_MAX> buffer{};
   const char* program = format::find_program(command.front().c_str(), buffer);
   if (const auto obstacle = format::obstacle_in(program); obstacle != format::Obstacle::kNone) {
@@ -80,12 +85,12 @@ void print_summary(const report::Summary& summary, const model::ResultFolder& fo
   fwrite(text.data(), 1, text.size(), stderr);
 }
 
-int sum_up(const RunOptions& options, const model::ResultFolder& folder, int status) {
+int sum_up(const RunOptions& options, const report::Suppressions& suppressions, const model::ResultFolder& folder, int status) {
   model::Run traced = load_with_progress({folder});
   if (traced.machines.empty() && needs_machine(traced)) {
     folder.save_machine(traced.machines.emplace_back(launch::probe_machine()));
   }
-  const report::Summary summary = report::summarize(traced);
+  const report::Summary summary = report::summarize(traced, suppressions);
   if (!options.quiet) print_summary(summary, folder);
   return status == 0 && should_fail(options.fail_on, summary.findings) ? kFindingStatus : status;
 }
@@ -99,7 +104,7 @@ int record_or_discard(const RunOptions& options, model::ResultFolder& folder) {
   }
 }
 
-int run_as_rank(const RunOptions& options, const launch::Job& job) {
+int run_as_rank(const RunOptions& options, const report::Suppressions& suppressions, const launch::Job& job) {
   auto member = launch::JobMember::join(options.output, job, manifest_for(options));
   int status = 0;
   try {
@@ -109,16 +114,17 @@ int run_as_rank(const RunOptions& options, const launch::Job& job) {
     throw;
   }
   model::pack_recordings(member.own_folder());
-  return member.leave() ? sum_up(options, member.job_folder(), status) : status;
+  return member.leave() ? sum_up(options, suppressions, member.job_folder(), status) : status;
 }
 
 }  // namespace
 
 int run(const RunOptions& options) {
-  if (const auto job = launch::job_of_this_process()) return run_as_rank(options, *job);
+  const auto suppressions = read_suppressions(options.suppressions);
+  if (const auto job = launch::job_of_this_process()) return run_as_rank(options, suppressions, *job);
   auto folder = model::ResultFolder::create(options.output, manifest_for(options));
   const int status = record_or_discard(options, folder);
-  return sum_up(options, folder, status);
+  return sum_up(options, suppressions, folder, status);
 }
 
 }  // namespace gpuwhy::cli

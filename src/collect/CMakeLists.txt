@@ -43,16 +43,19 @@ add_library(gpuwhy_collector MODULE
   opencl/errors.cpp
   opencl/loader.cpp
   opencl/objects.cpp
+  opencl/obstacles.cpp
   opencl/queue.cpp
   opencl/queue_calls.cpp
   opencl/queue_table.cpp
+  opencl/throttle.cpp
   opencl/waits.cpp
   openmp/client.cpp
   openmp/construct.cpp
   openmp/gcc.cpp
   openmp/llvm.cpp
   openmp/setup.cpp
-  process_hooks.cpp)
+  process_hooks.cpp
+  regions.cpp)
 if(GPUWHY_CUDA_INCLUDES)
   target_sources(gpuwhy_collector PRIVATE
     cuda/calls.cpp

@@ -73,6 +73,8 @@ struct Finding {
   std::string title;
   std::string detail;  // what happened and how much, in whole sentences
   std::string fix;
+  std::vector<std::string> code;  // lines to add, as a patch has them
+  std::string trial;              // a command that tries the fix with no change of code
   std::vector<Mention> mentions;
   std::vector<Account> accounts;
   std::vector<Remedy> remedies;

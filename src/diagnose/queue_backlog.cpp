@@ -87,6 +87,43 @@ std::vector<Case> cases_in(const model::Process& process, const model::StackTabl
   return {deferred_bytes >= command_bytes / 2 ? buffers : commands};
 }
 
+bool uses_level_zero(const model::Process& process) {
+  return std::any_of(process.functions.begin(), process.functions.end(),
+                     [](const auto& function) { return function.api == "level-zero"; });
+}
+
+// A command that is too long or odd to paste is left for the user to fill in.
+std::string trial_for(const model::Run& run) {
+  constexpr size_t kLongestCommand = 40;
+  const auto& words = run.results.empty() ? std::vector<std::string>{} : run.results[0].manifest.command;
+  const std::string command = fmt::format("{}", fmt::join(words, " "));
+  const auto is_plain = [](const std::string& word) {
+    return !word.empty() && std::all_of(word.begin(), word.end(), [](unsigned char letter) {
+      return isalnum(letter) != 0 || std::string_view("_-+=.,:/@").find(static_cast<char>(letter)) != std::string_view::npos;
+    });
+  };
+  const bool fits = !words.empty() && command.size() <= kLongestCommand &&
+                    std::all_of(words.begin(), words.end(), is_plain);
+  return "gpuwhy run --fix backlog -- " + (fits ? command : "YOUR_COMMAND");
+}
+
+void add_lines(const model::Stack& stack, uint64_t window, Finding& finding) {
+  const std::string file = stack.site != nullptr ? stack.site->file : "";
+  if (stack.site != nullptr && stack.site->is_script) {
+    finding.code = {"+ marks = collections.deque()", "  for step in ...:", "      kernel(queue, ...)",
+                    fmt::format("+     if step % {} == 0: marks.append(cl.enqueue_marker(queue))", window / 2),
+                    "+     if len(marks) > 1: marks.popleft().wait()"};
+  } else if (!file.ends_with(".jl")) {
+    finding.code = {"+ #include <gpuwhy/bounded_queue.h>",
+                    fmt::format("+ gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(queue, {});", window),
+                    "  for (...) {",
+                    "    clEnqueue...(queue, ...);",
+                    "+   gpuwhy_bounded_queue_step(&bound);",
+                    "  }",
+                    "+ gpuwhy_bounded_queue_release(&bound);"};
+  }
+}
+
 void describe_commands(const Case& found, double bytes_each, Finding& finding) {
   finding.cause = "pending-commands";
   finding.title = fmt::format("Queued commands hold {} of host memory", size_text(found.bytes));
@@ -95,16 +132,9 @@ void describe_commands(const Case& found, double bytes_each, Finding& finding) {
       "the "
       "device runs them. This is not a leak: the driver frees each one when it has run.",
       count_text(found.pending), size_text(bytes_each));
-  const auto& functions = found.process->functions;
-  const bool is_level_zero = std::any_of(functions.begin(), functions.end(),
-                                         [](const auto& f) { return f.api == "level-zero"; });
-  finding.fix = is_level_zero ? "Every 1,000 commands, have that command signal an event, then "
-                                "wait for and reset the one before "
-                                "(zeEventHostSynchronize, zeEventHostReset). The device stays busy."
-                              : "Every 1,000 commands, keep that command's event, then wait for "
-                                "and release the one you kept "
-                                "before (clWaitForEvents, clReleaseEvent). The device stays busy. "
-                                "For the code: gpuwhy explain queue-backlog";
+  finding.fix = uses_level_zero(*found.process)
+                    ? "Every 1,000 commands, have that command signal an event, then wait for and reset the one before (zeEventHostSynchronize, zeEventHostReset). The device stays busy."
+                    : "Keep a window of 1,000 commands: mark the queue now and then, and wait for the mark before (clWaitForEvents). The device stays busy.";
   finding.plots = {plot_host_memory(*found.process), plot_pending_commands(*found.process)};
 }
 
@@ -126,7 +156,9 @@ void describe_buffers(const Case& found, Finding& finding) {
   finding.evidence.emplace_back("buffers", found.buffers);
 }
 
-Finding describe(const Case& found) {
+Finding describe(const Case& found, const model::Run& run) {
+  constexpr uint64_t kCommandWindow = 1000;
+  constexpr uint64_t kBufferWindow = 4;
   const double bytes_each = found.bytes / static_cast<double>(std::max<uint64_t>(found.pending, 1));
   Finding finding{.stack = found.stack};
   finding.evidence = {{"peak_pending", found.pending},
@@ -134,6 +166,14 @@ Finding describe(const Case& found) {
                       {"held_bytes", static_cast<uint64_t>(found.bytes)},
                       {"estimated", !found.deferred}};
   found.deferred ? describe_buffers(found, finding) : describe_commands(found, bytes_each, finding);
+  if (uses_level_zero(*found.process)) return finding;
+  // Where --fix backlog had to stand aside, the header's wait would hang.
+  if (!found.process->throttling.stalls.empty()) {
+    finding.fix += " But this queue waits for the program too, so let that happen before each wait.";
+    return finding;
+  }
+  add_lines(run.stacks[found.stack], found.deferred ? kBufferWindow : kCommandWindow, finding);
+  if (found.process->throttling.asked_window == 0) finding.trial = trial_for(run);
   return finding;
 }
 
@@ -146,7 +186,7 @@ std::vector<Finding> find_queue_backlogs(const model::Run& run) {
       merger.add(fmt::format("{} {}", found.deferred, loop_key(run.stacks[found.stack])), found);
     }
   }
-  return merger.findings(describe);
+  return merger.findings([&](const Case& found) { return describe(found, run); });
 }
 
 }  // namespace gpuwhy::diagnose

@@ -4,7 +4,8 @@ target_link_libraries(gpuwhy_writer PUBLIC gpuwhy_options)
 target_compile_options(gpuwhy_writer PRIVATE -fno-exceptions -fvisibility=hidden)
 set_target_properties(gpuwhy_writer PROPERTIES POSITION_INDEPENDENT_CODE ON)
 
-add_library(gpuwhy_format STATIC atomic_file.cpp chunk_file.cpp fmt_once.cpp pack.cpp reader.cpp)
+add_library(gpuwhy_format STATIC
+  atomic_file.cpp chunk_file.cpp fmt_once.cpp pack.cpp reader.cpp recycler.cpp)
 target_include_directories(gpuwhy_format SYSTEM PUBLIC
   $<TARGET_PROPERTY:fmt::fmt-header-only,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(gpuwhy_format PUBLIC gpuwhy_writer PkgConfig::zstd)

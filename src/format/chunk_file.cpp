@@ -6,7 +6,9 @@
 #include <unistd.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstddef>
 #include <cstring>
 
 #include "format/error.hpp"
@@ -82,6 +84,7 @@ void ChunkFile::list_chunks() {
   const bool raw = header_.packing != Packing::kZstd;
   uint64_t offset = raw ? kBlockBytes : sizeof(FileHeader);
   ChunkHeader chunk{};
+  std::map<uint32_t, uint32_t> seen_of_lane;
   while (offset < size_bytes_ && read_at(file_, offset, &chunk, sizeof chunk) == sizeof chunk) {
     if (raw && chunk.magic == 0) {  // reserved by a thread that has not yet begun it, or never did
       offset += kBlockBytes;
@@ -91,18 +94,44 @@ void ChunkFile::list_chunks() {
       is_cut_ = true;
       return;
     }
-    if (chunk.kind == ChunkKind::kRecords) chunks_.push_back({chunk, offset});
+    if (header_.version < 2) chunk.sequence = seen_of_lane[chunk.lane]++;
+    // A header is not read in one step. Once it is sealed, its length is final.
+    if (raw && chunk.sealed != 0) {
+      read_at(file_, offset + offsetof(ChunkHeader, used_bytes), &chunk.used_bytes,
+              sizeof chunk.used_bytes);
+    }
+    if (chunk.kind == ChunkKind::kRecords && is_plausible(chunk)) chunks_.push_back({chunk, offset});
     offset += chunk.stored_bytes;
   }
 }
 
+bool ChunkFile::load_raw(const Chunk& chunk, std::vector<uint8_t>& records) const {
+  records.resize(chunk.header.used_bytes);
+  records.resize(read_at(file_, chunk.offset + sizeof(ChunkHeader), records.data(), records.size()));
+  ChunkHeader now{};
+  read_at(file_, chunk.offset, &now, sizeof now);
+  const bool is_the_same = now.kind == ChunkKind::kRecords && now.lane == chunk.header.lane &&
+                           now.base_ns == chunk.header.base_ns;
+  if (!is_the_same) records.clear();
+  return is_the_same && records.size() == chunk.header.used_bytes;
+}
+
+bool ChunkFile::preload(std::span<const Chunk* const> chunks) {
+  return header_.packing == Packing::kZstd ||
+         std::all_of(chunks.begin(), chunks.end(), [&](const Chunk* chunk) {
+           std::vector<uint8_t> records;
+           return load_raw(*chunk, records) &&
+                  preloaded_.try_emplace(chunk->offset, std::move(records)).second;
+         });
+}
+
 bool ChunkFile::load(const Chunk& chunk, std::vector<uint8_t>& records) {
-  const uint64_t offset = chunk.offset + sizeof(ChunkHeader);
-  if (header_.packing != Packing::kZstd) {
-    records.resize(chunk.header.used_bytes);
-    records.resize(read_at(file_, offset, records.data(), records.size()));
-    return records.size() == chunk.header.used_bytes;
+  if (auto held = preloaded_.extract(chunk.offset)) {
+    records = std::move(held.mapped());
+    return true;
   }
+  if (header_.packing != Packing::kZstd) return load_raw(chunk, records);
+  const uint64_t offset = chunk.offset + sizeof(ChunkHeader);
   compressed_.resize(chunk.header.stored_bytes - sizeof(ChunkHeader));
   compressed_.resize(read_at(file_, offset, compressed_.data(), compressed_.size()));
   return decompress(chunk.header.used_bytes, records);

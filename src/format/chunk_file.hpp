@@ -3,7 +3,9 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "format/layout.hpp"
@@ -32,13 +34,17 @@ class ChunkFile {
   explicit ChunkFile(const std::filesystem::path& path);
 
   [[nodiscard]] const FileHeader& header() const { return header_; }
+  // In the order of the file, and without those that have been dropped.
   [[nodiscard]] const std::vector<Chunk>& chunks() const { return chunks_; }
   [[nodiscard]] uint64_t size_bytes() const { return size_bytes_; }
   // Whether the file lacks something that was once written to it.
   [[nodiscard]] bool is_cut() const { return is_cut_; }
 
-  // Replaces `records` with as much of the chunk's as can be read. True if that is all of them.
+  // Replaces `records` with as much of the chunk's as can be read. True if that is all of them,
+  // which it is not if the chunk has been dropped since it was listed.
   bool load(const Chunk& chunk, std::vector<uint8_t>& records);
+  // Reads the chunks now, before they can be dropped. False if one has been.
+  bool preload(std::span<const Chunk* const> chunks);
 
  private:
   struct FreeContext {
@@ -47,6 +53,7 @@ class ChunkFile {
 
   void list_chunks();
   [[nodiscard]] bool is_plausible(const ChunkHeader& chunk) const;
+  bool load_raw(const Chunk& chunk, std::vector<uint8_t>& records) const;
   bool decompress(size_t expected_bytes, std::vector<uint8_t>& records);
 
   Descriptor file_;
@@ -54,6 +61,7 @@ class ChunkFile {
   uint64_t size_bytes_ = 0;
   bool is_cut_ = false;
   std::vector<Chunk> chunks_;
+  std::map<uint64_t, std::vector<uint8_t>> preloaded_;  // by offset
   std::vector<uint8_t> compressed_;
   std::unique_ptr<ZSTD_DCtx_s, FreeContext> context_;
 };

@@ -9,7 +9,7 @@ namespace gpuwhy::format {
 
 // Raise it for a change that an older reader would misread. It skips unknown records, trailing
 // fields and chunk kinds, so those need no new version, unless they hold handles or counters.
-inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kVersion = 2;
 
 // Raw chunks start at multiples of this, so that each can be mapped by itself.
 inline constexpr uint64_t kBlockBytes = 4096;
@@ -22,6 +22,7 @@ inline constexpr uint32_t kChunkMagic = 0x4b4e4843;  // "CHNK"
 inline constexpr const char* kProcessesFolder = "processes";
 inline constexpr const char* kRawExtension = ".rec";
 inline constexpr const char* kPackedExtension = ".recz";
+inline constexpr const char* kCheckpointExtension = ".checkpoint";
 
 enum class Packing : uint32_t { kRaw, kZstd };
 
@@ -55,7 +56,16 @@ struct FileHeader {
 };
 static_assert(sizeof(FileHeader) == 520);
 
-enum class ChunkKind : uint16_t { kRecords };
+// The first block of a live recording.
+struct HeaderPage {
+  FileHeader header;
+  // Atomic. The offsets of dropped chunks of kMaxChunkBytes, which writers take before they extend
+  // the file. The launcher fills the places that are 0.
+  std::array<uint64_t, 256> spare_chunks;
+};
+static_assert(sizeof(HeaderPage) <= kBlockBytes);
+
+enum class ChunkKind : uint16_t { kRecords, kDropped };
 
 // A chunk belongs to one lane, a sequence of records in time order with one writer at a time.
 struct ChunkHeader {
@@ -64,8 +74,8 @@ struct ChunkHeader {
   uint32_t used_bytes;    // atomic: whole records after this header, before compression
   uint32_t lane;
   uint64_t base_ns;  // the first record's time counts from here
-  uint32_t segment;  // a lane's definitions hold within one segment; 0 in this release
-  ChunkKind kind;    // a reader skips kinds that it does not know
+  uint32_t sequence;  // its place in the lane, from 0. In version 1, that is the file's order
+  ChunkKind kind;    // atomic: a reader skips kinds that it does not know
   uint16_t sealed;   // atomic: the lane goes on in a later chunk
 };
 static_assert(sizeof(ChunkHeader) == 32);

@@ -72,4 +72,12 @@ bool pack(const std::filesystem::path& raw, const std::function<void(uint64_t)>&
   return true;
 }
 
+bool empty_out(const std::filesystem::path& packed) {
+  FileHeader header = ChunkFile(packed).header();
+  header.reserved_bytes = header.committed_bytes = sizeof header;
+  AtomicFile output(packed);
+  output.write_at(0, &header, sizeof header);
+  return output.commit();
+}
+
 }  // namespace gpuwhy::format

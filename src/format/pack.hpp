@@ -10,4 +10,7 @@ namespace gpuwhy::format {
 // with the raw size of each chunk.
 bool pack(const std::filesystem::path& raw, const std::function<void(uint64_t)>& on_progress = {});
 
+// Leaves only the header of a packed recording, all of whose records a checkpoint stands for.
+bool empty_out(const std::filesystem::path& packed);
+
 }  // namespace gpuwhy::format

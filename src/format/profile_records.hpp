@@ -37,6 +37,11 @@ struct Marker {
   static void fields(auto& r, auto& io) { io(r.kind, r.id, r.domain, r.name); }
 };
 
+// A region that the program profiles by itself is a started range of this domain. Its ids, which
+// rise from here, do not meet those of NVTX, and those of ITT are hashes.
+inline constexpr std::string_view kRegionDomain = "gpuwhy";
+inline constexpr uint64_t kFirstRegionId = uint64_t{1} << 48U;
+
 // The thread is entering an API call, after this long outside any. Short gaps are not recorded.
 struct HostGap {
   static constexpr uint8_t kTag = 44;

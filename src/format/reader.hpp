@@ -7,6 +7,7 @@
 //   Reader(path).play(counter);
 #pragma once
 
+#include <algorithm>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -29,9 +30,19 @@ struct Origin {
 // they acquire may have been released in the part that is missing.
 struct Gap {};
 
+// How far a lane has been played.
+struct Position {
+  static constexpr uint32_t kEnded = UINT32_MAX;  // as a sequence: none of its chunks is needed
+  uint32_t lane = 0;
+  uint32_t sequence = 0;
+  uint64_t played_bytes = 0;  // of that chunk
+};
+using Positions = std::vector<Position>;  // by Origin::lane
+
 class Reader {
  public:
-  explicit Reader(const std::filesystem::path& path);
+  // It goes on from where an earlier reader of that recording stopped.
+  explicit Reader(const std::filesystem::path& path, const Positions& from = {});
 
   [[nodiscard]] const FileHeader& header() const { return file_.header(); }
   // Final once the recording has been played.
@@ -40,12 +51,20 @@ class Reader {
   // Called with the stored size of each chunk as it is loaded.
   void on_progress(std::function<void(uint64_t)> callback) { on_progress_ = std::move(callback); }
 
+  // For a recording that is being written, where a lane's next chunk may be yet to come.
+  void expect_more() { is_growing_ = true; }
+  // Keeps what is left to play from being dropped, if that is not much. False if some of it is gone.
+  bool secure();
+
+  // Plays the records up to that time. A reader does so once.
   template <class Visitor>
-  void play(Visitor& visitor) {
+  void play(Visitor& visitor, uint64_t end_ns = UINT64_MAX) {
     start();
     bool gap_played = false;
-    while (Lane* lane = take_earliest()) {
-      const uint64_t until_ns = waiting_.empty() ? UINT64_MAX : waiting_.front()->origin.time_ns;
+    while (!waiting_.empty() && waiting_.front()->origin.time_ns <= end_ns) {
+      Lane* lane = take_earliest();
+      const uint64_t until_ns =
+          waiting_.empty() ? end_ns : std::min(end_ns, waiting_.front()->origin.time_ns);
       bool more = true;
       while (more && lane->origin.time_ns <= until_ns) {
         dispatch(*lane, visitor, AllRecords{});
@@ -59,11 +78,15 @@ class Reader {
     }
   }
 
+  [[nodiscard]] Positions positions() const;
+
  private:
   struct Lane {
     Origin origin;
-    std::vector<const Chunk*> chunks;
+    Position position;
+    std::vector<const Chunk*> chunks;  // from that of its first position
     size_t chunks_loaded = 0;
+    bool lacks_a_chunk = false;  // after those
     bool breaks_off = false;
     std::vector<uint8_t> bytes;
     std::span<const uint8_t> unread;
@@ -87,6 +110,7 @@ class Reader {
 
   // Steps to the lane's next record, if it has one.
   bool advance(Lane& lane) {
+    lane.position.played_bytes = lane.bytes.size() - lane.unread.size();
     while (lane.unread.size() < 3 || !parse_prefix(lane)) {
       if (!load_next_chunk(lane)) return false;
     }
@@ -105,7 +129,9 @@ class Reader {
     return true;
   }
 
+  void list_lanes(const Positions& from);
   void start();
+  bool resume(Lane& lane);
   bool load_next_chunk(Lane& lane);
   Lane* take_earliest();
   void put_back(Lane* lane);
@@ -113,6 +139,7 @@ class Reader {
 
   ChunkFile file_;
   bool found_damage_ = false;
+  bool is_growing_ = false;
   std::vector<std::unique_ptr<Lane>> lanes_;
   std::vector<Lane*> waiting_;  // a heap, earliest on top
   std::vector<uint64_t> list_storage_;

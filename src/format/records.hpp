@@ -24,8 +24,9 @@ struct Process {
   HeapMode heap{};
   TimingMode timing{};
   std::string_view counted;  // the value of kCountersVariable
+  uint32_t window = 0;       // see kChosenWindow
   static void fields(auto& r, auto& io) {
-    io(r.executable, r.command, r.heap, r.timing, r.counted);
+    io(r.executable, r.command, r.heap, r.timing, r.counted, r.window);
   }
 };
 
@@ -305,6 +306,18 @@ struct EventDone {
   static void fields(auto& r, auto& io) { io(r.event); }
 };
 
+// After the lane's last Command, --fix backlog kept the thread waiting for its queue.
+struct Hold {
+  static constexpr uint8_t kTag = 51;
+  // Why it let the thread go on with the queue still full.
+  enum Obstacle : uint8_t { kNone, kUserEvent, kCallback, kNoProgress };
+  uint64_t duration_ns = 0;
+  uint64_t window = 0;
+  StackSlot stack{};
+  Obstacle obstacle{};
+  static void fields(auto& r, auto& io) { io(r.duration_ns, r.window, r.stack, r.obstacle); }
+};
+
 template <class... Records>
 struct RecordList {};
 using AllRecords =
@@ -313,6 +326,6 @@ using AllRecords =
                Completion, QueueDone, EventDone, ScriptFrame, Notice, DeviceAlloc, DeviceFree,
                DeviceMap, CardState, CardUser, Kernel, StreamCommand, GraphNode, Timing, Variable,
                Library, Untraced, OffloadSetup, TargetPlace, TargetBegin, TargetMap, TargetEnd,
-               Steer, Marker, HostGap, Wait, Build, Upload, Shape, Access, Counters>;
+               Steer, Marker, HostGap, Wait, Build, Upload, Shape, Access, Counters, Hold>;
 
 }  // namespace gpuwhy::format

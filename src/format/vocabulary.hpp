@@ -143,6 +143,9 @@ enum class CompareMode : uint8_t { kSampled, kAll, kOff };
 enum class HeapMode : uint8_t { kSampled, kAll, kOff };
 enum class TimingMode : uint8_t { kAuto, kAll, kOff };
 
+// For --fix backlog, a window of pending commands is 0 if there is none, or this, or a size.
+inline constexpr uint32_t kChosenWindow = UINT32_MAX;
+
 // Host blocks of at least this size are always recorded; smaller ones may be sampled.
 inline constexpr uint64_t kLargeBlockBytes = uint64_t{32} * 1024;
 

@@ -111,13 +111,26 @@ void RecordingFile::close() {
   header_ = nullptr;
 }
 
+uint64_t RecordingFile::take_spare_chunk() const {
+  for (uint64_t& place : spare_chunks()) {
+    const std::atomic_ref spare(place);
+    if (spare.load(std::memory_order_relaxed) == 0) continue;
+    if (const uint64_t offset = spare.exchange(0)) return offset;
+  }
+  return 0;
+}
+
 ChunkHeader* RecordingFile::map_new_chunk(uint32_t bytes) const {
   if (stopped()) return nullptr;
   const Descriptor file(path(), O_RDWR);
   if (!file && (errno == EMFILE || errno == ENFILE || errno == EINTR)) return nullptr;
   if (file) {
-    const uint64_t offset = std::atomic_ref(header_->reserved_bytes).fetch_add(bytes);
-    if (reserve(file, offset, bytes)) {
+    const uint64_t spare = bytes == kMaxChunkBytes ? take_spare_chunk() : 0;
+    const uint64_t offset =
+        spare != 0 ? spare : std::atomic_ref(header_->reserved_bytes).fetch_add(bytes);
+    // A spare chunk has kept its first block, whose header leads a reader to the next chunk.
+    const uint64_t kept_bytes = spare != 0 ? kBlockBytes : 0;
+    if (reserve(file, offset + kept_bytes, bytes - kept_bytes)) {
       raise_to(header_->committed_bytes, offset + bytes);
       if (void* chunk = map_for_this_process(file, offset, bytes)) {
         madvise(chunk, bytes, MADV_POPULATE_WRITE);  // one fault and not 32, from Linux 5.14
@@ -159,6 +172,10 @@ bool LaneWriter::grow(size_t record_bytes, uint64_t time_ns) {
     fresh->stored_bytes = bytes;
     fresh->lane = lane_;
     fresh->base_ns = last_ns_;
+    fresh->sequence = chunks_begun_++;
+    fresh->used_bytes = 0;
+    fresh->sealed = 0;
+    std::atomic_ref(fresh->kind).store(ChunkKind::kRecords, std::memory_order_release);
     std::atomic_ref(fresh->magic).store(kChunkMagic, std::memory_order_release);
     if (chunk_ != nullptr) {
       std::atomic_ref(chunk_->sealed).store(1, std::memory_order_release);

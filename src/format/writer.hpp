@@ -44,8 +44,14 @@ class RecordingFile {
 
   // Null if that cannot be done now. If it never can again, the recording is stopped as well.
   [[nodiscard]] ChunkHeader* map_new_chunk(uint32_t bytes) const;
+  [[nodiscard]] auto& spare_chunks() const {
+    return reinterpret_cast<HeaderPage*>(header_)->spare_chunks;
+  }
 
  private:
+  // Its offset, or 0 if there is none.
+  [[nodiscard]] uint64_t take_spare_chunk() const;
+
   std::array<char, PATH_MAX> path_{};
   FileHeader* header_ = nullptr;
 };
@@ -105,6 +111,7 @@ class LaneWriter {
   uint64_t last_ns_ = 0;
   uint32_t mapped_bytes_ = 0;
   uint32_t lane_;
+  uint32_t chunks_begun_ = 0;
   CodecState codec_;
 };
 

@@ -1,12 +1,14 @@
 add_library(gpuwhy_launch STATIC
   environment.cpp
   job.cpp
+  keeper.cpp
   launch.cpp
   machine_memory.cpp
+  memory_guard.cpp
   monitor.cpp
   pilot.cpp
   probe.cpp
   signals.cpp)
 target_compile_definitions(gpuwhy_launch PRIVATE GPUWHY_PRIVATE_DIR="${GPUWHY_PRIVATE_DIR}")
 target_include_directories(gpuwhy_launch SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
-target_link_libraries(gpuwhy_launch PUBLIC gpuwhy_model)
+target_link_libraries(gpuwhy_launch PUBLIC gpuwhy_model Threads::Threads)

@@ -44,11 +44,23 @@ void prepend(Entries& entries, std::string_view name, const std::string& item) {
   set(entries, name, others.empty() ? item : item + ":" + others);
 }
 
+fs::path own_program() { return fs::read_symlink("/proc/self/exe"); }
+fs::path own_prefix() { return own_program().parent_path().parent_path(); }
+
+// They come last, so the script's own modules do not change.
+void offer_modules(Entries& entries) {
+  const fs::path modules = own_prefix() / "share/gpuwhy";
+  if (modules.string().find(':') != std::string::npos) return;
+  const std::string python = take(entries, "PYTHONPATH");
+  set(entries, "PYTHONPATH", (python.empty() ? "" : python + ":") + (modules / "python").string());
+  // For Julia, an empty item stands for its usual places.
+  set(entries, "JULIA_LOAD_PATH", take(entries, "JULIA_LOAD_PATH") + ":" + (modules / "julia").string());
+}
+
 }  // namespace
 
 CollectorPath::CollectorPath()
-    : path_(fs::read_symlink("/proc/self/exe").parent_path().parent_path() / GPUWHY_PRIVATE_DIR /
-            format::kCollectorFileName) {
+    : path_(own_prefix() / GPUWHY_PRIVATE_DIR / format::kCollectorFileName) {
   if (access(path_.c_str(), R_OK) != 0) {
     throw Error(fmt::format("cannot read {}: {}; keep gpuwhy's bin and lib folders together",
                             path_.string(), strerror(errno)));
@@ -98,6 +110,9 @@ std::vector<std::string> traced_environment(const CollectorPath& collector,
   set(entries, format::kTimingVariable, static_cast<int>(settings.timing));
   set(entries, format::kCompareVariable, static_cast<int>(settings.compare));
   set(entries, format::kCountersVariable, settings.counted);
+  set(entries, format::kWindowVariable, settings.window);
+  set(entries, format::kProgramVariable, own_program().string());
+  if (settings.start_paused) offer_modules(entries);
   const bool is_paused = settings.start_paused || settings.delay_ns;
   set(entries, format::kSteeringVariable,
       is_paused ? format::Steering::at(0, format::Collection::kPaused).word : 0);

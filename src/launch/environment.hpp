@@ -18,6 +18,9 @@ struct Settings {
   bool start_paused = false;
   std::optional<uint64_t> delay_ns;
   std::optional<uint64_t> duration_ns;
+  uint32_t window = 0;  // see format::kChosenWindow
+  std::optional<uint64_t> memory_limit_bytes;
+  std::optional<uint64_t> keep_bytes;
 };
 
 // The collector that belongs to this gpuwhy, under a path that LD_PRELOAD can hold.

@@ -11,6 +11,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "launch/keeper.hpp"
+#include "launch/memory_guard.hpp"
 #include "launch/monitor.hpp"
 #include "launch/pilot.hpp"
 #include "launch/signals.hpp"
@@ -86,6 +88,7 @@ class Supervisor {
              pid_t program, uint64_t start_ns)
       : monitor_(recordings),
         pilot_(recordings, settings, start_ns, monitor_),
+        guard_(settings.memory_limit_bytes, monitor_),
         signals_(signals),
         program_(program),
         start_ns_(start_ns) {}
@@ -111,6 +114,8 @@ class Supervisor {
     }
   }
 
+  [[nodiscard]] const MemoryGuard& guard() const { return guard_; }
+
  private:
   // False if there are no children left.
   bool reap() {
@@ -126,7 +131,7 @@ class Supervisor {
   }
 
   std::optional<siginfo_t> sample_or_wait() {
-    const uint64_t wake_ns = std::min(pilot_.tend(), next_sample_ns_);
+    const uint64_t wake_ns = std::min({pilot_.tend(), guard_.tend(outcome_ ? 0 : program_), next_sample_ns_});
     const uint64_t time_ns = now_ns();
     if (time_ns < next_sample_ns_) return signals_.wait(wake_ns - std::min(wake_ns, time_ns));
     const uint64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -140,6 +145,7 @@ class Supervisor {
 
   Monitor monitor_;
   Pilot pilot_;
+  MemoryGuard guard_;
   Signals& signals_;
   pid_t program_;
   uint64_t start_ns_;
@@ -149,8 +155,9 @@ class Supervisor {
 
 }  // namespace
 
-Outcome run_traced(const std::vector<std::string>& command, const std::filesystem::path& recordings,
+Outcome run_traced(const std::vector<std::string>& command, const model::ResultFolder& folder,
                    const Settings& settings, const std::function<void()>& on_lingering) {
+  const std::filesystem::path recordings = folder.processes_path();
   const CollectorPath collector;
   Signals signals;
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that orphans can be waited for
@@ -162,8 +169,12 @@ Outcome run_traced(const std::vector<std::string>& command, const std::filesyste
   signal(SIGXFSZ, SIG_IGN);
 
   Supervisor supervisor(recordings, settings, signals, program, start_ns);
-  const Outcome outcome = supervisor.wait_for_program();
+  std::optional<Keeper> keeper;  // Its thread inherits the held signals.
+  if (settings.keep_bytes) keeper.emplace(folder, *settings.keep_bytes);
+  Outcome outcome = supervisor.wait_for_program();
   supervisor.wait_for_working_children(on_lingering);
+  outcome.stopped_at_bytes = supervisor.guard().stopped_at_bytes();
+  if (keeper) outcome.peak_disk_bytes = keeper->finish();
   return outcome;
 }
 

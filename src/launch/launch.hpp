@@ -1,7 +1,6 @@
 // Runs a command with the collector in it and in all its children.
 #pragma once
 
-#include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
@@ -9,6 +8,7 @@
 #include "format/error.hpp"
 #include "format/records.hpp"
 #include "launch/environment.hpp"
+#include "model/result_folder.hpp"
 
 namespace gpuwhy::launch {
 
@@ -26,11 +26,13 @@ class CannotExecute : public Error {
 struct Outcome {
   format::Exit exit;
   uint64_t elapsed_ns = 0;
+  std::optional<uint64_t> stopped_at_bytes;  // by --memory-limit
+  std::optional<uint64_t> peak_disk_bytes;   // under --keep
 };
 
 // Returns when the command has ended, and so have the children that it left working. `on_lingering`
 // is called once if those take a while.
-Outcome run_traced(const std::vector<std::string>& command, const std::filesystem::path& recordings,
+Outcome run_traced(const std::vector<std::string>& command, const model::ResultFolder& folder,
                    const Settings& settings, const std::function<void()>& on_lingering);
 
 }  // namespace gpuwhy::launch

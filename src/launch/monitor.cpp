@@ -70,6 +70,13 @@ std::optional<uint64_t> Monitor::collecting_since_ns() const {
   return since_ns;
 }
 
+std::vector<uint32_t> Monitor::pids() const {
+  std::vector<uint32_t> pids;
+  pids.reserve(by_pid_.size());
+  for (const auto& entry : by_pid_) pids.push_back(entry.first);
+  return pids;
+}
+
 uint64_t Monitor::cpu_ns() const {
   uint64_t total_ns = 0;
   for (const auto& entry : by_pid_) {

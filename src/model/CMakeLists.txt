@@ -3,13 +3,16 @@ add_library(gpuwhy_model STATIC
   binary/elf_file.cpp
   binary/images.cpp
   binary/regions.cpp
+  checkpoint/checkpoint.cpp
   command_pattern.cpp
   condense.cpp
+  follower.cpp
   history.cpp
   machine.cpp
   process.cpp
   process_builder.cpp
   ranks.cpp
+  recordings.cpp
   result_folder.cpp
   run.cpp
   symbols/code_owner.cpp
@@ -34,6 +37,7 @@ add_library(gpuwhy_model STATIC
   track/streams.cpp
   track/timeline.cpp
   track/uploads.cpp
-  track/work_log.cpp)
+  track/work_log.cpp
+  whole_file.cpp)
 target_compile_definitions(gpuwhy_model PUBLIC GPUWHY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuwhy_model PUBLIC gpuwhy_format nlohmann_json::nlohmann_json PkgConfig::dw)

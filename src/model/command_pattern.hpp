@@ -25,6 +25,8 @@ class CommandPattern {
   [[nodiscard]] Loop loop_between(uint64_t first, uint64_t last) const;
 
  private:
+  friend struct Stored;
+
   static constexpr uint64_t kStretchCommands = 4096;
   static constexpr size_t kMaxStretches = 32;
 

@@ -135,6 +135,8 @@ class History {
   void condense(const StackTable& stacks);
 
  private:
+  friend struct Stored;
+
   void start_epoch(uint64_t time_ns);
   void merge_epochs();
   Level& level_of(Holding& holding);

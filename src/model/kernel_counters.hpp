@@ -50,6 +50,8 @@ class KernelCounters {
   [[nodiscard]] double mean_ns() const { return ns_ / launches_; }
 
  private:
+  friend struct Stored;
+
   uint64_t readings_ = 0;
   double launches_ = 0;
   double ns_ = 0;

@@ -18,4 +18,16 @@ bool Process::only_lists_devices() const {
          std::all_of(functions.begin(), functions.end(), lists);
 }
 
+void Throttling::add(const format::Hold& hold, StackId at) {
+  ++holds;
+  held_ns += hold.duration_ns;
+  stack = at;
+  if (hold.obstacle == format::Hold::kNone) {
+    window = hold.window;
+  } else {
+    ++stalls[hold.obstacle];
+    stalled_ns += hold.duration_ns;
+  }
+}
+
 }  // namespace gpuwhy::model

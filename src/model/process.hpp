@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "format/vocabulary.hpp"
+#include "format/records.hpp"
 #include "model/command_pattern.hpp"
 #include "model/device_use.hpp"
 #include "model/history.hpp"
@@ -112,6 +112,19 @@ struct DeferredMemory {
   std::vector<Share> enqueues;
 };
 
+// What --fix backlog did.
+struct Throttling {
+  uint32_t asked_window = 0;  // see format::kChosenWindow
+  uint64_t window = 0;        // the last at which a hold ended well
+  uint64_t holds = 0;
+  uint64_t held_ns = 0;
+  StackId stack{};                                    // of the last hold
+  std::map<format::Hold::Obstacle, uint64_t> stalls;  // the holds that gave up
+  uint64_t stalled_ns = 0;
+
+  void add(const format::Hold& hold, StackId at);
+};
+
 // Who held a device's memory when an allocation failed.
 struct MemoryAccount {
   Device device;
@@ -209,6 +222,9 @@ struct Process {
   std::vector<ConstructRuns> constructs;
   Profile profile;
   std::string iteration_range;  // which Epoch::iterations counts
+  Throttling throttling;
+  uint64_t detail_from_ns = 0;        // before this, --keep has left only totals
+  std::optional<std::string> region;  // the name of the view's, if it was found
 
   [[nodiscard]] uint64_t launches() const {
     uint64_t calls = 0;

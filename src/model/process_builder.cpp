@@ -22,16 +22,20 @@ void add_once(auto& list, const auto& item) {
 ProcessBuilder::ProcessBuilder(const format::FileHeader& header, StackTable& stacks, View view)
     : stacks_(stacks),
       start_ns_(header.start_ns),
-      collector_bytes_(header.collector_bytes),
       view_(std::move(view)),
       functions_(format::kMaxFunctions) {
   process_.pid = header.pid;
   process_.parent_pid = header.parent_pid;
   process_.host = format::text_of(header.host);
   process_.start_unix_ns = header.start_unix_ns;
+  process_.functions.push_back({.name = "(unknown function)"});
+  take_counts_from(header);
+}
+
+void ProcessBuilder::take_counts_from(const format::FileHeader& header) {
+  collector_bytes_ = header.collector_bytes;
   process_.stop_errno = header.stop_errno;
   process_.dropped_records = header.dropped_records;
-  process_.functions.push_back({.name = "(unknown function)"});
 }
 
 StackId ProcessBuilder::stack_in(format::StackSlot slot) {
@@ -86,6 +90,13 @@ void ProcessBuilder::add(const format::Process& record) {
   process_.heap = record.heap;
   process_.timing = record.timing;
   process_.counted = record.counted;
+  process_.throttling.asked_window = record.window;
+}
+
+void ProcessBuilder::add(const format::Hold& record) {
+  process_.throttling.add(record, stack_in(record.stack));
+  timeline_.add(Timeline::Activity::kWait, time_ns_ - std::min(time_ns_, record.duration_ns),
+                time_ns_);
 }
 
 void ProcessBuilder::add(const format::Exit& record) {

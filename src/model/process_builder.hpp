@@ -35,9 +35,18 @@ class ProcessBuilder {
   // For addresses that are in no module.
   void use_for_generated_code(ModuleId module) { generated_code_ = module; }
 
+  // A live recording's header changes.
+  void take_counts_from(const format::FileHeader& header);
+
+  // Before and after a checkpoint.
+  void slim_down() { timeline_.slim_down(); }
+  void note_restored() { process_.detail_from_ns = time_ns_; }
+
   Process finish();
 
  private:
+  friend struct Stored;
+
   struct Module {
     uint64_t end;
     uint64_t bias;
@@ -103,6 +112,7 @@ class ProcessBuilder {
   void add(const format::Shape& record);
   void add(const format::Access& record) { objects_.add(record); }
   void add(const format::Counters& record);
+  void add(const format::Hold& record);
   void add(const format::Gap& gap);
 
   StackId stack_in(format::StackSlot slot);
@@ -117,7 +127,7 @@ class ProcessBuilder {
 
   StackTable& stacks_;
   uint64_t start_ns_;
-  uint64_t collector_bytes_;
+  uint64_t collector_bytes_ = 0;
   View view_;
   Process process_;
   Timeline timeline_{process_.profile};

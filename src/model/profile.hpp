@@ -64,6 +64,11 @@ struct View {
   // These two come as they end.
   std::function<void(const TracedCall&)> on_call;
   std::function<void(const TracedRange&)> on_range;
+  // In place of a range: the id of a region that the program in that recording has profiled.
+  uint64_t region = 0;
+  std::string recording;  // its name, with no extension
+
+  [[nodiscard]] bool is_narrowed() const { return !range.empty() || region != 0; }
 };
 
 struct Range {

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 #include <sys/stat.h>
-#include <zstd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -15,6 +14,7 @@
 #include "format/atomic_file.hpp"
 #include "format/error.hpp"
 #include "format/layout.hpp"
+#include "model/whole_file.hpp"
 
 namespace gpuwhy::model {
 namespace {
@@ -25,21 +25,9 @@ using nlohmann::json;
 constexpr const char* kSymbolsName = "symbols.json.zst";
 constexpr const char* kMachineName = "machine.json";
 constexpr std::string_view kDefaultPrefix = "gpuwhy-";
-constexpr uint64_t kMaxSymbolsBytes = uint64_t{1} << 30U;
 
 std::string text_of(const json& value, int indent) {
   return value.dump(indent, ' ', false, json::error_handler_t::replace);
-}
-
-std::string read_file(const fs::path& path) {
-  std::ifstream file(path, std::ios::binary);
-  return {std::istreambuf_iterator<char>(file), {}};
-}
-
-bool write_file(const fs::path& path, std::string_view bytes) {
-  format::AtomicFile file(path);
-  file.write_at(0, bytes.data(), bytes.size());
-  return file.commit();
 }
 
 [[noreturn]] void throw_unwritable(const fs::path& path, const std::string& reason) {
@@ -129,7 +117,11 @@ Manifest parse_manifest(const fs::path& folder, const std::string& text) {
             optional_field<uint32_t>(saved, "rank"),
             saved.value("iteration", ""),
             optional_field<uint64_t>(saved, "delay_ns"),
-            optional_field<uint64_t>(saved, "duration_ns")};
+            optional_field<uint64_t>(saved, "duration_ns"),
+            optional_field<uint64_t>(saved, "memory_limit_bytes"),
+            optional_field<uint64_t>(saved, "stopped_at_bytes"),
+            optional_field<uint64_t>(saved, "keep_bytes"),
+            optional_field<uint64_t>(saved, "peak_disk_bytes")};
   } catch (const json::exception&) {
     throw Error(fmt::format("{} is not a gpuwhy result: its {} is damaged", folder.string(),
                             kManifestName));
@@ -216,8 +208,14 @@ std::string ResultFolder::manifest_text() const {
     saved.update({{"job", manifest_.job}, {"job_size", manifest_.job_size}});
   if (manifest_.rank) saved["rank"] = *manifest_.rank;
   if (!manifest_.iteration.empty()) saved["iteration"] = manifest_.iteration;
-  if (manifest_.duration_ns) saved["duration_ns"] = *manifest_.duration_ns;
-  if (manifest_.delay_ns) saved["delay_ns"] = *manifest_.delay_ns;
+  for (const auto& [name, number] : {std::pair{"duration_ns", manifest_.duration_ns},
+                                     {"delay_ns", manifest_.delay_ns},
+                                     {"memory_limit_bytes", manifest_.memory_limit_bytes},
+                                     {"stopped_at_bytes", manifest_.stopped_at_bytes},
+                                     {"keep_bytes", manifest_.keep_bytes},
+                                     {"peak_disk_bytes", manifest_.peak_disk_bytes}}) {
+    if (number) saved[name] = *number;
+  }
   return text_of(saved, 2) + "\n";
 }
 
@@ -272,13 +270,10 @@ std::vector<fs::path> ResultFolder::recordings() const {
 bool ResultFolder::load_symbols(SymbolStore& symbols) const {
   std::error_code error;
   if (!fs::exists(path_ / kSymbolsName, error)) return true;
-  const std::string packed = read_file(path_ / kSymbolsName);
-  const uint64_t size = ZSTD_getFrameContentSize(packed.data(), packed.size());
-  if (size > kMaxSymbolsBytes) return false;
-  std::string text(size, '\0');
-  if (ZSTD_decompress(text.data(), size, packed.data(), packed.size()) != size) return false;
+  const auto text = decompress(read_file(path_ / kSymbolsName));
+  if (!text) return false;
   try {
-    symbols.load(json::parse(text));
+    symbols.load(json::parse(*text));
   } catch (const json::exception&) {
     return false;
   }
@@ -286,10 +281,7 @@ bool ResultFolder::load_symbols(SymbolStore& symbols) const {
 }
 
 bool ResultFolder::save_symbols(const SymbolStore& symbols) const {
-  const std::string text = text_of(symbols.to_json(), -1);
-  std::string packed(ZSTD_compressBound(text.size()), '\0');
-  const size_t size = ZSTD_compress(packed.data(), packed.size(), text.data(), text.size(), 3);
-  return ZSTD_isError(size) == 0 && write_file(path_ / kSymbolsName, {packed.data(), size});
+  return write_file(path_ / kSymbolsName, compress(text_of(symbols.to_json(), -1)));
 }
 
 std::optional<Machine> ResultFolder::machine() const {

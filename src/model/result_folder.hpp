@@ -33,6 +33,10 @@ struct Manifest {
   std::string iteration;  // the range that reports take as one, unless told another
   std::optional<uint64_t> delay_ns;
   std::optional<uint64_t> duration_ns;
+  std::optional<uint64_t> memory_limit_bytes;
+  std::optional<uint64_t> stopped_at_bytes;  // if it passed that limit
+  std::optional<uint64_t> keep_bytes;
+  std::optional<uint64_t> peak_disk_bytes;  // under that one
 
   [[nodiscard]] bool has_failed() const { return signal || exit_status.value_or(0) != 0; }
 };

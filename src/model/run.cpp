@@ -2,34 +2,15 @@
 
 #include <algorithm>
 #include <map>
-#include <set>
 #include <span>
-#include <tuple>
 
 #include "format/pack.hpp"
-#include "model/process_builder.hpp"
+#include "model/follower.hpp"
 #include "model/ranks.hpp"
 #include "model/symbols/code_owner.hpp"
-#include "model/symbols/jit_dump.hpp"
 
 namespace gpuwhy::model {
 namespace {
-
-namespace fs = std::filesystem;
-
-struct Recording {
-  fs::path path;
-  format::FileHeader header;
-  const Manifest* manifest;
-  fs::path jit_dump;      // if the process left one
-  bool replaced = false;  // by exec
-  bool running = false;
-
-  // Only this machine can tell that a process has ended, and a running one still writes.
-  [[nodiscard]] bool should_pack() const {
-    return header.packing == format::Packing::kRaw && !running && format::is_from_this_boot(header);
-  }
-};
 
 class Progress {
  public:
@@ -54,70 +35,6 @@ class Progress {
   double total_bytes_ = 1;
   double done_bytes_ = 0;
 };
-
-// Another rank may have packed it since it was listed.
-fs::path current_name_of(fs::path path) {
-  std::error_code ignored;
-  return fs::exists(path, ignored) ? path : path.replace_extension(format::kPackedExtension);
-}
-
-// In the order in which they began.
-std::vector<Recording> list_recordings(const std::vector<ResultFolder>& folders,
-                                       size_t& unreadable) {
-  std::vector<Recording> recordings;
-  std::set<std::tuple<std::string, uint32_t, uint64_t>>
-      seen;  // folders may be copies of each other
-  for (const ResultFolder& folder : folders) {
-    auto jit_dumps = jit_dumps_in(folder.processes_path());
-    for (const fs::path& path : folder.recordings()) {
-      const auto header = format::read_header(current_name_of(path));
-      if (!header) {
-        ++unreadable;
-      } else if (seen.emplace(format::text_of(header->host), header->pid, header->start_unix_ns)
-                     .second) {
-        recordings.push_back({path, *header, &folder.manifest(), jit_dumps[header->pid]});
-      }
-    }
-  }
-  std::stable_sort(recordings.begin(), recordings.end(), [](const auto& a, const auto& b) {
-    return a.header.start_unix_ns < b.header.start_unix_ns;
-  });
-  std::map<std::tuple<fs::path, std::string_view, uint32_t, uint64_t>, Recording*> latest;
-  for (Recording& recording : recordings) {
-    const format::FileHeader& header = recording.header;
-    Recording*& previous = latest[{recording.path.parent_path(), format::text_of(header.boot_id),
-                                   header.pid, header.start_ticks}];
-    if (previous != nullptr) previous->replaced = true;
-    previous = &recording;
-  }
-  for (const auto& [identity, recording] : latest) {
-    recording->running =
-        recording->header.packing == format::Packing::kRaw && format::is_running(recording->header);
-  }
-  return recordings;
-}
-
-Process read_process(const Recording& recording, Run& run, Progress& progress) {
-  format::Reader reader(current_name_of(recording.path));
-  reader.on_progress(progress.counter(1));
-  ProcessBuilder builder(reader.header(), run.stacks, run.view);
-  SymbolStore& symbols = run.stacks.symbols();
-  const ModuleId generated = recording.jit_dump.empty()
-                                 ? ModuleId::kUnknown
-                                 : symbols.intern_jit(recording.path.stem(), recording.jit_dump);
-  builder.use_for_generated_code(generated);
-  reader.play(builder);
-  symbols.close_jit(generated);
-  Process process = builder.finish();
-  process.cut = reader.is_cut() && !recording.running;
-  if (recording.replaced) process.ending = Ending::kReplaced;
-  if (recording.running) process.ending = Ending::kRunning;
-  if (const auto rank = recording.manifest->rank; rank && !process.rank.has_value()) {
-    process.rank = rank;  // its variables may have been cleared
-    process.job_size = recording.manifest->job_size;
-  }
-  return process;
-}
 
 // A shell's child between fork and exec, or a wrapper script that ends in exec.
 bool is_only_a_step(const Process& process) {
@@ -147,6 +64,10 @@ Run::Result result_of(const ResultFolder& folder, std::span<const ResultFolder> 
   for (const ResultFolder& rank : ranks) {
     const Manifest& own = result.ranks.emplace_back(rank.manifest());
     job.elapsed_ns = std::max(job.elapsed_ns, own.elapsed_ns);
+    job.memory_limit_bytes = own.memory_limit_bytes;
+    job.keep_bytes = own.keep_bytes;
+    job.stopped_at_bytes = std::max(job.stopped_at_bytes, own.stopped_at_bytes);
+    job.peak_disk_bytes = std::max(job.peak_disk_bytes, own.peak_disk_bytes);
     if (own.untraced) job.untraced = own.untraced;
     if (own.elapsed_ns && !job.has_failed()) {
       job.exit_status = own.exit_status;
@@ -191,6 +112,40 @@ void pack(const std::vector<Recording>& recordings, Progress& progress) {
   }
 }
 
+Run begin_run(const std::vector<ResultFolder>& folders, View view) {
+  const uint64_t start_unix_ns = start_unix_ns_of(folders);
+  for (const auto& folder : folders) {
+    if (view.iteration.empty()) view.iteration = folder.manifest().iteration;
+  }
+  Run run{.stacks = StackTable(SymbolStore(start_unix_ns)),
+          .view = std::move(view),
+          .start_unix_ns = start_unix_ns};
+  for (const auto& folder : folders) run.symbols_damaged |= !folder.load_symbols(run.stacks.symbols());
+  return run;
+}
+
+// Gives the recordings of the folders and of their ranks.
+std::vector<Recording> read_manifests(const std::vector<ResultFolder>& folders, Run& run) {
+  std::vector<ResultFolder> parts = folders;
+  for (const ResultFolder& folder : folders) {
+    const auto ranks = folder.ranks(run.unreadable_recordings);
+    parts.insert(parts.end(), ranks.begin(), ranks.end());
+    run.results.push_back(result_of(folder, ranks));
+    if (auto machine = folder.machine()) run.machines.push_back(std::move(*machine));
+  }
+  return list_recordings(parts, run.unreadable_recordings);
+}
+
+void add_process(Run& run, Process process) {
+  if (!is_only_a_step(process)) run.processes.push_back(std::move(process));
+}
+
+void relate_processes(Run& run) {
+  link_parents(run.processes);
+  unrank_launchers(run.processes);
+  inspect_binaries(run);
+}
+
 }  // namespace
 
 const Machine* Run::machine_of(const Process& process) const {
@@ -224,37 +179,54 @@ uint64_t start_unix_ns_of(const std::vector<ResultFolder>& folders) {
 
 Run load_run(const std::vector<ResultFolder>& folders, View view,
              const ProgressCallback& on_progress) {
-  const uint64_t start_unix_ns = start_unix_ns_of(folders);
-  for (const auto& folder : folders) {
-    if (view.iteration.empty()) view.iteration = folder.manifest().iteration;
+  Run run = begin_run(folders, std::move(view));
+  auto recordings = read_manifests(folders, run);
+  if (!run.view.recording.empty()) {
+    std::erase_if(recordings, [&](const auto& r) { return r.path.stem() != run.view.recording; });
   }
-  Run run{.stacks = StackTable(SymbolStore(start_unix_ns)),
-          .view = std::move(view),
-          .start_unix_ns = start_unix_ns};
-  std::vector<ResultFolder> parts = folders;
-  for (const ResultFolder& folder : folders) {
-    const auto ranks = folder.ranks(run.unreadable_recordings);
-    parts.insert(parts.end(), ranks.begin(), ranks.end());
-    run.results.push_back(result_of(folder, ranks));
-    run.symbols_damaged |= !folder.load_symbols(run.stacks.symbols());
-    if (auto machine = folder.machine()) run.machines.push_back(std::move(*machine));
-  }
-
-  const auto recordings = list_recordings(parts, run.unreadable_recordings);
   Progress progress(on_progress, recordings);
   for (const Recording& recording : recordings) {
-    Process process = read_process(recording, run, progress);
-    if (!is_only_a_step(process)) run.processes.push_back(std::move(process));
+    Follower follower(run.stacks, run.view);
+    follower.play(recording, UINT64_MAX, progress.counter(1));
+    add_process(run, follower.finish(recording));
   }
-  link_parents(run.processes);
-  unrank_launchers(run.processes);
-  inspect_binaries(run);
+  relate_processes(run);
   pack(recordings, progress);
   // One result must not be given another's source lines.
   if (folders.size() == 1 && run.stacks.symbols().has_unsaved() && !run.symbols_damaged) {
     run.symbols_unsaved = !folders.front().save_symbols(run.stacks.symbols());
   }
   return run;
+}
+
+struct LiveRun::Followed {
+  Follower follower;
+  std::optional<Process> ended;
+};
+
+LiveRun::LiveRun(const ResultFolder& folder)
+    : path_(folder.path()), run_(begin_run({folder}, {})) {}
+LiveRun::~LiveRun() = default;
+
+const Run& LiveRun::update() {
+  run_.results.clear();
+  run_.processes.clear();
+  run_.machines.clear();
+  run_.unreadable_recordings = 0;
+  is_running_ = false;
+  for (const Recording& recording : read_manifests({ResultFolder::open(path_)}, run_)) {
+    auto& followed = followed_[recording.path.stem()];
+    if (!followed) followed = std::make_unique<Followed>(Followed{{run_.stacks, run_.view}});
+    if (!followed->ended) followed->follower.play(recording);
+    is_running_ |= recording.running || recording.may_run_elsewhere();
+    // Until it is packed, its launcher may still add how it ended.
+    if (!followed->ended && recording.header.packing != format::Packing::kRaw) {
+      followed->ended = followed->follower.finish(recording);
+    }
+    add_process(run_, followed->ended ? *followed->ended : followed->follower.snapshot(recording));
+  }
+  relate_processes(run_);
+  return run_;
 }
 
 }  // namespace gpuwhy::model

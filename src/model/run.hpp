@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -52,5 +53,28 @@ void pack_recordings(const ResultFolder& folder);
 // processes that have ended and saves their symbols. A folder that cannot be written is only read.
 Run load_run(const std::vector<ResultFolder>& folders, View view = {},
              const ProgressCallback& on_progress = {});
+
+// A result that is read again and again while it grows. Each record is played once, and nothing is
+// written.
+class LiveRun {
+ public:
+  explicit LiveRun(const ResultFolder& folder);
+  LiveRun(const LiveRun&) = delete;
+  LiveRun& operator=(const LiveRun&) = delete;
+  ~LiveRun();
+
+  // What it gives holds until the next call.
+  const Run& update();
+  // Whether any process was, or may have been on another host.
+  [[nodiscard]] bool is_running() const { return is_running_; }
+
+ private:
+  struct Followed;
+
+  std::filesystem::path path_;
+  Run run_;
+  std::map<std::string, std::unique_ptr<Followed>> followed_;
+  bool is_running_ = false;
+};
 
 }  // namespace gpuwhy::model

@@ -55,6 +55,8 @@ class WorkTimes {
   }
 
  private:
+  friend struct Stored;
+
   static constexpr uint64_t kStratumSamples = 32;
 
   [[nodiscard]] uint64_t open_untimed() const {

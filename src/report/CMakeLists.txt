@@ -10,6 +10,9 @@ endforeach()
 file(CONFIGURE OUTPUT manual_pages.inc CONTENT "@sources@" @ONLY)
 
 add_library(gpuwhy_report STATIC
+  comparison.cpp
+  comparison_formats.cpp
+  control_notes.cpp
   csv.cpp
   events.cpp
   headline.cpp
@@ -17,12 +20,14 @@ add_library(gpuwhy_report STATIC
   inspection.cpp
   json.cpp
   lanes.cpp
+  live_view.cpp
   manual.cpp
   notes.cpp
   page.cpp
   perfetto.cpp
   sqlite.cpp
   summary.cpp
+  suppressions.cpp
   terminal.cpp
   text.cpp
   text_finding.cpp

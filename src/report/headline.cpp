@@ -21,21 +21,25 @@ using model::Manifest;
 std::string ending_text(const Manifest& manifest, bool is_plural = false) {
   const char* was = is_plural ? "were" : "was";
   if (!manifest.elapsed_ns) return fmt::format("{} not seen to end", was);
+  if (manifest.stopped_at_bytes) return fmt::format("{} stopped at the memory limit", was);
   if (!manifest.signal) return fmt::format("exited {}", manifest.exit_status.value_or(0));
   const char* name = sigabbrev_np(*manifest.signal);
   return name != nullptr ? fmt::format("{} ended by SIG{}", was, name)
                          : fmt::format("{} ended by signal {}", was, *manifest.signal);
 }
 
-std::string outcome_text(const Manifest& manifest) {
+std::string outcome_text(const Manifest& manifest, std::optional<uint64_t> running_ns) {
   const std::string command = command_text(manifest.command);
+  if (!manifest.elapsed_ns && running_ns) {
+    return fmt::format("{} is running, for {} so far.", command, time_text(*running_ns));
+  }
   return manifest.elapsed_ns
              ? fmt::format("{} ran {} and {}.", command, time_text(*manifest.elapsed_ns),
                            ending_text(manifest))
              : command + " was not seen to end: it is still running, or gpuwhy was killed with it.";
 }
 
-std::string job_outcome_text(const std::vector<Manifest>& ranks) {
+std::string job_outcome_text(const std::vector<Manifest>& ranks, std::optional<uint64_t> running_ns) {
   uint64_t elapsed_ns = 0;
   std::map<std::string, std::vector<const Manifest*>> by_ending;
   for (const Manifest& rank : ranks) {
@@ -45,7 +49,7 @@ std::string job_outcome_text(const std::vector<Manifest>& ranks) {
   if (by_ending.size() == 1) {
     Manifest job = ranks.front();
     if (job.elapsed_ns) job.elapsed_ns = elapsed_ns;
-    return outcome_text(job);
+    return outcome_text(job, running_ns);
   }
   std::vector<std::string> clauses;
   for (const auto& [ending, alike] : by_ending) {
@@ -58,6 +62,29 @@ std::string job_outcome_text(const std::vector<Manifest>& ranks) {
                      fmt::join(clauses, "; "));
 }
 
+// Nothing unless a process is running on this machine.
+std::optional<uint64_t> running_ns_of(const model::Run& run) {
+  std::optional<uint64_t> running_ns;
+  for (const model::Process& process : run.processes) {
+    if (process.ending != model::Ending::kRunning) continue;
+    running_ns = std::max(running_ns.value_or(0), run.start_ns_of(process) + process.duration_ns);
+  }
+  return running_ns;
+}
+
+std::string busy_text(const model::TimeSplit& split) {
+  return fmt::format("Device busy {:.0f}%.", 100 * static_cast<double>(split.busy_ns()) / static_cast<double>(split.elapsed_ns()));
+}
+
+std::string region_headline_of(const Summary& summary) {
+  const model::Process& process = summary.run.processes.front();
+  return fmt::format("\"{}\" took {}. {}", process.region.value_or(""),
+                     time_text(process.profile.split.elapsed_ns()),
+                     summary.split ? busy_text(*summary.split)
+                     : summary.kernels.empty() && summary.transfers.empty() ? "It gave no device any work."
+                                                                            : "No command was timed.");
+}
+
 }  // namespace
 
 std::string command_text(const std::vector<std::string>& command) {
@@ -67,13 +94,15 @@ std::string command_text(const std::vector<std::string>& command) {
 
 std::string headline_of(const Summary& summary) {
   const model::Run& run = summary.run;
+  if (run.view.region != 0) return region_headline_of(summary);
+  const auto running_ns = running_ns_of(run);
   std::vector<std::string> sentences;
   std::map<std::string, std::vector<Manifest>> jobs;  // one may be spread over several results
   for (const auto& [path, manifest, ranks] : run.results) {
-    if (ranks.empty()) sentences.push_back(outcome_text(manifest));
+    if (ranks.empty()) sentences.push_back(outcome_text(manifest, running_ns));
     for (const Manifest& rank : ranks) jobs[manifest.job].push_back(rank);
   }
-  for (const auto& job : jobs) sentences.push_back(job_outcome_text(job.second));
+  for (const auto& job : jobs) sentences.push_back(job_outcome_text(job.second, running_ns));
 
   std::set<uint32_t> ranks;
   std::set<std::string_view> hosts;
@@ -91,11 +120,7 @@ std::string headline_of(const Summary& summary) {
     sentences.push_back(fmt::format("{} on {}.", count_text(ranks.size(), "rank"),
                                     count_text(hosts.size(), "host")));
   }
-  if (const auto& split = summary.split) {
-    sentences.push_back(fmt::format(
-        "Device busy {:.0f}%.",
-        100 * static_cast<double>(split->busy_ns()) / static_cast<double>(split->elapsed_ns())));
-  }
+  if (summary.split) sentences.push_back(busy_text(*summary.split));
   if (host_bytes > 0)
     sentences.push_back(fmt::format("Peak host memory {}{}.", size_text(host_bytes), each));
   if (device_bytes > 0)

@@ -69,6 +69,8 @@ Json finding_json(const diagnose::Finding& finding, const model::StackTable& sta
           {"title", finding.title},
           {"detail", finding.detail},
           {"fix", finding.fix},
+          {"code", finding.code},
+          {"try", or_null(finding.trial)},
           {"site", site_json(finding.stack, stacks)},
           {"stack", array_of(stack.frames, frame_json)},
           {"evidence", evidence},
@@ -136,6 +138,22 @@ Json ranges_json(const std::vector<model::Range>& ranges, bool marks) {
   return rows;
 }
 
+Json throttling_json(const model::Throttling& did, const model::StackTable& stacks) {
+  if (did.asked_window == 0) return nullptr;
+  Json stood_aside = Json::object();
+  for (const auto& [obstacle, times] : did.stalls) {
+    stood_aside[obstacle == format::Hold::kUserEvent  ? "user-event"
+                : obstacle == format::Hold::kCallback ? "callback"
+                                                      : "no-progress"] = times;
+  }
+  return {{"window", did.window > 0 ? Json(did.window) : Json()},
+          {"holds", did.holds},
+          {"held_ns", did.held_ns},
+          {"site", site_json(did.stack, stacks)},
+          {"stood_aside", stood_aside},
+          {"stalled_ns", did.stalled_ns}};
+}
+
 Json process_json(const model::Process& process, const model::StackTable& stacks) {
   const model::HostSplit& split = process.split;
   const auto device_json = [](const model::Device& device) {
@@ -165,6 +183,8 @@ Json process_json(const model::Process& process, const model::StackTable& stacks
                                  return Json{{"tid", thread.first}, {"name", thread.second}};
                                })},
           {"peak_pending", process.backlog.peak_pending},
+          {"backlog_fix", throttling_json(process.throttling, stacks)},
+          {"detail_from_ns", process.detail_from_ns},
           {"devices", array_of(process.devices, device_json)},
           {"device_memory", device_lines_json(process, stacks)},
           {"pools", array_of(process.pools, pool_json)},
@@ -273,6 +293,10 @@ Json result_json(const model::Run::Result& result) {
           {"elapsed_ns", or_null(manifest.elapsed_ns)},
           {"exit_status", or_null(manifest.exit_status)},
           {"signal", or_null(manifest.signal)},
+          {"memory_limit_bytes", or_null(manifest.memory_limit_bytes)},
+          {"stopped_at_bytes", or_null(manifest.stopped_at_bytes)},
+          {"keep_bytes", or_null(manifest.keep_bytes)},
+          {"peak_disk_bytes", or_null(manifest.peak_disk_bytes)},
           {"ranks", array_of(result.ranks, rank_json)}};
 }
 
@@ -296,6 +320,8 @@ Json json_of(const Summary& summary) {
       {"marks", ranges_json(summary.ranges, true)},
       {"time", summary.split ? time_json(*summary.split, summary.all_wait_ns) : Json()},
       {"findings", array_of(summary.findings,
+                            [&](const auto& f) { return finding_json(f, summary.run.stacks); })},
+      {"suppressed", array_of(summary.suppressed,
                             [&](const auto& f) { return finding_json(f, summary.run.stacks); })},
       {"notes", summary.notes}};
 }

@@ -12,6 +12,7 @@
 #include "format/kernel_choice.hpp"
 #include "model/symbols/code_owner.hpp"
 #include "model/symbols/texts.hpp"
+#include "report/control_notes.hpp"
 #include "report/summary.hpp"
 
 namespace gpuwhy::report {
@@ -303,6 +304,11 @@ void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& f
 std::vector<std::string> notes_on(const model::Run& run,
                                   const std::vector<diagnose::Finding>& findings) {
   Notes notes;
+  if (run.view.region != 0) {  // The rest are about the whole run.
+    note_notices(run, findings, notes);
+    return notes;
+  }
+  notes = notes_on_controls(run, findings);
   note_recordings(run, notes);
   note_view(run, findings, notes);
   note_ranks(run, notes);

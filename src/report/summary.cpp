@@ -7,6 +7,7 @@
 #include <tuple>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/support/savings.hpp"
 #include "report/notes.hpp"
 
 namespace gpuwhy::report {
@@ -123,6 +124,15 @@ void add_split(Summary& summary, const model::Profile& profile) {
   ++summary.split_processes;
 }
 
+void suppress(Summary& summary, const Suppressions& suppressions) {
+  Suppressor suppressor(suppressions);
+  for (diagnose::Finding& finding : std::exchange(summary.findings, {})) {
+    const bool is_known = suppressor.covers(finding.id, summary.run.stacks[finding.stack].frames);
+    (is_known ? summary.suppressed : summary.findings).push_back(std::move(finding));
+  }
+  suppressor.add_notes(summary.notes);
+}
+
 }  // namespace
 
 std::optional<uint64_t> WorkRow::mean_latency_ns() const {
@@ -167,7 +177,7 @@ std::string complaint_about_range(const model::Run& run, const std::string& give
                                                  names.size() == kNamesListed ? ", ..." : ""));
 }
 
-Summary summarize(const model::Run& run) {
+Summary summarize(const model::Run& run, const Suppressions& suppressions) {
   Rows<WorkRow> kernels;
   Rows<WorkRow> transfers;
   Rows<model::ApiFunction> api_calls;
@@ -195,7 +205,13 @@ Summary summarize(const model::Run& run) {
                   constructs_of(run),
                   ranges_of(run)};
   for (const model::Process& process : run.processes) add_split(summary, process.profile);
+  if (run.view.region != 0) {  // Only the hints about time keep to what is in view.
+    std::erase_if(summary.findings, [](const diagnose::Finding& finding) {
+      return diagnose::saving_ns_of(finding) == 0 || finding.id == "allocation-churn";
+    });
+  }
   summary.notes = notes_on(run, summary.findings);
+  suppress(summary, suppressions);
   return summary;
 }
 

@@ -7,6 +7,7 @@
 
 #include "diagnose/finding.hpp"
 #include "model/run.hpp"
+#include "report/suppressions.hpp"
 
 namespace gpuwhy::report {
 
@@ -52,9 +53,10 @@ struct Summary {
   uint64_t busy_while_working_ns = 0;
   size_t split_processes = 0;
   std::vector<std::string> notes;  // what limits this report, as sentences
+  std::vector<diagnose::Finding> suppressed;
 };
 
-Summary summarize(const model::Run& run);
+Summary summarize(const model::Run& run, const Suppressions& suppressions = {});
 
 // Null for a marker or a barrier.
 const char* direction_of(model::CommandKind kind);

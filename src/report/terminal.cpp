@@ -90,6 +90,15 @@ Terminal Terminal::of(int fd) {
   return terminal;
 }
 
+Terminal Terminal::screen_of(int fd) {
+  Terminal terminal = of(fd);
+  winsize size{};
+  if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
+    terminal.columns = std::max<size_t>(size.ws_col, kMinColumns);
+  }
+  return terminal;
+}
+
 std::string printable(std::string_view text) {
   std::string shown;
   while (!text.empty()) {

@@ -15,6 +15,8 @@ struct Terminal {
 
   // From the descriptor, COLUMNS, NO_COLOR, TERM and the locale.
   static Terminal of(int fd);
+  // For a screen, which has the whole width even where prose would be too wide to read.
+  static Terminal screen_of(int fd);
 };
 
 // Writes control characters and bytes that are not UTF-8 as \xNN, so that a name from the traced

@@ -19,6 +19,7 @@ namespace gpuwhy::report {
 namespace {
 
 using diagnose::count_text;
+using diagnose::percent_text;
 using diagnose::size_text;
 using diagnose::time_text;
 using model::Process;
@@ -30,12 +31,6 @@ template <class Row>
 uint64_t sum_of(const std::vector<Row>& rows, uint64_t Row::*field) {
   return std::accumulate(rows.begin(), rows.end(), uint64_t{0},
                          [&](uint64_t sum, const Row& row) { return sum + row.*field; });
-}
-
-std::string percent_text(uint64_t part, uint64_t whole) {
-  return whole > 0
-             ? fmt::format("{:.1f}", 100 * static_cast<double>(part) / static_cast<double>(whole))
-             : "-";
 }
 
 std::string placement_text(const ConstructRow& row) {
@@ -73,7 +68,8 @@ class TextReport {
     }
     const bool has_fault =
         !summary_.findings.empty() && summary_.findings[0].severity == diagnose::Severity::kFault;
-    if (!has_fault && !processes_.empty()) write_all_clear();
+    const bool is_whole_run = run_.view.region == 0;
+    if (!has_fault && !processes_.empty() && is_whole_run) write_all_clear();
     write_time_split();
     write_ranges();
     write_constructs();
@@ -81,10 +77,12 @@ class TextReport {
     write_counters();
     write_work("Transfers", summary_.transfers, true);
     write_api_calls();
-    write_host_memory();
-    write_largest_holders();
-    write_device_lines();
-    write_processes();
+    if (is_whole_run) {
+      write_host_memory();
+      write_largest_holders();
+      write_device_lines();
+      write_processes();
+    }
     write_legend();
     return page_.text();
   }
@@ -125,7 +123,7 @@ class TextReport {
     if (pending > 0)
       text += fmt::format(". At most {} waited at once", count_text(pending, "command"));
     page_.blank_line();
-    page_.paragraph(0, {"OK     ", Style::kGood}, {"No faults found. " + text + "."});
+    page_.paragraph(0, {"OK     ", Style::kGood}, {fmt::format("No faults found{}. {}.", summary_.suppressed.empty() ? "" : ", but for any that are suppressed", text)});
   }
 
   void write_time_split() {

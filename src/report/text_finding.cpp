@@ -146,18 +146,23 @@ std::string place_text(const Frame* frame, bool whole_path) {
                                  : fmt::format("{} in {}", where, short_name(frame->function));
 }
 
-void write_finding(Page& page, const diagnose::Finding& finding, const model::StackTable& stacks,
-                   bool whole_stack) {
+void write_title_and_site(Page& page, const diagnose::Finding& finding,
+                          const model::StackTable& stacks) {
   const bool is_fault = finding.severity == diagnose::Severity::kFault;
   page.paragraph(
       0, is_fault ? Page::Span{"FAULT  ", Style::kFault} : Page::Span{"HINT   ", Style::kHint},
       {finding.title, Style::kBold}, finding.id);
-  const model::Stack& stack = stacks[finding.stack];
-  if (stack.site != nullptr) {
-    page.line(kIndent, {{place_text(stack.site)}});
-    write_source(page, *stack.site, stacks.symbols());
-    if (!whole_stack) write_callers(page, stack);
+  if (const Frame* site = stacks[finding.stack].site) {
+    page.line(kIndent, {{place_text(site)}});
+    write_source(page, *site, stacks.symbols());
   }
+}
+
+void write_finding(Page& page, const diagnose::Finding& finding, const model::StackTable& stacks,
+                   bool whole_stack) {
+  write_title_and_site(page, finding, stacks);
+  const model::Stack& stack = stacks[finding.stack];
+  if (stack.site != nullptr && !whole_stack) write_callers(page, stack);
   for (size_t i = 0; whole_stack && i < stack.frames.size(); ++i) {
     page.paragraph(kIndent + 2, {fmt::format("#{:<3}", i), Style::kDim},
                    {place_text(stack.frames[i], true), Style::kDim});
@@ -172,6 +177,15 @@ void write_finding(Page& page, const diagnose::Finding& finding, const model::St
   }
   write_accounts(page, finding.accounts, stacks);
   page.paragraph(kIndent, {"Fix: ", Style::kGood}, {finding.fix});
+  for (const std::string& line : finding.code) {
+    const size_t start = line.find_first_not_of("+ ");
+    page.paragraph(kIndent + 2, {line.substr(0, start), Style::kGood},
+                   {line.substr(start), line.starts_with('+') ? Style::kPlain : Style::kDim});
+  }
+  if (!finding.trial.empty()) {
+    page.paragraph(kIndent, {}, {"Try it with no code change:", Style::kGood});
+    page.paragraph(kIndent + 2, {}, {finding.trial});
+  }
   for (const diagnose::Remedy& remedy : finding.remedies) {
     page.paragraph(kIndent, {"Would fit: ", Style::kGood},
                    {fmt::format("{}. The peak in use is then {}.", remedy.text,

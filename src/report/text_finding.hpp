@@ -12,6 +12,8 @@ std::string short_name(std::string function);
 // Such as "nbody.c:18 in main".
 std::string place_text(const model::Frame* frame, bool whole_path = false);
 
+void write_title_and_site(Page& page, const diagnose::Finding& finding,
+                          const model::StackTable& stacks);
 void write_finding(Page& page, const diagnose::Finding& finding, const model::StackTable& stacks,
                    bool whole_stack);
 

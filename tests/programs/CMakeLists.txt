@@ -1,4 +1,5 @@
-foreach(name bounded counts_signals endings endless errors every_device host_memory loads_opencl objects tour uploads)
+foreach(name bounded counts_signals endings endless errors every_device host_memory loads_opencl long_run
+    objects throttled tour uploads)
   gpuwhy_add_traced_program(${name} ${name}.c)
 endforeach()
 gpuwhy_add_traced_program(containers containers.cpp)
@@ -58,5 +59,6 @@ if(GPUWHY_NVTX)
 endif()
 
 # A test builds this against an installation. Here it is only listed, for the linter.
-add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL consumer/in_c.c consumer/in_cpp.cpp)
+add_library(consumer_sources OBJECT EXCLUDE_FROM_ALL consumer/in_c.c consumer/in_cpp.cpp
+  consumer/regions.c consumer/guards.cpp)
 target_link_libraries(consumer_sources PRIVATE gpuwhy::bounded_queue)

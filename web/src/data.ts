@@ -23,6 +23,8 @@ export interface Finding {
   title: string;
   detail: string;
   fix: string;
+  code: string[];
+  try: string | null;
   site: Site | null;
   stack: Site[];
   evidence: Record<string, unknown>;

@@ -11,6 +11,7 @@
 #include <cerrno>
 #include <cstdarg>
 #include <cstring>
+#include <span>
 #include <string_view>
 
 #include "collect/core/loaded_module.hpp"
@@ -30,8 +31,8 @@ GPUWHY_NEXT(fexecve);
 GPUWHY_NEXT(posix_spawn);
 GPUWHY_NEXT(posix_spawnp);
 
-constexpr size_t kMaxSettings = 8;
-constinit std::array<char, 2 * PATH_MAX> g_settings_text{};
+constexpr size_t kMaxSettings = 12;
+constinit std::array<char, 3 * PATH_MAX> g_settings_text{};
 constinit std::array<char*, kMaxSettings> g_settings{};
 constinit size_t g_setting_count = 0;
 constinit std::string_view g_collector;
@@ -167,6 +168,28 @@ void start_following_children() {
     std::copy(text.begin(), text.end(), &g_settings_text[used]);
     used += text.size() + 1;
   }
+}
+
+int spawn_gpuwhy(pid_t& child, Strings arguments, int output) {
+  const char* program = "";
+  for (const char* setting : std::span(g_settings).first(g_setting_count)) {
+    if (is_named(setting, format::kProgramVariable)) program = strchr(setting, '=') + 1;
+  }
+  std::array<char*, 16> environment{};
+  size_t count = 0;
+  for (Strings entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    for (const char* name : {"COLUMNS", "LANG", "LC_ALL", "LC_CTYPE", "LD_LIBRARY_PATH"}) {
+      if (is_named(*entry, name) && count + 1 < environment.size()) environment[count++] = *entry;
+    }
+  }
+  posix_spawn_file_actions_t actions;
+  posix_spawn_file_actions_init(&actions);
+  int error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+  if (error == 0) {
+    error = next_posix_spawn(&child, program, &actions, nullptr, arguments, environment.data());
+  }
+  posix_spawn_file_actions_destroy(&actions);
+  return error;
 }
 
 GPUWHY_EXPORT int execve(const char* path, Strings arguments, Strings environment) noexcept {

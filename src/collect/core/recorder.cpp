@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 
@@ -81,7 +82,7 @@ void open_recording() {
   const std::span command(reinterpret_cast<char*>(path + 1), format::kMaxTextBytes);
   record_now(format::Process{executable_path(*path),
                              format::read_into("/proc/self/cmdline", command), g_settings.heap,
-                             g_settings.timing, g_settings.counted});
+                             g_settings.timing, g_settings.counted, g_settings.window});
   take_up_steering(*path);
   free_pages(scratch, format::kMaxTextBytes + sizeof(PathBuffer));
 }
@@ -100,6 +101,9 @@ void start_once() {
   if (const char* counted = getenv(format::kCountersVariable)) {
     g_settings.counted = {g_counted.data(), strnlen(counted, g_counted.size())};
     memcpy(g_counted.data(), counted, g_settings.counted.size());
+  }
+  if (const char* digits = getenv(format::kWindowVariable)) {
+    std::from_chars(digits, digits + strlen(digits), g_settings.window);
   }
   if (const char* digits = getenv(format::kSteeringVariable)) {
     g_own_steering = format::Steering::parse(digits).word;
@@ -133,6 +137,8 @@ void restart_recording_after_fork() {
 }
 
 const Settings& settings() { return g_settings; }
+
+const char* recording_path() { return *g_open ? g_file.path() : ""; }
 
 void steer(format::Collection state) {
   start_recording();

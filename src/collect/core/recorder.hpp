@@ -22,6 +22,7 @@ struct Settings {
   format::TimingMode timing = format::TimingMode::kOff;
   format::CompareMode compare = format::CompareMode::kOff;
   std::string_view counted;  // the kernels whose hardware counters are read
+  uint32_t window = 0;       // see format::kChosenWindow
 };
 
 // Opens the recording if the launcher asked for one. Any thread may call it, any number of times:
@@ -30,6 +31,8 @@ void start_recording();
 // In a forked child, before anything else is recorded.
 void restart_recording_after_fork();
 const Settings& settings();
+// Empty if nothing is being recorded.
+const char* recording_path();
 // False in a child that shares its parent's memory, as after vfork.
 bool is_recorded_process();
 

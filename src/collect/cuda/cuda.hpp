@@ -8,6 +8,10 @@ void start();
 // A forked child cannot use its parent's CUDA.
 void stop_after_fork();
 
+// For a region that the program profiles: at its start, and before its summary.
+void time_next_commands();
+void wait_for_times();
+
 // Whether the driver has been told to load the collector, and not another profiler.
 bool is_injected();
 void note_other_injection();

@@ -7,6 +7,8 @@ namespace gpuwhy::collect::cuda {
 
 void start() { record_now(format::Notice{format::NoticeKind::kNoCudaCollector}); }
 void stop_after_fork() {}
+void time_next_commands() {}
+void wait_for_times() {}
 
 bool is_shared_entry(const char* /*name*/) { return false; }
 void* find_shared_entry(void* library, const char* name) { return real_dlsym()(library, name); }

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "collect/core/spin_lock.hpp"
+#include "collect/cuda/cuda.hpp"
 #include "collect/cuda/graphs.hpp"
 #include "collect/cuda/kernels.hpp"
 
@@ -15,6 +16,7 @@ namespace {
 using format::CommandKind;
 using format::Timing;
 
+GPUWHY_DRIVER(cuCtxSynchronize);
 GPUWHY_CUPTI(cuptiActivityDisable);
 GPUWHY_CUPTI(cuptiActivityEnable);
 GPUWHY_CUPTI(cuptiActivityFlushAll);
@@ -167,6 +169,19 @@ bool time_next_command(uint64_t now_ns, bool notable) {
     if (wanted != g_on) switch_records(wanted);
   }
   return g_on && is_ours();
+}
+
+void time_next_commands() {
+  const std::lock_guard lock(g_lock);
+  g_burst_left = kFirstBurstCommands;
+}
+
+// The wait would spoil a capture.
+void wait_for_times() {
+  if (!is_ours() || is_any_stream_captured()) return;
+  const OwnCalls own;
+  driver_cuCtxSynchronize();
+  collect_timings();
 }
 
 void keep_timing_on() {

@@ -78,8 +78,13 @@ void remove_queue(const void* handle) {
   g_queues.erase(handle);
 }
 
-void poll_all_queues() {
-  g_queues.for_each([](Queue& queue) { queue.poll(); });
+uint64_t poll_all_queues() {
+  uint64_t left = 0;
+  g_queues.for_each([&](Queue& queue) {
+    queue.poll();
+    left += queue.watched.size();
+  });
+  return left;
 }
 
 void poll_all_queues_if_due(uint64_t time_ns) {

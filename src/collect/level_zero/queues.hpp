@@ -33,7 +33,8 @@ struct Queue {
 Queue* find_queue(const void* handle);
 void add_queue(const Queue& queue);
 void remove_queue(const void* handle);
-void poll_all_queues();
+// Gives how many watched commands are left.
+uint64_t poll_all_queues();
 void poll_all_queues_if_due(uint64_t time_ns);
 
 // Takes what a watched event has to tell, before it is reset or destroyed.

@@ -30,6 +30,7 @@ struct ThreadCall {
   alignas(Call) std::array<std::byte, sizeof(Call)> storage;
   Call* call;
   bool is_starting;
+  bool is_polling;  // outside any callback, so the layer traces the collector's own calls
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local ThreadCall t_call{};
 
@@ -53,7 +54,7 @@ struct Traced {
 
   static void prologue(Parameters* parameters, ze_result_t /*result*/, void* /*tracer*/,
                        void** /*instance*/) {
-    if (g_is_forked) return;
+    if (g_is_forked || t_call.is_polling) return;
     t_call.call = new (t_call.storage.data()) Call(function);
     const Locked locked;
     before(*t_call.call, *parameters);
@@ -197,6 +198,15 @@ void* find_start_entry(void* library, const char* name) {
   return strcmp(name, "zeInit") == 0
              ? StandIns<Init, start_loader<ze_init_flags_t>>::for_real(found)
              : StandIns<InitDrivers, start_loader<uint32_t*, void*, void*>>::for_real(found);
+}
+
+uint64_t count_awaited_commands() {
+  if (!g_started || g_is_forked) return 0;
+  const Locked locked;
+  t_call.is_polling = true;
+  const uint64_t left = poll_all_queues();
+  t_call.is_polling = false;
+  return left;
 }
 
 void stop_after_fork() { g_is_forked = g_started; }

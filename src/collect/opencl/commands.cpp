@@ -48,13 +48,17 @@ format::Shape shape_of(const Work& work) {
 
 void note_new_kernel(cl_kernel kernel) { launches_of(kernel) = 0; }
 
+void note_all_kernels_new() {
+  for (auto& launches : g_launches) launches.store(0, std::memory_order_relaxed);
+}
+
 Enqueue::Enqueue(Call& call, cl_command_queue handle, const Work& work, cl_event* program_event)
     : call_(call),
       handle_(handle),
       work_(work),
       program_event_(program_event),
       queue_(find_queue(handle)) {
-  if (queue_ == nullptr || !is_recording()) return;
+  if (queue_ == nullptr || (!is_recording() && settings().window == 0)) return;
   choice_ = queue_->choose(call.start_ns(), is_collecting() && is_notable(work));
   number_before_ = queue_->last_number();
 }
@@ -87,6 +91,9 @@ void Enqueue::conclude(cl_int status, const void* mapped) {
   } else {
     queue_->poll_if_due(call_.start_ns());
     poll_all_queues_if_due(call_.start_ns());
+    if (settings().window != 0) [[unlikely]] {
+      queue_->throttle().after_enqueue(*queue_);
+    }
   }
 }
 

@@ -26,6 +26,7 @@ struct Work {
 
 // So that a kernel that is launched rarely, among millions of others, still gets timed.
 void note_new_kernel(cl_kernel kernel);
+void note_all_kernels_new();
 
 class Enqueue {
  public:

@@ -90,14 +90,14 @@ GPUWHY_FUNCTION(clGetKernelWorkGroupInfo, kQuery, plain)
 GPUWHY_FUNCTION(clGetKernelSubGroupInfo, kQuery, plain)
 
 // Events
-GPUWHY_FUNCTION(clCreateUserEvent, kCreate, create<ObjectKind::kEvent>)
+GPUWHY_FUNCTION(clCreateUserEvent, kCreate, create_user_event)
 GPUWHY_FUNCTION(clRetainEvent, kRelease, retain)
 GPUWHY_FUNCTION(clReleaseEvent, kRelease, release)
 GPUWHY_FUNCTION(clWaitForEvents, kWait, wait_for_events)
 GPUWHY_FUNCTION(clGetEventInfo, kQuery, get_event_info)
 GPUWHY_FUNCTION(clGetEventProfilingInfo, kQuery, get_profiling_info)
-GPUWHY_FUNCTION(clSetEventCallback, kQuery, plain)
-GPUWHY_FUNCTION(clSetUserEventStatus, kQuery, plain)
+GPUWHY_FUNCTION(clSetEventCallback, kQuery, set_event_callback)
+GPUWHY_FUNCTION(clSetUserEventStatus, kQuery, set_user_event)
 
 // Commands
 GPUWHY_FUNCTION(clEnqueueNDRangeKernel, kEnqueue, enqueue<work::kernel>)

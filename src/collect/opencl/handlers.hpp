@@ -4,6 +4,7 @@
 
 #include "collect/opencl/commands.hpp"
 #include "collect/opencl/objects.hpp"
+#include "collect/opencl/obstacles.hpp"
 #include "collect/opencl/queue_calls.hpp"
 #include "collect/opencl/queue_table.hpp"
 #include "collect/opencl/waits.hpp"

@@ -189,10 +189,12 @@ void note_created(Call& call, cl_mem memory) {
   }
   const auto flags = query<cl_mem_flags>(ask, memory, CL_MEM_FLAGS);
   const bool pinned = (flags & CL_MEM_ALLOC_HOST_PTR) != 0;
+  const auto bytes = query<size_t>(ask, memory, CL_MEM_SIZE);
+  note_buffer_created(bytes);
   finish_creation(call, {.kind = pinned ? ObjectKind::kPinnedBuffer : ObjectKind::kBuffer,
                          .handle = handle_of(memory),
                          .parent = handle_of(query<cl_context>(ask, memory, CL_MEM_CONTEXT)),
-                         .bytes = query<size_t>(ask, memory, CL_MEM_SIZE)});
+                         .bytes = bytes});
   if ((flags & CL_MEM_READ_ONLY) != 0) record_now(format::Access{handle_of(memory)});
 }
 

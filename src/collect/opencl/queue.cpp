@@ -27,6 +27,7 @@ void Queue::open(const Driver& driver, Hidden hidden) {
   abandon();  // whatever an earlier queue with this handle left
   driver_ = &driver;
   references_ = 1;
+  finished_ = last_number();
   hidden_ = hidden;
   read_properties();
   const std::lock_guard guard(lock_);
@@ -40,10 +41,40 @@ void Queue::read_properties() {
   profiling_ = (properties & CL_QUEUE_PROFILING_ENABLE) != 0;
 }
 
+void Queue::release() {
+  const std::lock_guard guard(living_);
+  --references_;
+}
+
+// A release flushes too.
+void Queue::flush() {
+  std::unique_lock guard(living_);
+  if (is_released() || driver_->clRetainCommandQueue(handle_) != CL_SUCCESS) return;
+  guard.unlock();
+  driver_->clFlush(handle_);
+  driver_->clReleaseCommandQueue(handle_);
+}
+
+bool Queue::is_at_work() {
+  const std::unique_lock polling(polling_, std::try_to_lock);
+  Watched oldest{};
+  return polling && front(oldest) &&
+         query<cl_int>(driver_->clGetEventInfo, oldest.event, CL_EVENT_COMMAND_EXECUTION_STATUS) ==
+             CL_RUNNING;
+}
+
 Queue::Choice Queue::choose(uint64_t now_ns, bool notable) {
   const auto mode = profiling_ && is_collecting() ? settings().timing : format::TimingMode::kOff;
   const std::lock_guard guard(lock_);
-  Choice choice = sampler_.choose(mode, now_ns, notable);
+  // The throttle must see each slow command end, as timing does, and four to a window of the rest.
+  const bool is_bounded = settings().window != 0;
+  const bool only_watches = is_bounded && mode == format::TimingMode::kOff;
+  Choice choice = sampler_.choose(only_watches ? format::TimingMode::kAuto : mode, now_ns, notable);
+  if (is_bounded) [[unlikely]] {
+    choice.timed &= !only_watches;
+    unwatched_ = choice.watched || 4 * (unwatched_ + 2) > throttle_.window() ? 0 : unwatched_ + 1;
+    choice.watched = unwatched_ == 0;
+  }
   choice.watched |= out_of_order_;  // there, one command's end says nothing of another's
   return choice;
 }
@@ -87,18 +118,20 @@ bool Queue::retire_if_finished(const Watched& command) {
   format::Completion completion{.queue = handle_of(handle_), .number = command.number};
   if (command.timed != 0 && status == CL_COMPLETE) add_times(*driver_, command.event, completion);
   record_now(completion);
+  finished_.store(out_of_order_ ? finished() + 1 : std::max<uint64_t>(finished(), command.number),
+                  std::memory_order_relaxed);
   driver_->clReleaseEvent(command.event);
   return true;
 }
 
 // Finds the commands that have overtaken the oldest. Sweeping once the ring has had time to turn
 // over by a quarter keeps the cost at four queries a command, however long the ring is.
-void Queue::sweep() {
+void Queue::sweep(Look look) {
   constexpr size_t kAlwaysSwept = 16;
   std::unique_lock guard(lock_);
   const size_t count = watched_.size();
   guard.unlock();
-  if (count > kAlwaysSwept && 4 * (last_number() - swept_number_) < count) return;
+  if (look == Look::kUsual && count > kAlwaysSwept && 4 * (last_number() - swept_number_) < count) return;
   swept_number_ = last_number();
 
   size_t finished = 0;  // The unfinished close ranks towards the back, keeping their order.
@@ -119,10 +152,10 @@ void Queue::note_if_drained_for_good() {
   }
 }
 
-void Queue::poll() {
+void Queue::poll(Look look) {
   if (!polling_.try_lock()) return;
   for (Watched oldest{}; front(oldest) && retire_if_finished(oldest);) pop();
-  if (out_of_order_ && is_watching_any()) sweep();
+  if (out_of_order_ && is_watching_any()) sweep(look);
   note_if_drained_for_good();
   polling_.unlock();
 }

@@ -1,7 +1,7 @@
 // Numbers a queue's commands, and learns when they finish by polling the events of some.
 //
 // Polling happens inside the program's own OpenCL calls: the collector has no thread, sets no
-// callback and never waits. The driver is never called with `lock_` held, because it may run the
+// callback and waits only where a user has asked. The driver is never called with `lock_` held, because it may run the
 // program's callbacks, which may enqueue.
 #pragma once
 
@@ -12,6 +12,7 @@
 #include "collect/core/ring.hpp"
 #include "collect/core/spin_lock.hpp"
 #include "collect/opencl/api.hpp"
+#include "collect/opencl/throttle.hpp"
 
 namespace gpuwhy::collect::opencl {
 
@@ -37,7 +38,7 @@ class Queue {
   [[nodiscard]] Hidden hidden() const { return hidden_; }
   void hide(Hidden hidden) { hidden_ = hidden; }
   void retain() { ++references_; }
-  void release() { --references_; }
+  void release();
   [[nodiscard]] bool is_released() const { return references_ <= 0; }
 
   // ---- Its commands ----
@@ -53,8 +54,22 @@ class Queue {
   // Takes over one reference to the command's event.
   void watch(cl_event event, uint64_t number, bool timed);
 
-  // Records and lets go of the watched commands that have finished.
-  void poll();
+  // How many are known to have finished, and how many are not.
+  [[nodiscard]] uint64_t finished() const { return finished_.load(std::memory_order_relaxed); }
+  [[nodiscard]] uint64_t pending() const {
+    const uint64_t done = finished();
+    return std::max(last_number(), done) - done;
+  }
+  // Whether the device is running the oldest watched command.
+  bool is_at_work();
+  // It is safe while another thread releases the queue.
+  void flush();
+  Throttle& throttle() { return throttle_; }
+
+  // Records and lets go of the watched commands that have finished. On an out-of-order queue, it
+  // usually looks beyond the oldest only now and then.
+  enum class Look : uint8_t { kUsual, kEverywhere };
+  void poll(Look look = Look::kUsual);
   void poll_if_due(uint64_t now_ns);
   // Lets go of them all, finished or not.
   void abandon();
@@ -71,7 +86,7 @@ class Queue {
   bool front(Watched& oldest);
   void pop();
   bool retire_if_finished(const Watched& command);
-  void sweep();
+  void sweep(Look look);
   void note_if_drained_for_good();
 
   cl_command_queue handle_;
@@ -82,10 +97,14 @@ class Queue {
   std::atomic<bool> profiling_{false};
   std::atomic<bool> watching_{false};
   std::atomic<uint64_t> last_number_{0};
+  std::atomic<uint64_t> finished_{0};
   std::atomic<uint64_t> next_poll_ns_{0};
+  Throttle throttle_;
+  SpinLock living_;  // while it is held, the program's last release waits
 
   SpinLock lock_;  // guards the sampler and the ring
   CommandSampler sampler_;
+  uint64_t unwatched_ = 0;  // commands in a row, under --fix backlog
   Ring<Watched> watched_;
 
   SpinLock polling_;  // only ever tried: its holder alone takes commands off the ring

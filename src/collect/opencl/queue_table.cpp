@@ -82,6 +82,21 @@ void poll_after_wait(Queue* queue) {
   }
 }
 
+void flush_all_queues() {
+  for (Entry* entry = g_entries; entry != nullptr; entry = entry->next) {
+    if (entry->queue.pending() > 0) entry->queue.flush();
+  }
+}
+
+uint64_t count_awaited_commands() {
+  uint64_t commands = 0;
+  for_each_watching_queue([&](Queue& queue) {
+    queue.poll(Queue::Look::kEverywhere);
+    commands += queue.is_watching_any() ? queue.pending() : 0;
+  });
+  return commands;
+}
+
 void abandon_released_queues() {
   for_each_watching_queue([](Queue& queue) {
     if (queue.is_released()) queue.abandon();

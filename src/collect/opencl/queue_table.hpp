@@ -16,6 +16,9 @@ void poll_all_queues();
 void poll_all_queues_if_due(uint64_t now_ns);
 // After the program has waited on `queue`, which may be null. Other queues may have finished too.
 void poll_after_wait(Queue* queue);
+void flush_all_queues();
+// Polls them all, and gives how many commands of those with a watched one are pending.
+uint64_t count_awaited_commands();
 // Before a context is released, so that the collector's events do not outlive it.
 void abandon_released_queues();
 

@@ -58,6 +58,10 @@ std::string time_text(Quantity nanoseconds) {
                                       {"days", 86400e9, 0}});
 }
 
+std::string percent_text(Quantity part, Quantity whole) {
+  return whole.value > 0 ? fmt::format("{:.1f}", 100 * part.value / whole.value) : "-";
+}
+
 std::string list_text(const std::vector<std::string>& items) {
   std::string text;
   for (const std::string& item : items) {

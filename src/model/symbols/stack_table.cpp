@@ -120,18 +120,18 @@ StackId StackTable::intern(const std::vector<CodeAddress>& addresses) {
 }
 
 CodeAddress StackTable::innermost_address(StackId id) const {
-  const std::vector<CodeAddress>& addresses = *addresses_[static_cast<size_t>(id)];
+  const std::vector<CodeAddress>& addresses = addresses_of(id);
   return addresses.empty() ? CodeAddress{} : addresses.front();
 }
 
 StackId StackTable::calling(StackId caller, const CodeAddress& callee) {
-  std::vector<CodeAddress> addresses = *addresses_[static_cast<size_t>(caller)];
+  std::vector<CodeAddress> addresses = addresses_of(caller);
   addresses.insert(addresses.begin(), callee);
   return intern(addresses);
 }
 
 StackId StackTable::at_construct(StackId call, const SourcePlace& given) {
-  std::vector<CodeAddress> addresses = *addresses_[static_cast<size_t>(call)];
+  std::vector<CodeAddress> addresses = addresses_of(call);
   if (addresses.empty()) return call;
   addresses.front() = symbols_.intern_region(addresses.front(), given);
   // Unless it inlines them, Clang goes from the region's function to its body through two more.
@@ -149,8 +149,8 @@ StackId StackTable::at_construct(StackId call, const SourcePlace& given) {
 StackId StackTable::join(StackId worker, StackId waiting) {
   const auto [entry, added] = joined_.try_emplace({worker, waiting});
   if (added) {
-    std::vector<CodeAddress> addresses = *addresses_[static_cast<size_t>(worker)];
-    const std::vector<CodeAddress>& outer = *addresses_[static_cast<size_t>(waiting)];
+    std::vector<CodeAddress> addresses = addresses_of(worker);
+    const std::vector<CodeAddress>& outer = addresses_of(waiting);
     std::copy_if(outer.begin(), outer.end(), std::back_inserter(addresses),
                  [&](const CodeAddress& address) { return symbols_.is_script(address.module); });
     entry->second = intern(addresses);

@@ -62,9 +62,13 @@ class StackTable {
   // Puts back a frame that a tail call has removed.
   StackId calling(StackId caller, const CodeAddress& callee);
   [[nodiscard]] CodeAddress innermost_address(StackId id) const;
+  [[nodiscard]] const std::vector<CodeAddress>& addresses_of(StackId id) const {
+    return *addresses_[static_cast<size_t>(id)];
+  }
   const Stack& operator[](StackId id) const { return stacks_[static_cast<size_t>(id)]; }
   // Affects the code that is first seen afterwards.
   void add_runtime(std::string_view path) { runtimes_.emplace(path); }
+  [[nodiscard]] const auto& runtimes() const { return runtimes_; }
 
   SymbolStore& symbols() { return symbols_; }
   [[nodiscard]] const SymbolStore& symbols() const { return symbols_; }

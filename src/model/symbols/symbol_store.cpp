@@ -177,6 +177,29 @@ CodeAddress SymbolStore::intern_region(const CodeAddress& call, const SourcePlac
   return address;
 }
 
+SavedModule SymbolStore::save(ModuleId id, const std::set<uint64_t>& addresses) const {
+  const Module& module = *modules_[static_cast<size_t>(id)];
+  SavedModule saved{module.path, module.build_id};
+  if (!is_script(id) && !is_region(id)) return saved;
+  for (const uint64_t address : addresses) saved.places[address] = module.places.at(address);
+  return saved;
+}
+
+ModuleId SymbolStore::restore(const SavedModule& saved) {
+  ModuleId id{};
+  Module& module = module_for(saved.path, saved.build_id, &id);
+  for (const auto& [address, places] : saved.places) {
+    if (places.empty() || !module.places.try_emplace(address, places).second) continue;
+    has_unsaved_ = true;
+    for (const SourcePlace& place : places) {
+      if (is_region(id) ? place.line > 0 : owner_of_script(place) == CodeOwner::kUser) {
+        keep_excerpt(place);
+      }
+    }
+  }
+  return id;
+}
+
 void SymbolStore::inspect(ModuleId id) {
   Module& module = *modules_[static_cast<size_t>(id)];
   if (std::exchange(module.inspected, true)) return;

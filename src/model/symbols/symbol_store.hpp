@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,13 @@ struct CodeAddress {
   uint64_t offset;  // of the call instruction's last byte, in the module's ELF addresses
 
   bool operator==(const CodeAddress&) const = default;
+};
+
+// A module as a checkpoint has it, with the places that only records could tell.
+struct SavedModule {
+  std::string path;
+  std::string build_id;
+  std::map<uint64_t, std::vector<SourcePlace>> places;
 };
 
 class SymbolStore {
@@ -53,6 +61,9 @@ class SymbolStore {
   [[nodiscard]] bool is_region(ModuleId module) const;
   // Innermost first, and never empty.
   const std::vector<SourcePlace>& places_at(ModuleId module, uint64_t address);
+
+  [[nodiscard]] SavedModule save(ModuleId id, const std::set<uint64_t>& addresses) const;
+  ModuleId restore(const SavedModule& saved);
 
   void inspect(ModuleId module);
   // Null unless it has been inspected, and could be read.

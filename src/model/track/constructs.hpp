@@ -53,6 +53,8 @@ class Constructs {
   bool note_failed_build(uint32_t lane);
 
  private:
+  friend struct Stored;
+
   struct Open {
     format::TargetBegin record;
     std::optional<StackId> stack;  // none for teams that are not a region

@@ -32,6 +32,8 @@ class Containers {
   [[nodiscard]] std::vector<Regrowth> regrowths() const;
 
  private:
+  friend struct Stored;
+
   struct Grown {
     StackId origin;
     uint64_t old_bytes;

@@ -110,6 +110,8 @@ class DeviceBlocks {
   std::map<uint64_t, Mapping> mappings;
 
  private:
+  friend struct Stored;
+
   static size_t space_of(MemoryKind kind) {
     switch (kind) {
       case MemoryKind::kTensor: return 1;

@@ -30,6 +30,8 @@ class DeviceLines {
   [[nodiscard]] std::vector<DeviceLine> finish(bool saw_tensors) const;
 
  private:
+  friend struct Stored;
+
   struct Entry {
     DeviceLine line;
     uint64_t bytes = 0;

@@ -37,6 +37,8 @@ class DeviceMemory {
                                                        const Caller& caller);
 
  private:
+  friend struct Stored;
+
   struct Level {
     uint64_t until_ns;
     uint64_t bytes;

@@ -25,6 +25,8 @@ class Failures {
   void finish();
 
  private:
+  friend struct Stored;
+
   // How things stood at a group's last failure.
   struct Snapshot {
     NameId kernel{};

@@ -32,6 +32,8 @@ class HostMemory {
   [[nodiscard]] int64_t rss_bytes() const { return rss_bytes_; }
 
  private:
+  friend struct Stored;
+
   struct Block {
     uint64_t bytes;
     int64_t weight_bytes;  // what it stands for

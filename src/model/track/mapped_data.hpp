@@ -39,6 +39,8 @@ class MappedData {
   [[nodiscard]] uint64_t bytes_behind(std::span<const format::TargetMap> maps);
 
  private:
+  friend struct Stored;
+
   struct Block {
     uint64_t bytes = 0;
     uint64_t references = 0;

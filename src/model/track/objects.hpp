@@ -86,6 +86,8 @@ class Objects {
   [[nodiscard]] MemoryAccount account_for(const format::Failure& failure) const;
 
  private:
+  friend struct Stored;
+
   struct Buffer {
     uint64_t bytes = 0;
     HoldingId holding{};

@@ -29,6 +29,8 @@ class Pace {
   void finish();
 
  private:
+  friend struct Stored;
+
   struct Gap {
     uint64_t end_ns;
     format::HostGap record;

@@ -35,7 +35,7 @@ std::pair<NameId, uint32_t> Queues::enqueue(const Command& command, const Caller
   for (const BufferId buffer : scratch_) queue.buffers.push_back(buffer);
   const bool is_unseen = !is_timed && !caller.is_shown();
   if (is_unseen) log_.note_unseen_work(true);
-  queue.commands.push_back({command.number & (UINT64_MAX >> 1U), is_unseen, index,
+  queue.commands.push_back({command.number << 1U | (is_unseen ? 1U : 0U), index,
                             queue.buffers_dropped + static_cast<uint32_t>(queue.buffers.size())});
   if (is_timed) queue.awaiting_times[command.number] = ticket;
   note_pending(queue);
@@ -94,7 +94,7 @@ void Queues::retire(Queue& queue, size_t index, Epoch& when) {
   Pending& command = queue.commands[index];
   if (command.source == Pending::kFinished) return;
   WorkLog::Source& source = log_.sources()[std::exchange(command.source, Pending::kFinished)];
-  if (command.is_unseen != 0) log_.note_unseen_work(false);
+  if (command.is_unseen()) log_.note_unseen_work(false);
   --source.pending;
   --queue.pending;
   --pending_;
@@ -118,14 +118,14 @@ void Queues::drop_finished(Queue& queue) {
 void Queues::retire_one(Queue& queue, uint64_t number, Epoch& when) {
   const auto found =
       std::partition_point(queue.commands.begin(), queue.commands.end(),
-                           [&](const Pending& command) { return command.number < number; });
-  if (found == queue.commands.end() || found->number != number) return;
+                           [&](const Pending& command) { return command.number() < number; });
+  if (found == queue.commands.end() || found->number() != number) return;
   retire(queue, static_cast<size_t>(found - queue.commands.begin()), when);
   drop_finished(queue);
 }
 
 void Queues::retire_through(Queue& queue, uint64_t number, Epoch& when) {
-  while (!queue.commands.empty() && queue.commands.front().number <= number) {
+  while (!queue.commands.empty() && queue.commands.front().number() <= number) {
     retire(queue, 0, when);
     drop_finished(queue);
   }

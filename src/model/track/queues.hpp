@@ -28,12 +28,16 @@ class Queues {
   void finish();
 
  private:
+  friend struct Stored;
+
   struct Pending {
     static constexpr uint32_t kFinished = UINT32_MAX;
-    uint64_t number : 63;
-    uint64_t is_unseen : 1;  // out of view, and not timed
+    uint64_t key;  // twice its number, and 1 more if it is out of view and not timed
     uint32_t source;
     uint32_t buffers_end;  // how many buffers the queue's commands have held up to here, wrapping
+
+    [[nodiscard]] uint64_t number() const { return key >> 1U; }
+    [[nodiscard]] bool is_unseen() const { return (key & 1U) != 0; }
   };
   struct Queue {
     std::deque<Pending> commands;

@@ -16,14 +16,15 @@ constexpr size_t kMaxDepth = 64;
 
 Scope::Scope(Process& process, const View& view, Timeline& timeline)
     : process_(process), profile_(process.profile), view_(view), timeline_(timeline) {
-  contexts_.assign(2, &context_ids_.try_emplace({}, ContextId::kNoRange).first->first);
+  context_ids_[{}] = ContextId::kNoRange;
+  contexts_.resize(2);
   profile_.was_collecting = true;
   changed(0);
 }
 
 void Scope::changed(uint64_t time_ns) {
   ++version_;
-  timeline_.set_in_view(time_ns, !paused_ && (view_.range.empty() || chosen_open_ > 0));
+  timeline_.set_in_view(time_ns, !paused_ && (!view_.is_narrowed() || chosen_open_ > 0));
 }
 
 void Scope::add(const format::Steer& record, uint64_t time_ns) {
@@ -82,6 +83,7 @@ std::vector<uint32_t> Scope::open_around(uint32_t lane) const {
 }
 
 bool Scope::includes_chosen(const std::vector<uint32_t>& ranges) const {
+  if (view_.region != 0) return chosen_open_ > 0;  // which covers every thread
   return view_.range.empty() || std::any_of(ranges.begin(), ranges.end(), [&](uint32_t range) {
            return profile_.ranges[range].is_called(view_.range);
          });
@@ -97,7 +99,7 @@ void Scope::refresh(uint32_t lane) {
   }
   const auto [entry, added] =
       context_ids_.try_emplace(std::move(ranges), static_cast<ContextId>(contexts_.size()));
-  if (added) contexts_.push_back(&entry->first);
+  if (added) contexts_.push_back(entry->first);
   lanes_[lane].context = entry->second;
 }
 
@@ -107,7 +109,9 @@ Scope::Open Scope::open(uint32_t lane, const Marker& record, uint64_t time_ns) {
     process_.iteration_range = view_.iteration;
     ++process_.history.now().iterations;
   }
-  const bool is_chosen = profile_.ranges[range].is_called(view_.range);
+  const bool is_region = record.kind == Marker::kStart && view_.region != 0 && record.id == view_.region;
+  if (is_region) process_.region = record.name;
+  const bool is_chosen = is_region || profile_.ranges[range].is_called(view_.range);
   chosen_open_ += is_chosen ? 1 : 0;
   const std::vector<Open>& pushed = lanes_[lane].pushed;
   const auto recent = pushed.end() - static_cast<ptrdiff_t>(std::min(pushed.size(), kMaxDepth));
@@ -115,20 +119,20 @@ Scope::Open Scope::open(uint32_t lane, const Marker& record, uint64_t time_ns) {
           lane,
           clock_at(time_ns),
           paused_,
-          is_chosen || view_.range.empty() || includes_chosen(open_around(lane)),
+          is_chosen || !view_.is_narrowed() || includes_chosen(open_around(lane)),
           record.kind == Marker::kPush &&
               std::any_of(recent, pushed.end(),
                           [&](const Open& outer) { return outer.range == range; }),
           time_ns - (record.kind == Marker::kPast ? std::min(record.id, time_ns) : 0),
           lanes_[lane].thread,
           record.kind == Marker::kPush ? std::optional(static_cast<uint32_t>(pushed.size()))
-                                       : std::nullopt};
+                                       : std::nullopt, is_chosen};
 }
 
 // One that began while paused counts if collection was on for any of it.
 void Scope::close(const Open& open, uint64_t time_ns) {
   Range& range = profile_.ranges[open.range];
-  chosen_open_ -= range.is_called(view_.range) ? 1 : 0;
+  chosen_open_ -= open.is_chosen ? 1 : 0;
   const uint64_t duration_ns = clock_at(time_ns) - std::min(clock_at(time_ns), open.start_ns);
   if (!open.is_in_chosen || (open.began_paused && duration_ns == 0)) return;
   ++range.calls;

@@ -29,10 +29,12 @@ class Scope {
   }
   // Indexes among the profile's ranges, the one that was opened last at the end.
   [[nodiscard]] const std::vector<uint32_t>& ranges_in(ContextId context) const {
-    return *contexts_[static_cast<size_t>(context)];
+    return contexts_[static_cast<size_t>(context)];
   }
 
  private:
+  friend struct Stored;
+
   struct Open {
     uint32_t range = 0;
     uint32_t lane = 0;
@@ -43,6 +45,7 @@ class Scope {
     uint64_t real_start_ns = 0;
     uint32_t thread = 0;
     std::optional<uint32_t> depth;
+    bool is_chosen = false;
   };
   struct Lane {
     std::vector<Open> pushed;
@@ -77,7 +80,7 @@ class Scope {
   std::unordered_map<uint64_t, uint64_t> started_ids_;
   std::map<std::tuple<std::string, std::string, bool>, uint32_t, std::less<>> range_ids_;
   std::map<std::vector<uint32_t>, ContextId> context_ids_;
-  std::vector<const std::vector<uint32_t>*> contexts_;
+  std::vector<std::vector<uint32_t>> contexts_;
 };
 
 }  // namespace gpuwhy::model

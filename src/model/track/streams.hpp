@@ -30,6 +30,8 @@ class Streams {
   void finish();
 
  private:
+  friend struct Stored;
+
   struct Node {
     Handle handle;
     format::Operation operation;  // without its pointers

@@ -43,6 +43,11 @@ void Timeline::push(const Edge& edge) {
   if (edges_.size() >= kMaxEdges) sweep(kMaxEdges / 2);
 }
 
+void Timeline::slim_down() {
+  constexpr size_t kLatestEdges = kMaxEdges / 16;
+  if (edges_.size() > kLatestEdges) sweep(edges_.size() - kLatestEdges);
+}
+
 void Timeline::sweep(size_t count) {
   std::stable_sort(edges_.begin(), edges_.end(),
                    [](const Edge& a, const Edge& b) { return a.time_ns < b.time_ns; });

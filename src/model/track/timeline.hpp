@@ -24,10 +24,14 @@ class Timeline {
   void set_other_work(uint64_t time_ns, bool pending) {
     push({time_ns, 0, Activity::kOtherWork, pending});
   }
+  // Sweeps all but the latest edges, to make a checkpoint small.
+  void slim_down();
   // Adds the estimated time of the work that was not timed.
   void finish(uint64_t time_ns, const std::vector<Work>& work);
 
  private:
+  friend struct Stored;
+
   struct Edge {
     uint64_t time_ns;
     uint32_t gap;

@@ -29,6 +29,8 @@ class Uploads {
   void finish();
 
  private:
+  friend struct Stored;
+
   // A buffer and an offset, or no buffer and an address.
   using Place = std::pair<Handle, uint64_t>;
   struct Content {

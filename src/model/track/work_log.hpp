@@ -33,7 +33,7 @@ class WorkLog {
   struct Ticket {
     uint32_t source = 0;
     uint64_t enqueue_ns = 0;
-    uint64_t number = 0;  // in the trace
+    uint64_t number = UINT64_MAX;  // in the trace, unless it came before a checkpoint
   };
 
   WorkLog(Process& process, const StackTable& stacks, const Objects& objects, const Scope& scope,
@@ -63,6 +63,8 @@ class WorkLog {
   [[nodiscard]] uint64_t launches_of(NameId kernel, StackId stack) const;
 
  private:
+  friend struct Stored;
+
   using Key =
       std::pair<CommandKind, uint32_t>;  // with the kernel's name, or a transfer's size class
   using SourceKey = std::tuple<StackId, Key, ContextId, bool>;

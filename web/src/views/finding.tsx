@@ -114,6 +114,12 @@ export function FindingView({ finding, overview, result, open }: Props): JSX.Ele
           <p>
             <b>Fix</b> <Prose text={finding.fix} />
           </p>
+          {finding.code.length > 0 && <pre>{finding.code.join("\n")}</pre>}
+          {finding.try !== null && (
+            <p>
+              <b>Try it</b> with no code change: <code>{finding.try}</code>
+            </p>
+          )}
           {finding.remedies.map((remedy) => (
             <p>
               <b>Would fit</b> {remedy.text}. The peak in use is then {size(remedy.peak_bytes)}.

@@ -1,0 +1,57 @@
+// Waiting by polling, for the two things that a user can ask the collector to wait for: room in a
+// queue, and the end of a profiled region's work. Unlike a driver's wait, it can give up.
+#pragma once
+
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
+
+#include "collect/core/clock.hpp"
+
+namespace gpuwhy::collect {
+
+// With no other sign, a device that finishes nothing for this long is taken to wait for the host.
+inline constexpr uint64_t kPatienceNs = 3'000'000'000;
+
+class Patience {
+ public:
+  [[nodiscard]] uint64_t start_ns() const { return start_ns_; }
+
+  // Takes how much is left to wait for, and gives the time for which that has not changed.
+  uint64_t stalled_ns(uint64_t left) {
+    const uint64_t time_ns = now_ns();
+    if (left != left_) changed_ns_ = time_ns;
+    left_ = left;
+    return time_ns - std::min(time_ns, changed_ns_);
+  }
+
+  // For a part of the wait so far, so that it ends at most that much late.
+  void nap() const {
+    constexpr uint64_t kShortestNs = 20'000;
+    constexpr uint64_t kLongestNs = 2'000'000;
+    const uint64_t nap_ns = std::clamp((now_ns() - start_ns_) / 4, kShortestNs, kLongestNs);
+    const timespec nap{0, static_cast<long>(nap_ns)};
+    const int saved_errno = errno;
+    syscall(SYS_nanosleep, &nap, nullptr);  // libc's is a cancellation point
+    errno = saved_errno;
+  }
+
+ private:
+  uint64_t start_ns_ = now_ns();
+  uint64_t changed_ns_ = start_ns_;
+  uint64_t left_ = 0;
+};
+
+// `poll` gives how much is left.
+void wait_while_it_moves(const auto& poll) {
+  Patience patience;
+  for (uint64_t left = poll(); left != 0 && patience.stalled_ns(left) < kPatienceNs;
+       left = poll()) {
+    patience.nap();
+  }
+}
+
+}  // namespace gpuwhy::collect

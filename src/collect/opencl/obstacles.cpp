@@ -1,0 +1,86 @@
+#include "collect/opencl/obstacles.hpp"
+
+#include <mutex>
+#include <span>
+
+#include "collect/opencl/objects.hpp"
+
+namespace gpuwhy::collect::opencl {
+namespace {
+
+struct Callback {
+  void (*function)(cl_event, cl_int, void*);
+  void* data;
+  Callback* next_free;
+};
+
+constinit std::atomic<int64_t> g_unset_user_events{0};
+constinit std::atomic<int> g_running_callbacks{0};
+[[gnu::tls_model("initial-exec")]] constinit thread_local int t_callback_depth = 0;
+constinit SpinLock g_lock;
+constinit Callback* g_free = nullptr;
+
+// Null if memory has run out.
+Callback* new_callback() {
+  constexpr size_t kSlabCallbacks = 1024;
+  const std::lock_guard guard(g_lock);
+  if (g_free == nullptr) {
+    auto* slab = static_cast<Callback*>(allocate_pages(kSlabCallbacks * sizeof(Callback)));
+    if (slab == nullptr) return nullptr;
+    for (Callback& spare : std::span(slab, kSlabCallbacks)) {
+      spare.next_free = std::exchange(g_free, &spare);
+    }
+  }
+  return std::exchange(g_free, g_free->next_free);
+}
+
+void free_callback(Callback* callback) {
+  const std::lock_guard guard(g_lock);
+  callback->next_free = std::exchange(g_free, callback);
+}
+
+// A driver calls each once.
+void run_callback(cl_event event, cl_int state, void* own_data) {
+  const Callback callback = *static_cast<Callback*>(own_data);
+  free_callback(static_cast<Callback*>(own_data));
+  ++g_running_callbacks;
+  ++t_callback_depth;
+  callback.function(event, state, callback.data);
+  --t_callback_depth;
+  --g_running_callbacks;
+}
+
+}  // namespace
+
+cl_event create_user_event(Call& call, decltype(Driver::clCreateUserEvent) real, cl_context context,
+                           cl_int* status) {
+  cl_event event = create<ObjectKind::kEvent>(call, real, context, status);
+  if (event != nullptr) ++g_unset_user_events;
+  return event;
+}
+
+cl_int set_user_event(Call& call, decltype(Driver::clSetUserEventStatus) real, cl_event event,
+                      cl_int state) {
+  const cl_int status = call.conclude(real(event, state));
+  if (status == CL_SUCCESS) --g_unset_user_events;
+  return status;
+}
+
+cl_int set_event_callback(Call& call, decltype(Driver::clSetEventCallback) real, cl_event event,
+                          cl_int state, void (*function)(cl_event, cl_int, void*), void* data) {
+  Callback* callback = settings().window != 0 && function != nullptr ? new_callback() : nullptr;
+  if (callback == nullptr) return call.conclude(real(event, state, function, data));
+  *callback = {function, data};
+  const cl_int status = real(event, state, run_callback, callback);
+  if (status != CL_SUCCESS) free_callback(callback);
+  return call.conclude(status);
+}
+
+bool is_in_callback() { return t_callback_depth > 0; }
+
+format::Hold::Obstacle likely_obstacle() {
+  if (g_running_callbacks > 0) return format::Hold::kCallback;
+  return g_unset_user_events > 0 ? format::Hold::kUserEvent : format::Hold::kNoProgress;
+}
+
+}  // namespace gpuwhy::collect::opencl

@@ -1,0 +1,42 @@
+// The whole state of a ProcessBuilder, as a file beside its recording. Going on from it gives the
+// Process that playing every record would, so --keep can drop the records before it.
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "format/reader.hpp"
+
+namespace gpuwhy::model {
+
+class ProcessBuilder;
+class StackTable;
+
+std::filesystem::path checkpoint_path_of(std::filesystem::path recording);
+
+class Checkpoint {
+ public:
+  // Gives the bytes of the file. The builder's view must have nothing but that `iteration`.
+  // Throws Error if they would be too many to read back.
+  static std::string of(ProcessBuilder& builder, const StackTable& stacks,
+                        const format::Positions& positions, const std::string& iteration);
+
+  // These two throw Error if it is damaged.
+  explicit Checkpoint(const std::filesystem::path& path);
+  // Takes a builder that has been played nothing.
+  void restore(ProcessBuilder& builder, StackTable& stacks) const;
+
+  [[nodiscard]] const format::Positions& positions() const { return positions_; }
+  [[nodiscard]] const std::string& iteration() const { return iteration_; }
+
+ private:
+  std::filesystem::path path_;
+  format::Positions positions_;
+  std::string iteration_;
+  std::string state_;
+};
+
+// Both have the same stacks and view.
+void copy_state(ProcessBuilder& from, ProcessBuilder& to);
+
+}  // namespace gpuwhy::model

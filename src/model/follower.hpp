@@ -1,0 +1,50 @@
+// Plays one recording into a ProcessBuilder: from its checkpoint if it has one, and in as many
+// steps as its process takes to write it.
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "format/reader.hpp"
+#include "model/process.hpp"
+#include "model/recordings.hpp"
+
+namespace gpuwhy::model {
+
+class ProcessBuilder;
+class StackTable;
+
+class Follower {
+ public:
+  Follower(StackTable& stacks, View view);
+  Follower(Follower&& other) noexcept;
+  ~Follower();
+
+  // Plays on, up to that time on the recording's clock or as far as it has been written. Throws
+  // Error if it cannot be read, or if the view needs what --keep has dropped.
+  void play(const Recording& recording, uint64_t end_ns = UINT64_MAX,
+            const std::function<void(uint64_t)>& on_progress = {});
+
+  // The rest are for after `play`. The process as it stands, while this can play on.
+  Process snapshot(const Recording& recording);
+  Process finish(const Recording& recording);
+
+  [[nodiscard]] bool met_damage() const { return is_cut_; }
+  [[nodiscard]] const format::Positions& positions() const { return positions_; }
+  // Says that nothing is left to play, so that a checkpoint needs no chunk.
+  void end_lanes();
+  [[nodiscard]] std::string checkpoint();
+
+ private:
+  std::unique_ptr<format::Reader> open(const Recording& recording);
+  [[nodiscard]] Process completed(Process process, const Recording& recording) const;
+
+  StackTable& stacks_;
+  View view_;
+  std::unique_ptr<ProcessBuilder> builder_;
+  format::Positions positions_;
+  ModuleId generated_code_ = ModuleId::kUnknown;
+  bool is_cut_ = false;
+};
+
+}  // namespace gpuwhy::model

@@ -1,0 +1,257 @@
+#include "report/comparison.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+namespace gpuwhy::report {
+namespace {
+
+using Number = std::optional<uint64_t>;
+
+// A kernel with less of the time than this is judged only as a part of the total.
+constexpr double kNotableShare = 0.05;
+
+template <class T>
+T field_of(const Json& object, const char* name) {
+  return object.is_object() && object.contains(name) && !object[name].is_null() ? object[name].get<T>() : T{};
+}
+
+// ---- Findings ----
+
+std::vector<Json> unsuppressed(const Json& report, Suppressor& suppressor) {
+  std::vector<Json> findings;
+  for (const Json& finding : report.at("findings")) {
+    std::vector<model::Frame> frames;
+    for (const Json& frame : finding.at("stack")) frames.push_back(frame_from(frame));
+    std::vector<const model::Frame*> stack;
+    stack.reserve(frames.size());
+    for (const model::Frame& frame : frames) stack.push_back(&frame);
+    if (!suppressor.covers(finding.at("id"), stack)) findings.push_back(finding);
+  }
+  return findings;
+}
+
+// Between two builds a line moves, is edited, or is in another checkout.
+struct Place {
+  std::string kind;
+  std::string file;
+  std::string function;
+  std::string source;
+  uint32_t line;
+  bool is_loose;  // which line of a loop it names is a matter of chance
+
+  explicit Place(const Json& finding) {
+    const model::Frame site = frame_from(finding.at("site"));
+    kind = field_of<std::string>(finding, "id") + " " + field_of<std::string>(finding, "cause");
+    file = model::file_name_of(site.line > 0 ? site.file : site.module);
+    function = site.function;
+    source = field_of<std::string>(finding["site"], "source");
+    std::erase_if(source, [](unsigned char letter) { return isspace(letter) != 0; });
+    line = site.line;
+    is_loose = finding.at("severity") == "hint" || finding["id"] == "queue-backlog";
+  }
+};
+
+// The greater, the surer it is that they are one finding. 0 if they are not.
+int likeness(const Place& a, const Place& b) {
+  if (a.kind != b.kind) return 0;
+  const bool same_text = !a.source.empty() && a.source == b.source;
+  if (a.file != b.file) return same_text && a.function == b.function ? 2 : 0;
+  if (a.function != b.function) return same_text && a.line == b.line ? 2 : 0;
+  if (same_text) return a.line == b.line ? 5 : 4;
+  if (a.line == b.line) return 3;
+  return a.is_loose || a.source.empty() || b.source.empty() ? 1 : 0;
+}
+
+void pair_findings(std::vector<Json> before, std::vector<Json> after, Comparison& comparison) {
+  constexpr int kSurest = 5;
+  for (int wanted = kSurest; wanted > 0; --wanted) {
+    std::erase_if(after, [&](const Json& finding) {
+      const Place place(finding);
+      const auto twin = std::find_if(before.begin(), before.end(), [&](const Json& earlier) {
+        return likeness(Place(earlier), place) == wanted;
+      });
+      if (twin == before.end()) return false;
+      comparison.kept_findings.emplace_back(*twin, finding);
+      before.erase(twin);
+      return true;
+    });
+  }
+  comparison.gone_findings = std::move(before);
+  comparison.new_findings = std::move(after);
+}
+
+// ---- Figures ----
+
+Number largest_of(const Json& rows, const char* name) {
+  Number largest;
+  for (const Json& row : rows) {
+    if (row.contains(name) && !row[name].is_null()) largest = std::max(largest.value_or(0), row[name].get<uint64_t>());
+  }
+  return largest;
+}
+
+uint64_t sum_of(const Json& rows, const char* name) {
+  uint64_t sum = 0;
+  for (const Json& row : rows) sum += field_of<uint64_t>(row, name);
+  return sum;
+}
+
+// Nothing if there was work, and none of it was timed.
+Number time_of(const Json& rows) {
+  return rows.empty() || sum_of(rows, "timed_calls") > 0 ? Number(sum_of(rows, "total_ns")) : Number();
+}
+
+// In the order of kMeasures.
+std::array<Number, kMeasures.size()> totals_of(const Json& report) {
+  const Json& processes = report.at("processes");
+  return {largest_of(report.at("results"), "elapsed_ns"),
+          largest_of(processes, "peak_rss_bytes"),
+          largest_of(processes, "peak_device_bytes"),
+          largest_of(processes, "peak_pending"),
+          time_of(report.at("kernels")),
+          sum_of(report.at("kernels"), "calls"),
+          sum_of(report.at("transfers"), "bytes"),
+          time_of(report.at("transfers"))};
+}
+
+const Measure& measure_called(std::string_view id) {
+  return *std::find_if(kMeasures.begin(), kMeasures.end(), [&](const Measure& m) { return m.id == id; });
+}
+
+Change judged(Change change, const Limits& limits) {
+  const auto limit = limits.find(change.measure->id);
+  change.is_limited = limit != limits.end();
+  if (!change.before || !change.after) return change;
+  const Tolerance tolerance = change.is_limited ? limit->second : change.measure->usual;
+  const auto less = static_cast<double>(std::min(*change.before, *change.after));
+  const auto more = static_cast<double>(std::max(*change.before, *change.after));
+  if (more - less > std::max(tolerance.amount, tolerance.share * less)) {
+    change.verdict = *change.after > *change.before ? Change::kWorse : Change::kBetter;
+  }
+  return change;
+}
+
+double size_of(const Change& change) {
+  return std::abs(static_cast<double>(change.after.value_or(0)) - static_cast<double>(change.before.value_or(0)));
+}
+
+struct Table {
+  const char* name;
+  const char* key;
+  const char* amount;
+  const Measure& time_measure;
+  const Measure& amount_measure;
+};
+
+std::vector<WorkChange> compare_rows(const Json& before, const Json& after, const Table& table) {
+  std::map<std::string, std::pair<Json, Json>> rows;
+  for (const Json& row : before.at(table.name)) rows[row.at(table.key)].first.push_back(row);
+  for (const Json& row : after.at(table.name)) rows[row.at(table.key)].second.push_back(row);
+  std::vector<WorkChange> changes;
+  changes.reserve(rows.size());
+  for (const auto& [name, sides] : rows) {
+    const auto& [first, second] = sides;
+    changes.push_back({{&table.time_measure, name, time_of(first), time_of(second)},
+                       {&table.amount_measure, name, sum_of(first, table.amount), sum_of(second, table.amount)}});
+  }
+  std::stable_sort(changes.begin(), changes.end(), [](const auto& a, const auto& b) { return size_of(a.time) > size_of(b.time); });
+  return changes;
+}
+
+// One kernel may slow down while another speeds up. One that is new may only have been renamed.
+void judge_kernels(std::vector<WorkChange>& kernels, uint64_t all_ns, const Limits& limits) {
+  for (WorkChange& kernel : kernels) {
+    const auto most_ns = static_cast<double>(std::max(kernel.time.before, kernel.time.after).value_or(0));
+    if (kernel.amount.before > 0U && kernel.amount.after > 0U && most_ns >= kNotableShare * static_cast<double>(all_ns)) {
+      kernel.time = judged(kernel.time, limits);
+    }
+  }
+}
+
+// ---- How the runs ended ----
+
+bool any_result(const Json& report, const std::function<bool(const Json&)>& holds) {
+  return std::any_of(report.at("results").begin(), report.at("results").end(), holds);
+}
+
+bool has_failed(const Json& report) {
+  return any_result(report, [](const Json& result) {
+    return field_of<int>(result, "exit_status") != 0 || field_of<int>(result, "signal") != 0;
+  });
+}
+
+void note_doubts(const NamedReport& report, std::vector<std::string>& notes) {
+  const Json& processes = report.json.at("processes");
+  const bool is_partial =
+      any_result(report.json, [](const Json& result) { return result.at("elapsed_ns").is_null(); }) ||
+      std::any_of(processes.begin(), processes.end(), [](const Json& process) {
+        return field_of<bool>(process, "truncated") || field_of<uint64_t>(process, "dropped_records") > 0;
+      });
+  if (is_partial || has_failed(report.json)) {
+    notes.push_back(fmt::format("{} {}, so it may lack findings and its totals may be low.", report.name,
+                                is_partial ? "is not a whole run" : "is of a program that failed"));
+  }
+  const auto says = [&](const std::string& note) { return note.find("--heap off") != std::string::npos; };
+  const auto own_notes = field_of<std::vector<std::string>>(report.json, "notes");
+  if (std::any_of(own_notes.begin(), own_notes.end(), says)) {
+    notes.push_back(fmt::format("{} was run with --heap off, so it can show no host-leak.", report.name));
+  }
+}
+
+}  // namespace
+
+model::Frame frame_from(const Json& json) {
+  return {{field_of<std::string>(json, "function"), field_of<std::string>(json, "file"), field_of<uint32_t>(json, "line")},
+          field_of<std::string>(json, "module"), field_of<uint64_t>(json, "offset")};
+}
+
+std::vector<const Change*> Comparison::regressions() const {
+  std::vector<const Change*> worse;
+  for (const Change& change : totals) {
+    if (change.verdict == Change::kWorse) worse.push_back(&change);
+  }
+  for (const WorkChange& kernel : kernels) {
+    if (kernel.time.verdict == Change::kWorse) worse.push_back(&kernel.time);
+  }
+  return worse;
+}
+
+bool Comparison::breaks_limits() const {
+  const auto worse = regressions();
+  return std::any_of(worse.begin(), worse.end(), [](auto* change) { return change->is_limited; }) ||
+         std::any_of(totals.begin(), totals.end(), [&](const Change& change) {
+           return change.is_limited && (now_fails || !change.before || !change.after);
+         });
+}
+
+Comparison compare(const NamedReport& before, const NamedReport& after, const Limits& limits,
+                   const Suppressions& suppressions) {
+  Comparison comparison{{before.name, after.name}};
+  Suppressor earlier(suppressions);
+  Suppressor later(suppressions);
+  pair_findings(unsuppressed(before.json, earlier), unsuppressed(after.json, later), comparison);
+  comparison.now_fails = has_failed(after.json) && !has_failed(before.json);
+  note_doubts(before, comparison.notes);
+  note_doubts(after, comparison.notes);
+  later.add_notes(comparison.notes);
+
+  const auto first = totals_of(before.json);
+  const auto second = totals_of(after.json);
+  for (size_t i = 0; i < kMeasures.size(); ++i) {
+    const Change& change = comparison.totals.emplace_back(judged({&kMeasures[i], "", first[i], second[i]}, limits));
+    if (change.is_limited && (!change.before || !change.after)) {
+      comparison.notes.push_back(fmt::format("The limit on {} cannot be judged, and so fails: {} does not have that figure.",
+                                             kMeasures[i].id, change.before ? after.name : before.name));
+    }
+  }
+  comparison.kernels = compare_rows(before.json, after.json, {"kernels", "name", "calls", measure_called("kernel-time"), measure_called("launches")});
+  comparison.transfers = compare_rows(before.json, after.json, {"transfers", "direction", "bytes", measure_called("transfer-time"), measure_called("transfer-bytes")});
+  judge_kernels(comparison.kernels, sum_of(after.json["kernels"], "total_ns"), limits);
+  return comparison;
+}
+
+}  // namespace gpuwhy::report

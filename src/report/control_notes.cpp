@@ -1,0 +1,117 @@
+#include "report/control_notes.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diagnose/support/units.hpp"
+#include "report/text_finding.hpp"
+
+namespace gpuwhy::report {
+namespace {
+
+using diagnose::count_text;
+using diagnose::size_text;
+using diagnose::time_text;
+using model::Process;
+using Notes = std::vector<std::string>;
+
+const char* obstacle_text(format::Hold::Obstacle obstacle) {
+  switch (obstacle) {
+    case format::Hold::kUserEvent: return "a user event had not been set";
+    case format::Hold::kCallback: return "a callback had not returned, perhaps for want of a lock";
+    default: return "no command ended for seconds";
+  }
+}
+
+void note_fix(const model::Run& run, Notes& notes) {
+  model::Throttling all;
+  uint64_t peak_pending = 0;
+  bool has_opencl = false;
+  for (const Process& process : run.processes) {
+    const model::Throttling& own = process.throttling;
+    if (own.asked_window == 0) continue;
+    all.asked_window = own.asked_window;
+    has_opencl |= std::any_of(process.work.begin(), process.work.end(),
+                              [](const model::Work& work) { return work.api == "opencl"; });
+    peak_pending = std::max(peak_pending, process.backlog.peak_pending);
+    if (own.held_ns > all.held_ns) all.stack = own.stack;
+    all.held_ns = std::max(all.held_ns, own.held_ns);
+    all.stalled_ns = std::max(all.stalled_ns, own.stalled_ns);
+    all.window = std::max(all.window, own.window);
+    all.holds += own.holds;
+    for (const auto& [obstacle, times] : own.stalls) all.stalls[obstacle] += times;
+  }
+  if (all.asked_window == 0) return;
+  if (all.holds == 0) {
+    notes.push_back(has_opencl ? fmt::format("--fix backlog never had to hold the program back: at most {} waited at once.", count_text(peak_pending, "command"))
+                               : "--fix backlog had no effect: it bounds OpenCL's queues, and none was used.");
+    return;
+  }
+  if (all.window > 0) {
+    notes.push_back(fmt::format(
+        "--fix backlog kept a window of {} on each queue. It held the program back {} at {}, for {} while the device worked.{}",
+        count_text(all.window, "command"), count_text(all.holds, "time"),
+        place_text(run.stacks[all.stack].site), time_text(all.held_ns - std::min(all.held_ns, all.stalled_ns)),
+        all.stalls.empty() ? " To make that permanent: gpuwhy explain queue-backlog" : ""));
+  }
+  std::vector<std::string> reasons;
+  for (const auto& [obstacle, times] : all.stalls) {
+    reasons.push_back(fmt::format("{} when {}", count_text(times, "time"), obstacle_text(obstacle)));
+  }
+  if (reasons.empty()) return;
+  notes.push_back(fmt::format(
+      "--fix backlog had to stand aside so as not to hang the program: {}. That cost up to {}, and let {} wait at once.",
+      diagnose::list_text(reasons), time_text(all.stalled_ns), count_text(peak_pending, "command")));
+}
+
+void note_memory_limit(const model::Run& run, const std::vector<diagnose::Finding>& findings,
+                       Notes& notes) {
+  const auto is_growth = [](const diagnose::Finding& f) {
+    return f.id == "queue-backlog" || f.id.ends_with("-leak");
+  };
+  for (const auto& result : run.results) {
+    const model::Manifest& manifest = result.manifest;
+    if (!manifest.stopped_at_bytes) continue;
+    notes.push_back(fmt::format(
+        "gpuwhy killed the program when it held {} of host memory, past its --memory-limit of {}.{}",
+        size_text(*manifest.stopped_at_bytes), size_text(manifest.memory_limit_bytes.value_or(0)),
+        std::any_of(findings.begin(), findings.end(), is_growth)
+            ? ""
+            : " No steady growth was found, so it may simply need more. The tables of host memory show who held it."));
+  }
+}
+
+void note_keep(const model::Run& run, Notes& notes) {
+  uint64_t from_ns = 0;
+  for (const Process& process : run.processes) {
+    if (process.detail_from_ns > 0) {
+      from_ns = std::max(from_ns, run.start_ns_of(process) + process.detail_from_ns);
+    }
+  }
+  if (from_ns > 0) {
+    notes.push_back(fmt::format(
+        "--keep dropped the detail of the first {} from the timeline, --trace and the exports. Totals and findings cover the whole run.",
+        time_text(from_ns)));
+  }
+  for (const auto& result : run.results) {
+    const model::Manifest& manifest = result.manifest;
+    if (manifest.peak_disk_bytes <= manifest.keep_bytes) continue;
+    notes.push_back(fmt::format(
+        "The recording reached {}, past its --keep of {}. It needs room for a second or so of records, for each process, and for what the program keeps alive.",
+        size_text(manifest.peak_disk_bytes.value_or(0)), size_text(manifest.keep_bytes.value_or(0))));
+  }
+}
+
+}  // namespace
+
+std::vector<std::string> notes_on_controls(const model::Run& run,
+                                           const std::vector<diagnose::Finding>& findings) {
+  Notes notes;
+  note_memory_limit(run, findings, notes);
+  note_fix(run, notes);
+  note_keep(run, notes);
+  return notes;
+}
+
+}  // namespace gpuwhy::report

@@ -1,0 +1,27 @@
+#define CL_TARGET_OPENCL_VERSION 120
+#include <gpuwhy/profile.h>
+
+#include <iostream>
+
+#include "queue.h"
+
+int main() {
+  cl_command_queue queue = open_queue();
+  {
+    gpuwhy::Profile outer("outer");
+    launch_times(queue, "first", 1);
+    for (int times = 2; times <= 3; ++times) {
+      gpuwhy::Profile inner;
+      const gpuwhy::Range range("part");
+      launch_times(queue, "second", times);
+      std::cout << inner.launches() << ' ';
+    }
+    std::cout << outer.launches("first") << ' ' << outer.launches("second") << '\n';
+  }
+  {
+    const gpuwhy::Profile unasked;
+    launch_times(queue, "first", 10);
+  }
+  launch_times(queue, "first", 100);
+  return clFinish(queue);
+}
