@@ -1,1 +1,2 @@
 gpuwhy_add_traced_program(storm storm.c)
+gpuwhy_add_traced_program(replicas replicas.c)

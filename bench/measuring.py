@@ -22,7 +22,7 @@ class Usage:
     peak_rss_bytes: int
 
     @property
-    def loop_cpu_s(self) -> float:
+    def loop_s(self) -> float:
         return float(self.output.split()[0])
 
     @property

@@ -40,16 +40,16 @@ class Bench(Table):
             usages = {way: ways[way](launches) for way in order}
             runs.append((usages[0], usages[1], usages[2]))
         each_us = 1e6 / launches
-        self.show("plain launch", [p.loop_cpu_s * each_us for p, _, _ in runs], " us")
+        self.show("plain launch", [p.loop_s * each_us for p, _, _ in runs], " us")
         self.show(
-            "added to it", [(t.loop_cpu_s - p.loop_cpu_s) * each_us for p, _, t in runs], " us"
+            "added to it", [(t.loop_s - p.loop_s) * each_us for p, _, t in runs], " us"
         )
         self.show(
-            "the program's CPU time", [t.loop_cpu_s / p.loop_cpu_s for p, _, t in runs], "x", 1.3
+            "the program's CPU time", [t.loop_s / p.loop_s for p, _, t in runs], "x", 1.3
         )
         self.show(
             "floor: profiling flag and two clock reads",
-            [f.loop_cpu_s / p.loop_cpu_s for p, f, _ in runs],
+            [f.loop_s / p.loop_s for p, f, _ in runs],
             "x",
         )
         self.show("CPU time with gpuwhy's analysis", [t.cpu_s / p.cpu_s for p, _, t in runs], "x")

@@ -5,21 +5,12 @@
 #include <time.h>
 
 #include "example.h"
+#include "peak_rss.h"
 
 static double cpu_seconds(void) {
   struct timespec time;
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
   return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static long peak_rss_bytes(void) {
-  FILE* status = fopen("/proc/self/status", "r");
-  long kib = 0;
-  for (char line[256]; fgets(line, sizeof line, status);) {
-    if (strncmp(line, "VmHWM:", 6) == 0) kib = atol(line + 6);
-  }
-  fclose(status);
-  return 1024 * kib;
 }
 
 int main(int argc, char** argv) {

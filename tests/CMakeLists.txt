@@ -18,6 +18,7 @@ add_executable(unit_tests
   model/model_test.cpp
   model/timeline_test.cpp
   report/report_test.cpp
+  report/suppressions_test.cpp
   serve/grouping_test.cpp
   support/program.cpp)
 target_include_directories(unit_tests PRIVATE .)
@@ -25,3 +26,7 @@ target_compile_options(unit_tests PRIVATE -O1 -Wno-conversion)
 target_link_libraries(unit_tests PRIVATE
   gpuwhy_collect_core gpuwhy_index gpuwhy_launch GTest::gmock GTest::gtest_main)
 gtest_discover_tests(unit_tests)
+
+add_executable(checkpoint_at support/checkpoint_at.cpp)
+target_compile_options(checkpoint_at PRIVATE -O1)
+target_link_libraries(checkpoint_at PRIVATE gpuwhy_model)

@@ -10,14 +10,20 @@ from harness import Report, report
 
 
 @pytest.fixture(scope="session")
-def result_of(tmp_path_factory):
-    """Gives a scenario's report. Set GPUWHY_CUDA_RESULTS to a folder to keep or reuse results."""
+def folder(tmp_path_factory):
+    """Has each NAME.result. Set GPUWHY_CUDA_RESULTS to a folder to keep or reuse them."""
     folder = Path(os.environ.get("GPUWHY_CUDA_RESULTS") or tmp_path_factory.mktemp("cuda"))
     folder.mkdir(exist_ok=True)
     if scenarios.has_gpu():
         scenarios.run_all(folder.resolve())
     elif not any(folder.iterdir()):
         scenarios.unpack_recordings(folder)
+    return folder.resolve()
+
+
+@pytest.fixture(scope="session")
+def result_of(folder):
+    """Gives a scenario's report."""
 
     @functools.cache
     def read(name, status=0):

@@ -37,6 +37,8 @@ def fill(folder):
         "llvm/libomp.so.5": LLVM / "libomp.so.5",
         "llvm/libomptarget.so.19.1": LLVM / "libomptarget.so.19.1",
         "objects": PROGRAMS / "objects",
+        "bounded": PROGRAMS / "bounded",
+        "throttled": PROGRAMS / "throttled",
         "late_out_of_memory": EXAMPLES / "late_out_of_memory",
     }
     for name, source in files.items():

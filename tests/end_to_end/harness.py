@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUWHY_BUILD_DIR", ROOT / "build"))
 GPUWHY = Path(os.environ.get("GPUWHY", BUILD / "bin/gpuwhy"))
 PROGRAMS = BUILD / "tests/programs"
+CHECKPOINT_AT = BUILD / "tests/checkpoint_at"
 SOURCES = ROOT / "tests/programs"
 EXAMPLE_SOURCES = ROOT / "examples"
 EXAMPLES = BUILD / "examples"
@@ -30,6 +32,12 @@ def execute(*command, env=None, timeout=TIMEOUT_S, **options):
         check=False,
         **options,
     )
+
+
+def succeed(*command, **options):
+    done = execute(*command, **options)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
 
 
 def gpuwhy(*arguments, **options):
@@ -94,6 +102,25 @@ def trace(*command, flags=(), status=0, output="result", **options):
     done = gpuwhy("run", "-o", output, *flags, "--", *command, **options)
     assert done.returncode == status, done.stderr
     return Report(report(output).json, done)
+
+
+def check_that_checkpoints_change_nothing(folder):
+    """Uses a copy, in which each recording is given checkpoints in turn."""
+
+    def essence():
+        whole = report("copy").json
+        for process in whole["processes"]:
+            del process["detail_from_ns"]
+        whole["notes"] = [note for note in whole["notes"] if "--keep" not in note]
+        return whole
+
+    shutil.rmtree("copy", ignore_errors=True)
+    shutil.copytree(folder, "copy")
+    played = essence()
+    for shares in ((0.3, 0.9), (1,)):
+        succeed(CHECKPOINT_AT, "copy", *shares)
+        assert list(Path("copy").rglob("*.checkpoint"))
+        assert essence() == played
 
 
 def start_waiting(*command, flags=(), **options):

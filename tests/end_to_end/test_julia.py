@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, RUNTIMES, SOURCES, gpuwhy, is_at, trace
+from harness import PROGRAMS, ROOT, RUNTIMES, SOURCES, execute, gpuwhy, is_at, trace
 from toolchains import need
 
 JULIA = RUNTIMES / "julia/bin/julia"
@@ -57,3 +57,17 @@ def test_arrays_that_await_the_collector_are_no_leak(keeps):
         main(open_device(), [])""")
     sites = [Path(finding["site"]["file"]).name for finding in trace(JULIA, "loop.jl").findings]
     assert sites == ["loop.jl"] * keeps
+
+
+@pytest.mark.parametrize("api", ["opencl", "level_zero"])
+def test_a_region_gives_its_kernels(api):
+    result = trace(JULIA, SOURCES / "julia/region.jl", api, flags=("--start-paused",))
+    assert result.process.stdout == 'value 9\nDict("vadd" => 9) true\n'
+    assert (result.launches, result.ranges["add"]["calls"]) == ({"vadd": 9}, 9)
+
+
+def test_alone_a_region_runs_and_says_how_to_start():
+    env = {"JULIA_LOAD_PATH": f":{ROOT}/modules/julia"}
+    done = execute(JULIA, SOURCES / "julia/region.jl", "opencl", env=env)
+    assert done.stdout == "value 9\n"
+    assert "gpuwhy run --start-paused" in done.stderr

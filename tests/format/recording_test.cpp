@@ -7,6 +7,7 @@
 #include "format/error.hpp"
 #include "format/pack.hpp"
 #include "format/reader.hpp"
+#include "format/recycler.hpp"
 #include "format/writer.hpp"
 #include "model/process_builder.hpp"
 #include "support/scratch_folder.hpp"
@@ -136,6 +137,42 @@ TEST_F(RecordingTest, AChunkThatWasReservedAndNeverBegunIsPassedOver) {
   unmap(abandoned, 4 * kBlockBytes);
   const Transcript written = write_random(2, 100);
   EXPECT_EQ(read().lines, written.lines);
+}
+
+TEST_F(RecordingTest, ReadersThatGoOnFromEachOtherPlayEveryRecordOnce) {
+  const Transcript written = write_random(5, 30'000);
+  std::mt19937 random(5);
+  Transcript played;
+  Positions positions;
+  for (uint64_t time_ns = 0; time_ns < 90'000'000; time_ns += random() % 4'000'000) {
+    Reader reader(path_, positions);
+    reader.play(played, time_ns);
+    positions = reader.positions();
+  }
+  EXPECT_EQ(played.lines, written.lines);
+  EXPECT_EQ(played.gaps, 0);
+}
+
+TEST_F(RecordingTest, DroppedChunksAreWrittenAgainAndTheFileStopsGrowing) {
+  Recycler recycler;
+  ASSERT_TRUE(recycler.attach(path_));
+  std::array lanes = {LaneWriter(file_), LaneWriter(file_)};
+  Positions positions;
+  uint64_t written = 0;
+  uint64_t played = 0;
+  const auto check = [&]<class Record>(const Origin& origin, const Record& /*record*/) {
+    if (std::is_same_v<Record, Retain> && origin.time_ns == played + 1) ++played;
+  };
+  for (int round = 0; round < 30; ++round) {
+    for (int i = 0; i < 50'000; ++i) lanes[i % 3 / 2].write(++written, Retain{Handle{8}});
+    Reader reader(path_, positions);
+    reader.play(check);
+    recycler.drop_before(positions = reader.positions());
+  }
+  EXPECT_EQ(played, written);
+  EXPECT_LT(fs::file_size(path_), written);  // each took four bytes
+  EXPECT_LE(recycler.detail_bytes(), 2 * kMaxChunkBytes + kBlockBytes);
+  EXPECT_FALSE(Reader(path_).secure()) << "a reader from the start must learn that it is too late";
 }
 
 struct FutureRecord {
