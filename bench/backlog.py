@@ -44,7 +44,11 @@ def main() -> int:
     unbounded, report = traced(args.gpuwhy, [], *command)
     check(report, args.sweeps, ["queue-backlog"])
     table.show("growth of RSS", [unbounded.program_rss_bytes / MB], " MB")
-    table.show("held by commands, as diagnosed", [report["findings"][0]["evidence"]["held_bytes"] / MB], " MB")
+    table.show(
+        "held by commands, as diagnosed",
+        [report["findings"][0]["evidence"]["held_bytes"] / MB],
+        " MB",
+    )
 
     print("With --fix backlog")
     pairs = []

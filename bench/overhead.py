@@ -41,12 +41,8 @@ class Bench(Table):
             runs.append((usages[0], usages[1], usages[2]))
         each_us = 1e6 / launches
         self.show("plain launch", [p.loop_s * each_us for p, _, _ in runs], " us")
-        self.show(
-            "added to it", [(t.loop_s - p.loop_s) * each_us for p, _, t in runs], " us"
-        )
-        self.show(
-            "the program's CPU time", [t.loop_s / p.loop_s for p, _, t in runs], "x", 1.3
-        )
+        self.show("added to it", [(t.loop_s - p.loop_s) * each_us for p, _, t in runs], " us")
+        self.show("the program's CPU time", [t.loop_s / p.loop_s for p, _, t in runs], "x", 1.3)
         self.show(
             "floor: profiling flag and two clock reads",
             [f.loop_s / p.loop_s for p, f, _ in runs],

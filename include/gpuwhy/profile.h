@@ -6,8 +6,8 @@
 //   fputs(gpuwhy_profile_text(&profile), stderr);
 //   gpuwhy_profile_release(&profile);
 //
-// Start the program with `gpuwhy run --start-paused -- ./app`. There is nothing to link: alone, the
-// program finds no gpuwhy, marking does nothing, and the text says how to start it.
+// Start the program with `gpuwhy run --start-paused -- ./app`. Nothing of gpuwhy is linked: alone,
+// the program finds no gpuwhy, marking does nothing, and the text says how to start it.
 #ifndef GPUWHY_PROFILE_H
 #define GPUWHY_PROFILE_H
 
@@ -29,29 +29,39 @@ typedef struct gpuwhy_profile {  // NOLINT(readability-identifier-naming): a nam
   char* summary;
 } gpuwhy_profile;
 
-// Private. Sets the function pointer at `function`, and returns 0 if there is no gpuwhy.
-static inline int gpuwhy_find_entry(const char* name, void* function) {
-  void* program = dlopen(GPUWHY_NULL, RTLD_LAZY);
-  void* found = program ? dlsym(program, name) : GPUWHY_NULL;
-  if (!found) dlerror();  // so that the program does not take the error for its own
+// Private. Sets the function pointer at `function`, and returns 0 if there is no gpuwhy. The answer
+// is kept in `known`, whose own address stands for none.
+static inline int gpuwhy_detail_find(const char* name, void** known, void* function) {
+  void* found = __atomic_load_n(known, __ATOMIC_RELAXED);
+  if (!found) {
+    void* program = dlopen(GPUWHY_NULL, RTLD_LAZY);
+    found = program ? dlsym(program, name) : GPUWHY_NULL;
+    if (!found) {
+      dlerror();  // so that the program does not take the error for its own
+      found = known;
+    }
+    __atomic_store_n(known, found, __ATOMIC_RELAXED);
+  }
   memcpy(function, &found, sizeof found);
-  return found != GPUWHY_NULL;
+  return found != known;
 }
 
 // Starts a region, which covers every thread. If collection is paused, it resumes until the region
 // ends. Regions may nest and overlap.
 static inline gpuwhy_profile gpuwhy_profile_begin(const char* name) {
   gpuwhy_profile profile = {0, 0, GPUWHY_NULL};
+  static void* known;
   uint64_t (*begin)(const char*);
-  if (gpuwhy_find_entry("gpuwhy_v1_begin", &begin)) profile.id = begin(name);
+  if (gpuwhy_detail_find("gpuwhy_v1_begin", &known, &begin)) profile.id = begin(name);
   profile.is_open = profile.id != 0;
   return profile;
 }
 
 // It does not wait for the device: work that was launched in the region counts wherever it ends.
 static inline void gpuwhy_profile_end(gpuwhy_profile* profile) {
+  static void* known;
   void (*end)(uint64_t);
-  if (profile->is_open && gpuwhy_find_entry("gpuwhy_v1_end", &end)) end(profile->id);
+  if (profile->is_open && gpuwhy_detail_find("gpuwhy_v1_end", &known, &end)) end(profile->id);
   profile->is_open = 0;
 }
 
@@ -60,9 +70,10 @@ static inline void gpuwhy_profile_end(gpuwhy_profile* profile) {
 // The first call of this or of the next three ends the region, waits for the device and runs gpuwhy
 // as a child process.
 static inline const char* gpuwhy_profile_text(gpuwhy_profile* profile) {
+  static void* known;
   char* (*summary)(uint64_t);
   gpuwhy_profile_end(profile);
-  if (profile->id == 0 || !gpuwhy_find_entry("gpuwhy_v1_summary", &summary)) {
+  if (profile->id == 0 || !gpuwhy_detail_find("gpuwhy_v1_summary", &known, &summary)) {
     return "There is no profile, since gpuwhy is not recording this program. Start it with:\n"
            "  gpuwhy run --start-paused -- PROGRAM\n";
   }
@@ -79,12 +90,13 @@ static inline const char* gpuwhy_profile_json(gpuwhy_profile* profile) {
 }
 
 // Private. Adds up one column of the lines "CALLS NANOSECONDS NAME" that follow the JSON.
-static inline int64_t gpuwhy_sum_kernels(gpuwhy_profile* profile, const char* kernel, int column) {
+static inline int64_t gpuwhy_detail_sum(gpuwhy_profile* profile, const char* kernel, int column) {
   const char* json = gpuwhy_profile_json(profile);
   const size_t length = kernel ? strlen(kernel) : 0;
   int64_t sum = 0;
   if (!json) return -1;
-  for (const char* line = json + strlen(json) + 1; strchr(line, '\n'); line = strchr(line, '\n') + 1) {
+  for (const char* line = json + strlen(json) + 1; strchr(line, '\n');
+       line = strchr(line, '\n') + 1) {
     char* name;
     const int64_t calls = strtoll(line, &name, 10);
     const int64_t time_ns = strtoll(name, &name, 10);
@@ -96,13 +108,13 @@ static inline int64_t gpuwhy_sum_kernels(gpuwhy_profile* profile, const char* ke
   return sum;
 }
 
-// Of the kernels with that name, which needs no parameters or template arguments, or of all if it is
-// null. They give -1 if there is no profile.
+// Of the kernels with that name, which needs no parameters or template arguments, or of all if it
+// is null. They give -1 if there is no profile.
 static inline int64_t gpuwhy_profile_launches(gpuwhy_profile* profile, const char* kernel) {
-  return gpuwhy_sum_kernels(profile, kernel, 0);
+  return gpuwhy_detail_sum(profile, kernel, 0);
 }
 static inline int64_t gpuwhy_profile_kernel_ns(gpuwhy_profile* profile, const char* kernel) {
-  return gpuwhy_sum_kernels(profile, kernel, 1);
+  return gpuwhy_detail_sum(profile, kernel, 1);
 }
 
 // Ends the region if need be, and frees its summary.
@@ -110,16 +122,19 @@ static inline void gpuwhy_profile_release(gpuwhy_profile* profile) {
   gpuwhy_profile_end(profile);
   free(profile->summary);
   profile->summary = GPUWHY_NULL;
+  profile->id = 0;
 }
 
 // A named range of this thread, as with NVTX or ITT. Ranges nest, and do not resume collection.
 static inline void gpuwhy_range_push(const char* name) {
+  static void* known;
   void (*push)(const char*);
-  if (gpuwhy_find_entry("gpuwhy_v1_push", &push)) push(name);
+  if (gpuwhy_detail_find("gpuwhy_v1_push", &known, &push)) push(name);
 }
 static inline void gpuwhy_range_pop(void) {  // NOLINT(modernize-redundant-void-arg): for C
-  void (*pop)(void);                         // NOLINT(modernize-redundant-void-arg)
-  if (gpuwhy_find_entry("gpuwhy_v1_pop", &pop)) pop();
+  static void* known;
+  void (*pop)(void);  // NOLINT(modernize-redundant-void-arg)
+  if (gpuwhy_detail_find("gpuwhy_v1_pop", &known, &pop)) pop();
 }
 
 #undef GPUWHY_NULL
@@ -131,17 +146,32 @@ namespace gpuwhy {
 class Profile {
  public:
   explicit Profile(const char* name = "region") noexcept : profile_(gpuwhy_profile_begin(name)) {}
-  Profile(const Profile&) = delete;
-  Profile& operator=(const Profile&) = delete;
+  Profile(Profile&& other) noexcept : profile_(other.take()) {}
+  Profile& operator=(Profile&& other) noexcept {
+    const gpuwhy_profile taken = other.take();
+    gpuwhy_profile_release(&profile_);
+    profile_ = taken;
+    return *this;
+  }
   ~Profile() { gpuwhy_profile_release(&profile_); }
 
   void end() noexcept { gpuwhy_profile_end(&profile_); }
   const char* text() { return gpuwhy_profile_text(&profile_); }
   const char* json() { return gpuwhy_profile_json(&profile_); }
-  int64_t launches(const char* kernel = nullptr) { return gpuwhy_profile_launches(&profile_, kernel); }
-  int64_t kernel_ns(const char* kernel = nullptr) { return gpuwhy_profile_kernel_ns(&profile_, kernel); }
+  int64_t launches(const char* kernel = nullptr) {
+    return gpuwhy_profile_launches(&profile_, kernel);
+  }
+  int64_t kernel_ns(const char* kernel = nullptr) {
+    return gpuwhy_profile_kernel_ns(&profile_, kernel);
+  }
 
  private:
+  gpuwhy_profile take() noexcept {
+    const gpuwhy_profile taken = profile_;
+    profile_ = gpuwhy_profile();
+    return taken;
+  }
+
   gpuwhy_profile profile_;
 };
 

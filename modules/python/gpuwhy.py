@@ -17,7 +17,7 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-__all__ = ["NoProfile", "Profile", "is_active", "profile", "range"]
+__all__ = ["NoProfile", "Profile", "is_active", "profile"]  # `range` would hide the built-in one
 
 _HOW_TO_START = (
     "There is no profile, since gpuwhy is not recording this program. Start it with:\n"
@@ -84,7 +84,8 @@ class Profile:
         report = ctypes.string_at(address + len(text) + 1) if address else b""
         _collector.free(address)
         return (
-            text.decode(errors="replace").rstrip() or "There is no profile: gpuwhy could not be run.",
+            text.decode(errors="replace").rstrip()
+            or "There is no profile: gpuwhy could not be run.",
             json.loads(report) if report else None,
         )
 

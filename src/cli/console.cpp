@@ -89,7 +89,8 @@ std::string read_input(const std::string& path) {
 }
 
 report::Suppressions read_suppressions(const std::string& path) {
-  return path.empty() ? report::Suppressions{} : report::Suppressions::parse(path, read_input(path));
+  return path.empty() ? report::Suppressions{}
+                      : report::Suppressions::parse(path, read_input(path));
 }
 
 bool should_fail(const FailOn& fail_on, std::string_view id, std::string_view severity) {

@@ -17,7 +17,8 @@ using report::Unit;
 // Two limits on one measure, a share and an amount, must both be passed.
 void add_limit(const std::string& text, report::Limits& limits) {
   const std::string id = text.substr(0, text.find('='));
-  const auto* measure = std::find_if(kMeasures.begin(), kMeasures.end(), [&](const auto& m) { return m.id == id; });
+  const auto* measure =
+      std::find_if(kMeasures.begin(), kMeasures.end(), [&](const auto& m) { return m.id == id; });
   if (measure == kMeasures.end()) {
     std::vector<std::string_view> ids;
     ids.reserve(kMeasures.size());
@@ -37,8 +38,11 @@ void add_limit(const std::string& text, report::Limits& limits) {
   } else if (amount) {
     limits[id].amount = static_cast<double>(*amount);
   } else {
-    throw Error(fmt::format("--limit: {0} needs how much it may grow, such as {0}=10% or {0}={1}", id,
-                            measure->unit == Unit::kNs ? "50ms" : measure->unit == Unit::kBytes ? "100MB" : "1000"));
+    throw Error(fmt::format("--limit: {0} needs how much it may grow, such as {0}=10% or {0}={1}",
+                            id,
+                            measure->unit == Unit::kNs      ? "50ms"
+                            : measure->unit == Unit::kBytes ? "100MB"
+                                                            : "1000"));
   }
 }
 
@@ -50,15 +54,18 @@ report::NamedReport read_report(const std::string& path) {
   }
   Json json = Json::parse(read_input(path), nullptr, false);
   if (!json.is_object() || !json.contains("schema") || !json.contains("processes")) {
-    throw Error(fmt::format("{} is neither a result nor the output of gpuwhy report --format json", path));
+    throw Error(
+        fmt::format("{} is neither a result nor the output of gpuwhy report --format json", path));
   }
-  if (json["schema"] != report::kSchema) throw Error(fmt::format("{} is from a newer gpuwhy: upgrade it", path));
+  if (json["schema"] != report::kSchema)
+    throw Error(fmt::format("{} is from a newer gpuwhy: upgrade it", path));
   return {path, std::move(json)};
 }
 
 bool fails(const report::Comparison& comparison, const FailOn& fail_on) {
   const auto is_stopped = [&](const Json& finding) {
-    return should_fail(fail_on, finding.at("id").get<std::string>(), finding.at("severity").get<std::string>());
+    return should_fail(fail_on, finding.at("id").get<std::string>(),
+                       finding.at("severity").get<std::string>());
   };
   const bool has_regressed = comparison.now_fails || !comparison.regressions().empty();
   return comparison.breaks_limits() ||
@@ -74,12 +81,14 @@ int diff(const DiffOptions& options) try {
   const auto suppressions = read_suppressions(options.suppressions);
   const auto before = read_report(options.before);
   const auto comparison = report::compare(before, read_report(options.after), limits, suppressions);
-  print(options.format == Format::kJson ? report::to_json(comparison)
-                                        : report::to_text(comparison, report::Terminal::of(STDOUT_FILENO), options.all));
+  print(options.format == Format::kJson
+            ? report::to_json(comparison)
+            : report::to_text(comparison, report::Terminal::of(STDOUT_FILENO), options.all));
   return fails(comparison, options.fail_on) ? kFindingStatus : 0;
 } catch (const Json::exception& error) {
   const std::string_view reason = error.what();
-  throw Error(fmt::format("{} or {} is not a whole report:{}", options.before, options.after, reason.substr(reason.find(']') + 1)));
+  throw Error(fmt::format("{} or {} is not a whole report:{}", options.before, options.after,
+                          reason.substr(reason.find(']') + 1)));
 }
 
 }  // namespace gpuwhy::cli

@@ -32,9 +32,10 @@ void add_fail_on(CLI::App& command, FailOn& fail_on, bool compares = false) {
   if (compares) names.emplace_back("regression");
   const std::string shown_names = CLI::detail::join(names, "|") + "|ID";
   for (const auto& rule : diagnose::kRules) names.emplace_back(rule.id);
-  command.add_option("--fail-on", fail_on,
-                     compares ? "Exit 1 on such a new finding, or on a regression; may be repeated"
-                              : "Exit 1, and not 0, on such a finding; may be repeated")
+  command
+      .add_option("--fail-on", fail_on,
+                  compares ? "Exit 1 on such a new finding, or on a regression; may be repeated"
+                           : "Exit 1, and not 0, on such a finding; may be repeated")
       ->check(CLI::IsMember(names).description(""))
       ->delimiter(',')
       ->allow_extra_args(false)
@@ -50,7 +51,8 @@ void add_time(CLI::App& command, const std::string& flag, std::optional<uint64_t
               const std::string& help) {
   const auto parse = [&time_ns, flag](const std::string& text) {
     time_ns = parse_time_ns(text);
-    if (!time_ns) throw CLI::ValidationError(flag, text + " is not a time such as 2.5, 500ms, 10m or 1h");
+    if (!time_ns)
+      throw CLI::ValidationError(flag, text + " is not a time such as 2.5, 500ms, 10m or 1h");
   };
   command.add_option_function<std::string>(flag, parse, help)->type_name("SECONDS");
 }
@@ -61,7 +63,8 @@ void add_size(CLI::App& command, const std::string& flag, std::optional<uint64_t
     constexpr uint64_t kLeastBytes = 1'000'000;
     bytes = parse_size_bytes(text);
     if (bytes < kLeastBytes) {
-      throw CLI::ValidationError(flag, text + " is not a size of 1MB or more, such as 500MB, 1.5G or 8GiB");
+      throw CLI::ValidationError(
+          flag, text + " is not a size of 1MB or more, such as 500MB, 1.5G or 8GiB");
     }
   };
   command.add_option_function<std::string>(flag, parse, help)->type_name("SIZE");
@@ -71,13 +74,17 @@ void add_fix(CLI::App& command, uint32_t& window) {
   const auto parse = [&window](const std::string& text) {
     constexpr std::string_view kPrefix = "backlog=";
     constexpr uint64_t kLargestWindow = 1'000'000'000;
-    const uint64_t size = text.starts_with(kPrefix) ? parse_count(text.substr(kPrefix.size())).value_or(0) : 0;
+    const uint64_t size =
+        text.starts_with(kPrefix) ? parse_count(text.substr(kPrefix.size())).value_or(0) : 0;
     if (text != "backlog" && (size == 0 || size > kLargestWindow)) {
-      throw CLI::ValidationError("--fix", text + " is neither backlog nor backlog=N, with N from 1 to a billion");
+      throw CLI::ValidationError(
+          "--fix", text + " is neither backlog nor backlog=N, with N from 1 to a billion");
     }
     window = size != 0 ? static_cast<uint32_t>(size) : format::kChosenWindow;
   };
-  command.add_option_function<std::string>("--fix", parse, "Keep each OpenCL queue's pending commands within a window of N")
+  command
+      .add_option_function<std::string>(
+          "--fix", parse, "Keep each OpenCL queue's pending commands within a window of N")
       ->type_name("backlog[=N]");
 }
 
@@ -111,7 +118,7 @@ void add_iteration(CLI::App& command, std::string& name) {
 }
 
 CLI::App* add_live_command(CLI::App& app, const std::string& name, const std::string& help,
-                       std::string& folder) {
+                           std::string& folder) {
   CLI::App* command = app.add_subcommand(name, help);
   command->add_option("DIR", folder, "Its result (default: the newest one here)")->type_name("");
   return command;
@@ -140,8 +147,10 @@ CLI::App* add_run(CLI::App& app, RunOptions& options) {
            "Collect for this long; the program then goes on");
   add_iteration(*command, options.iteration);
   add_fix(*command, options.settings.window);
-  add_size(*command, "--memory-limit", options.settings.memory_limit_bytes, "Kill the program past this much host memory, and say why it grew");
-  add_size(*command, "--keep", options.settings.keep_bytes, "Stay within this much disk, by dropping the oldest detail");
+  add_size(*command, "--memory-limit", options.settings.memory_limit_bytes,
+           "Kill the program past this much host memory, and say why it grew");
+  add_size(*command, "--keep", options.settings.keep_bytes,
+           "Stay within this much disk, by dropping the oldest detail");
   add_fail_on(*command, options.fail_on);
   add_suppressions(*command, options.suppressions);
   command->add_flag("-q,--quiet", options.quiet, "Print no summary");
@@ -172,20 +181,29 @@ CLI::App* add_report(CLI::App& app, ReportOptions& options) {
 
 CLI::App* add_diff(CLI::App& app, DiffOptions& options) {
   CLI::App* command = app.add_subcommand("diff", "Say what has changed between two runs");
-  command->add_option("BEFORE", options.before, "A result, or its report in JSON")->required()->type_name("");
+  command->add_option("BEFORE", options.before, "A result, or its report in JSON")
+      ->required()
+      ->type_name("");
   command->add_option("AFTER", options.after, "Another")->required()->type_name("");
   add_choice(*command, "--format", options.format, {"text", "json"}, "(default: text)");
   command->add_flag("--all", options.all, "Show every row in the text");
   add_fail_on(*command, options.fail_on, true);
-  command->add_option("--limit", options.limits, "Exit 1 if that grows by more, such as 10% or 50MB; may be repeated")
-      ->delimiter(',')->allow_extra_args(false)->type_name("MEASURE=GROWTH");
+  command
+      ->add_option("--limit", options.limits,
+                   "Exit 1 if that grows by more, such as 10% or 50MB; may be repeated")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->type_name("MEASURE=GROWTH");
   add_suppressions(*command, options.suppressions);
-  command->footer("The measures are time, host-memory, device-memory, pending, kernel-time,\nlaunches, transfer-bytes and transfer-time.");
+  command->footer(
+      "The measures are time, host-memory, device-memory, pending, kernel-time,\nlaunches, "
+      "transfer-bytes and transfer-time.");
   return command;
 }
 
 CLI::App* add_top(CLI::App& app, TopOptions& options) {
-  CLI::App* command = add_live_command(app, "top", "Watch a live run: memory, kernels and findings", options.folder);
+  CLI::App* command = add_live_command(app, "top", "Watch a live run: memory, kernels and findings",
+                                       options.folder);
   add_time(*command, "--interval", options.interval_ns, "Between updates (default: 1)");
   command->add_flag("--once", options.once, "Print one screen and exit, as it does into a pipe");
   add_suppressions(*command, options.suppressions);

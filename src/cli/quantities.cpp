@@ -30,7 +30,8 @@ std::optional<uint64_t> rounded(std::optional<double> number) {
 }  // namespace
 
 std::optional<uint64_t> parse_time_ns(std::string_view text) {
-  return rounded(parse(text, {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"m", 60e9}, {"h", 3600e9}}));
+  return rounded(
+      parse(text, {{"", 1e9}, {"s", 1e9}, {"ms", 1e6}, {"us", 1e3}, {"m", 60e9}, {"h", 3600e9}}));
 }
 
 std::optional<uint64_t> parse_size_bytes(std::string_view text) {

@@ -16,11 +16,13 @@ std::string answer_for(const std::filesystem::path& recording, uint64_t id) {
   }
   const model::Process& process = run.processes[0];
   if (process.stop_errno != 0) throw Error("the recording has stopped, as on a full disk");
-  if (process.profile.was_stopped && process.profile.split.elapsed_ns() == 0) throw Error("--duration has ended the collection");
+  if (process.profile.was_stopped && process.profile.split.elapsed_ns() == 0)
+    throw Error("--duration has ended the collection");
   const report::Summary summary = report::summarize(run);
   report::Terminal terminal = report::Terminal::of(STDERR_FILENO);
   terminal.colour = false;  // the text may go anywhere
-  std::string answer = report::to_text(summary, {terminal}) + '\0' + report::to_json(summary) + '\0';
+  std::string answer =
+      report::to_text(summary, {terminal}) + '\0' + report::to_json(summary) + '\0';
   for (const report::WorkRow& row : summary.kernels) {
     answer += fmt::format("{} {} {}\n", row.calls, row.total_ns, report::printable(row.name));
   }
@@ -33,7 +35,8 @@ int sum_up_region(const std::filesystem::path& recording, uint64_t id) {
   try {
     print(answer_for(recording, id));
   } catch (const std::exception& error) {
-    print(fmt::format("gpuwhy has no profile of this region: {}.\n", report::printable(error.what())));
+    print(fmt::format("gpuwhy has no profile of this region: {}.\n",
+                      report::printable(error.what())));
   }
   return 0;
 }

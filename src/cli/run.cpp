@@ -21,9 +21,9 @@ namespace {
 
 // Gives the status to exit with.
 int record(const RunOptions& options, model::ResultFolder& folder) {
-  const auto outcome = launch::run_traced(
-      options.command, folder, options.settings,
-      [] { tell("waiting for the children that the command left working; Ctrl-C reports now"); });
+  const auto outcome = launch::run_traced(options.command, folder, options.settings, [] {
+    tell("waiting for the children that the command left working; Ctrl-C reports now");
+  });
   model::Manifest manifest = folder.manifest();
   manifest.elapsed_ns = outcome.elapsed_ns;
   manifest.stopped_at_bytes = outcome.stopped_at_bytes;
@@ -31,7 +31,8 @@ int record(const RunOptions& options, model::ResultFolder& folder) {
   const auto [status, signal] = outcome.exit;
   (signal != 0 ? manifest.signal : manifest.exit_status) = signal != 0 ? signal : status;
   folder.update(manifest);  // On a full disk, the summary is still worth having.
-  if (outcome.stopped_at_bytes && options.quiet) tell("the command passed its --memory-limit, and was killed");
+  if (outcome.stopped_at_bytes && options.quiet)
+    tell("the command passed its --memory-limit, and was killed");
   return static_cast<int>(signal != 0 ? 128 + signal : status);
 }
 
@@ -85,7 +86,8 @@ void print_summary(const report::Summary& summary, const model::ResultFolder& fo
   fwrite(text.data(), 1, text.size(), stderr);
 }
 
-int sum_up(const RunOptions& options, const report::Suppressions& suppressions, const model::ResultFolder& folder, int status) {
+int sum_up(const RunOptions& options, const report::Suppressions& suppressions,
+           const model::ResultFolder& folder, int status) {
   model::Run traced = load_with_progress({folder});
   if (traced.machines.empty() && needs_machine(traced)) {
     folder.save_machine(traced.machines.emplace_back(launch::probe_machine()));
@@ -104,7 +106,8 @@ int record_or_discard(const RunOptions& options, model::ResultFolder& folder) {
   }
 }
 
-int run_as_rank(const RunOptions& options, const report::Suppressions& suppressions, const launch::Job& job) {
+int run_as_rank(const RunOptions& options, const report::Suppressions& suppressions,
+                const launch::Job& job) {
   auto member = launch::JobMember::join(options.output, job, manifest_for(options));
   int status = 0;
   try {
@@ -121,7 +124,8 @@ int run_as_rank(const RunOptions& options, const report::Suppressions& suppressi
 
 int run(const RunOptions& options) {
   const auto suppressions = read_suppressions(options.suppressions);
-  if (const auto job = launch::job_of_this_process()) return run_as_rank(options, suppressions, *job);
+  if (const auto job = launch::job_of_this_process())
+    return run_as_rank(options, suppressions, *job);
   auto folder = model::ResultFolder::create(options.output, manifest_for(options));
   const int status = record_or_discard(options, folder);
   return sum_up(options, suppressions, folder, status);

@@ -92,7 +92,8 @@ Screen::Event Screen::wait_until(uint64_t time_ns) {
   constexpr uint64_t kLongestMs = 60'000;
   for (uint64_t now_ns = 0; (now_ns = format::now_ns()) < time_ns;) {
     pollfd keys{reads_keys_ ? STDIN_FILENO : -1, POLLIN, 0};
-    const int ready = poll(&keys, 1, static_cast<int>(std::min((time_ns - now_ns) / 1'000'000 + 1, kLongestMs)));
+    const int ready =
+        poll(&keys, 1, static_cast<int>(std::min((time_ns - now_ns) / 1'000'000 + 1, kLongestMs)));
     if (ready == 0) continue;
     char key = 0;
     if (ready > 0) reads_keys_ = read(STDIN_FILENO, &key, 1) == 1;

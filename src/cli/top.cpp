@@ -26,7 +26,8 @@ class Watcher {
  public:
   explicit Watcher(const TopOptions& options)
       : suppressions_(read_suppressions(options.suppressions)),
-        run_(open_folders(options.folder.empty() ? std::vector<std::string>{} : std::vector{options.folder})[0]) {}
+        run_(open_folders(options.folder.empty() ? std::vector<std::string>{}
+                                                 : std::vector{options.folder})[0]) {}
 
   // False once the run is over.
   bool update() {
@@ -73,12 +74,14 @@ bool has_screen() {
 }  // namespace
 
 int top(const TopOptions& options) {
-  const uint64_t interval_ns = std::max(options.interval_ns.value_or(kUsualIntervalNs), kShortestIntervalNs);
+  const uint64_t interval_ns =
+      std::max(options.interval_ns.value_or(kUsualIntervalNs), kShortestIntervalNs);
   Watcher watcher(options);
   if (watcher.update() && !options.once && has_screen()) {
     Screen screen;
     for (uint64_t work_ns = 0;;) {
-      const uint64_t rest_ns = std::max(interval_ns, std::min(kRestPerWork * work_ns, kLongestRestNs));
+      const uint64_t rest_ns =
+          std::max(interval_ns, std::min(kRestPerWork * work_ns, kLongestRestNs));
       if (!show_until(screen, watcher, now_ns() + rest_ns)) return 0;
       const uint64_t start_ns = now_ns();
       if (!watcher.update()) break;

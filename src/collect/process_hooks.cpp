@@ -15,8 +15,10 @@
 #include "collect/level_zero/level_zero.hpp"
 #include "collect/markers/markers.hpp"
 #include "collect/opencl/loader.hpp"
+#include "collect/opencl/obstacles.hpp"
 #include "collect/opencl/queue_table.hpp"
 #include "collect/openmp/openmp.hpp"
+#include "collect/regions.hpp"
 
 namespace gpuwhy::collect {
 namespace {
@@ -46,9 +48,11 @@ void in_forked_child() {
   g_is_forked = true;
   heap::reset_after_fork();
   opencl::forget_queues_after_fork();
+  opencl::forget_obstacles_after_fork();
   cuda::stop_after_fork();
   level_zero::stop_after_fork();
   markers::unlock_after_fork();
+  unlock_regions_after_fork();
   openmp::forget_definitions_after_fork();
   restart_recording_after_fork();
   record_rank();

@@ -1,5 +1,7 @@
 // What gpuwhy/profile.h and the Python and Julia modules look up in a traced process. Programs that
 // were built against any release call these, so they never change.
+#include "collect/regions.hpp"
+
 #include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -12,7 +14,6 @@
 
 #include "collect/core/exec_hooks.hpp"
 #include "collect/core/next_symbol.hpp"
-#include "collect/core/patience.hpp"
 #include "collect/cuda/cuda.hpp"
 #include "collect/level_zero/level_zero.hpp"
 #include "collect/markers/markers.hpp"
@@ -32,9 +33,8 @@ constinit bool g_resumed = false;  // by the first of them
 
 // A command's times are known only once it has ended.
 void wait_for_devices() {
-  opencl::flush_all_queues();
-  wait_while_it_moves(opencl::count_awaited_commands);
-  wait_while_it_moves(level_zero::count_awaited_commands);
+  opencl::await_all_queues();
+  level_zero::await_all_queues();
   cuda::wait_for_times();
 }
 
@@ -78,6 +78,8 @@ char* ask_gpuwhy(uint64_t id) {
 }
 
 }  // namespace
+
+void unlock_regions_after_fork() { g_lock.unlock(); }
 
 // Gives the region's id, or 0 if the process is not being recorded.
 GPUWHY_EXPORT uint64_t gpuwhy_v1_begin(const char* name) {

@@ -95,11 +95,14 @@ bool uses_level_zero(const model::Process& process) {
 // A command that is too long or odd to paste is left for the user to fill in.
 std::string trial_for(const model::Run& run) {
   constexpr size_t kLongestCommand = 40;
-  const auto& words = run.results.empty() ? std::vector<std::string>{} : run.results[0].manifest.command;
+  const auto& words =
+      run.results.empty() ? std::vector<std::string>{} : run.results[0].manifest.command;
   const std::string command = fmt::format("{}", fmt::join(words, " "));
   const auto is_plain = [](const std::string& word) {
     return !word.empty() && std::all_of(word.begin(), word.end(), [](unsigned char letter) {
-      return isalnum(letter) != 0 || std::string_view("_-+=.,:/@").find(static_cast<char>(letter)) != std::string_view::npos;
+      return isalnum(letter) != 0 ||
+             std::string_view("_-+=.,:/@").find(static_cast<char>(letter)) !=
+                 std::string_view::npos;
     });
   };
   const bool fits = !words.empty() && command.size() <= kLongestCommand &&
@@ -110,17 +113,19 @@ std::string trial_for(const model::Run& run) {
 void add_lines(const model::Stack& stack, uint64_t window, Finding& finding) {
   const std::string file = stack.site != nullptr ? stack.site->file : "";
   if (stack.site != nullptr && stack.site->is_script) {
-    finding.code = {"+ marks = collections.deque()", "  for step in ...:", "      kernel(queue, ...)",
-                    fmt::format("+     if step % {} == 0: marks.append(cl.enqueue_marker(queue))", window / 2),
-                    "+     if len(marks) > 1: marks.popleft().wait()"};
+    finding.code = {
+        "+ marks = collections.deque()", "  for step in ...:", "      kernel(queue, ...)",
+        fmt::format("+     if step % {} == 0: marks.append(cl.enqueue_marker(queue))", window / 2),
+        "+     if len(marks) > 1: marks.popleft().wait()"};
   } else if (!file.ends_with(".jl")) {
-    finding.code = {"+ #include <gpuwhy/bounded_queue.h>",
-                    fmt::format("+ gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(queue, {});", window),
-                    "  for (...) {",
-                    "    clEnqueue...(queue, ...);",
-                    "+   gpuwhy_bounded_queue_step(&bound);",
-                    "  }",
-                    "+ gpuwhy_bounded_queue_release(&bound);"};
+    finding.code = {
+        "+ #include <gpuwhy/bounded_queue.h>",
+        fmt::format("+ gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(queue, {});", window),
+        "  for (...) {",
+        "    clEnqueue...(queue, ...);",
+        "+   gpuwhy_bounded_queue_step(&bound);",
+        "  }",
+        "+ gpuwhy_bounded_queue_release(&bound);"};
   }
 }
 
@@ -132,9 +137,12 @@ void describe_commands(const Case& found, double bytes_each, Finding& finding) {
       "the "
       "device runs them. This is not a leak: the driver frees each one when it has run.",
       count_text(found.pending), size_text(bytes_each));
-  finding.fix = uses_level_zero(*found.process)
-                    ? "Every 1,000 commands, have that command signal an event, then wait for and reset the one before (zeEventHostSynchronize, zeEventHostReset). The device stays busy."
-                    : "Keep a window of 1,000 commands: mark the queue now and then, and wait for the mark before (clWaitForEvents). The device stays busy.";
+  finding.fix =
+      uses_level_zero(*found.process)
+          ? "Every 1,000 commands, have that command signal an event, then wait for and reset the "
+            "one before (zeEventHostSynchronize, zeEventHostReset). The device stays busy."
+          : "Keep a window of 1,000 commands: mark the queue now and then, and wait for the mark "
+            "before (clWaitForEvents). The device stays busy.";
   finding.plots = {plot_host_memory(*found.process), plot_pending_commands(*found.process)};
 }
 
@@ -169,7 +177,8 @@ Finding describe(const Case& found, const model::Run& run) {
   if (uses_level_zero(*found.process)) return finding;
   // Where --fix backlog had to stand aside, the header's wait would hang.
   if (!found.process->throttling.stalls.empty()) {
-    finding.fix += " But this queue waits for the program too, so let that happen before each wait.";
+    finding.fix +=
+        " But this queue waits for the program too, so let that happen before each wait.";
     return finding;
   }
   add_lines(run.stacks[found.stack], found.deferred ? kBufferWindow : kCommandWindow, finding);

@@ -35,6 +35,10 @@ void AtomicFile::write_at(uint64_t offset, const void* data, size_t bytes) {
   }
 }
 
+void AtomicFile::sync() {
+  if (error_ == 0 && fdatasync(file_.get()) != 0 && errno != EINVAL) error_ = errno;
+}
+
 bool AtomicFile::commit() { return publish(rename); }
 bool AtomicFile::commit_as_new() { return publish(link); }
 

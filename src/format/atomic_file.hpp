@@ -28,6 +28,8 @@ class AtomicFile {
   [[nodiscard]] int error() const { return error_; }
   // For a library that writes by name.
   [[nodiscard]] const std::filesystem::path& temporary_path() const { return temporary_; }
+  // For a file that is about to be the only copy: a power cut then leaves it whole too.
+  void sync();
   // False, with errno set, if this or any write failed.
   bool commit();
   // The same, but it fails with EEXIST if the name is taken.

@@ -100,18 +100,25 @@ void ChunkFile::list_chunks() {
       read_at(file_, offset + offsetof(ChunkHeader, used_bytes), &chunk.used_bytes,
               sizeof chunk.used_bytes);
     }
-    if (chunk.kind == ChunkKind::kRecords && is_plausible(chunk)) chunks_.push_back({chunk, offset});
+    if (chunk.kind == ChunkKind::kRecords && is_plausible(chunk))
+      chunks_.push_back({chunk, offset});
     offset += chunk.stored_bytes;
   }
 }
 
-bool ChunkFile::load_raw(const Chunk& chunk, std::vector<uint8_t>& records) const {
-  records.resize(chunk.header.used_bytes);
-  records.resize(read_at(file_, chunk.offset + sizeof(ChunkHeader), records.data(), records.size()));
+bool ChunkFile::is_current(const Chunk& chunk) const {
   ChunkHeader now{};
   read_at(file_, chunk.offset, &now, sizeof now);
-  const bool is_the_same = now.kind == ChunkKind::kRecords && now.lane == chunk.header.lane &&
-                           now.base_ns == chunk.header.base_ns;
+  return now.kind == ChunkKind::kRecords && now.lane == chunk.header.lane &&
+         now.base_ns == chunk.header.base_ns &&
+         (header_.version < 2 || now.sequence == chunk.header.sequence);
+}
+
+bool ChunkFile::load_raw(const Chunk& chunk, std::vector<uint8_t>& records) const {
+  records.resize(chunk.header.used_bytes);
+  records.resize(
+      read_at(file_, chunk.offset + sizeof(ChunkHeader), records.data(), records.size()));
+  const bool is_the_same = is_current(chunk);
   if (!is_the_same) records.clear();
   return is_the_same && records.size() == chunk.header.used_bytes;
 }

@@ -43,6 +43,8 @@ class ChunkFile {
   // Replaces `records` with as much of the chunk's as can be read. True if that is all of them,
   // which it is not if the chunk has been dropped since it was listed.
   bool load(const Chunk& chunk, std::vector<uint8_t>& records);
+  // Whether a raw chunk is still the one that was listed.
+  [[nodiscard]] bool is_current(const Chunk& chunk) const;
   // Reads the chunks now, before they can be dropped. False if one has been.
   bool preload(std::span<const Chunk* const> chunks);
 

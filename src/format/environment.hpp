@@ -13,8 +13,8 @@ inline constexpr const char* kHeapVariable = "GPUWHY_RUN_HEAP";        // a Heap
 inline constexpr const char* kTimingVariable = "GPUWHY_RUN_TIMING";    // a TimingMode, as a digit
 inline constexpr const char* kCompareVariable = "GPUWHY_RUN_COMPARE";  // a CompareMode, as a digit
 inline constexpr const char* kSteeringVariable = "GPUWHY_RUN_STEERING";  // the parent's own last
-inline constexpr const char* kWindowVariable = "GPUWHY_RUN_WINDOW";    // as in the Process record
-inline constexpr const char* kProgramVariable = "GPUWHY_RUN_PROGRAM";  // gpuwhy itself
+inline constexpr const char* kWindowVariable = "GPUWHY_RUN_WINDOW";      // as in the Process record
+inline constexpr const char* kProgramVariable = "GPUWHY_RUN_PROGRAM";    // gpuwhy itself
 // The kernels whose hardware counters are read: kEveryKernel, or their names, a line each.
 inline constexpr const char* kCountersVariable = "GPUWHY_RUN_COUNTERS";
 inline constexpr std::string_view kEveryKernel = "*";

@@ -73,10 +73,10 @@ struct ChunkHeader {
   uint32_t stored_bytes;  // from this header to the next
   uint32_t used_bytes;    // atomic: whole records after this header, before compression
   uint32_t lane;
-  uint64_t base_ns;  // the first record's time counts from here
+  uint64_t base_ns;   // the first record's time counts from here
   uint32_t sequence;  // its place in the lane, from 0. In version 1, that is the file's order
-  ChunkKind kind;    // atomic: a reader skips kinds that it does not know
-  uint16_t sealed;   // atomic: the lane goes on in a later chunk
+  ChunkKind kind;     // atomic: a reader skips kinds that it does not know
+  uint16_t sealed;    // atomic: the lane goes on in a later chunk
 };
 static_assert(sizeof(ChunkHeader) == 32);
 

@@ -36,12 +36,13 @@ void Reader::list_lanes(const Positions& from) {
            chunks[whole]->header.sequence == lane->position.sequence + whole) {
       goes_on = chunks[whole++]->header.sealed != 0;
     }
-    lane->lacks_a_chunk = goes_on;
+    lane->lacks_a_chunk =
+        goes_on || (whole < chunks.size() && chunks[whole]->header.used_bytes > 0);
     chunks.resize(whole);
   }
 }
 
-bool Reader::secure() {
+bool Reader::secure(bool more_may_go) {
   constexpr uint64_t kMostBytes = uint64_t{128} << 20U;
   std::vector<const Chunk*> needed;
   uint64_t bytes = 0;
@@ -51,7 +52,7 @@ bool Reader::secure() {
   }
   std::sort(needed.begin(), needed.end(),
             [](auto* a, auto* b) { return a->header.base_ns < b->header.base_ns; });
-  return bytes > kMostBytes || file_.preload(needed);
+  return !more_may_go || bytes > kMostBytes || file_.preload(needed);
 }
 
 // The coder's state is that of the records before, so those of the chunk are decoded again.

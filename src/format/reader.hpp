@@ -53,8 +53,9 @@ class Reader {
 
   // For a recording that is being written, where a lane's next chunk may be yet to come.
   void expect_more() { is_growing_ = true; }
-  // Keeps what is left to play from being dropped, if that is not much. False if some of it is gone.
-  bool secure();
+  // False if some of what is left to play has been dropped. If more may be, and it is not much, it
+  // is read now.
+  bool secure(bool more_may_go);
 
   // Plays the records up to that time. A reader does so once.
   template <class Visitor>

@@ -16,7 +16,8 @@ void Recycler::drop_before(const Positions& positions) {
   const Descriptor file(file_.path(), O_RDWR);
   for (const auto& [chunk, offset] : listing.chunks()) {
     constexpr ChunkKind kDropped = ChunkKind::kDropped;
-    if (chunk.sequence >= first_needed[chunk.lane] ||
+    // The listing may have caught a spare chunk's header half rewritten.
+    if (chunk.sequence >= first_needed[chunk.lane] || !listing.is_current({chunk, offset}) ||
         pwrite(file.get(), &kDropped, sizeof kDropped,
                static_cast<off_t>(offset + offsetof(ChunkHeader, kind))) != sizeof kDropped) {
       continue;

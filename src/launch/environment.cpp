@@ -54,7 +54,8 @@ void offer_modules(Entries& entries) {
   const std::string python = take(entries, "PYTHONPATH");
   set(entries, "PYTHONPATH", (python.empty() ? "" : python + ":") + (modules / "python").string());
   // For Julia, an empty item stands for its usual places.
-  set(entries, "JULIA_LOAD_PATH", take(entries, "JULIA_LOAD_PATH") + ":" + (modules / "julia").string());
+  set(entries, "JULIA_LOAD_PATH",
+      take(entries, "JULIA_LOAD_PATH") + ":" + (modules / "julia").string());
 }
 
 }  // namespace

@@ -5,11 +5,11 @@
 #include <algorithm>
 #include <csignal>
 
+#include "format/atomic_file.hpp"
 #include "format/error.hpp"
 #include "format/pack.hpp"
 #include "format/recycler.hpp"
 #include "model/checkpoint/checkpoint.hpp"
-#include "model/whole_file.hpp"
 
 namespace gpuwhy::launch {
 namespace {
@@ -36,6 +36,22 @@ uint64_t share_of(uint64_t bytes, double share) {
 uint64_t disk_bytes_of(const fs::path& path) {
   struct stat status {};
   return stat(path.c_str(), &status) == 0 ? 512 * static_cast<uint64_t>(status.st_blocks) : 0;
+}
+
+bool save_checkpoint(const Recording& recording, const std::string& bytes) {
+  format::AtomicFile file(model::checkpoint_path_of(recording.path));
+  file.append(bytes);
+  file.sync();
+  return file.commit();
+}
+
+// Nothing is dropped until its checkpoint is saved, so a failure costs only room, which the peak
+// will show. It must not keep other recordings from shrinking.
+void attempt(const auto& work) {
+  try {
+    work();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+  }
 }
 
 // The time after which the recordings have about that many bytes of chunks. A lane's last chunk
@@ -78,9 +94,7 @@ Keeper::Keeper(const model::ResultFolder& folder, uint64_t size_bytes)
       size_bytes_(size_bytes),
       stacks_(model::SymbolStore(folder.manifest().start_unix_ns)),
       view_{.iteration = folder.manifest().iteration},
-      thread_([this] {
-        while (!is_ending_) tend(false);
-      }) {}
+      thread_([this] { work(); }) {}
 
 Keeper::~Keeper() {
   is_ending_ = true;
@@ -90,30 +104,28 @@ Keeper::~Keeper() {
 uint64_t Keeper::finish() {
   is_ending_ = true;
   thread_.join();
-  tend(true);
+  attempt([&] { tend(true); });
   return peak_bytes_;
 }
 
-void Keeper::tend(bool is_last) {
+// Gives how long to rest.
+uint64_t Keeper::tend(bool is_last) {
   const uint64_t start_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  uint64_t rest_ns = kLookIntervalNs;
-  try {
-    const Use use = measure();
-    rest_ns = std::max(rest_ns, kRestPerWork * (format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns));
-    const uint64_t bytes = use.detail_bytes + use.packed_bytes + use.other_bytes;
-    if (bytes > std::max(share_of(size_bytes_, kFullShare), is_last ? 0 : next_effort_bytes_)) {
-      next_effort_bytes_ = bytes + share_of(size_bytes_, kRetryShare);
-      make_room(use, is_last);
-      const Use left = measure();
-      next_effort_bytes_ = std::min(bytes, left.detail_bytes + left.packed_bytes + left.other_bytes) +
-                           share_of(size_bytes_, kRetryShare);
-      return;
-    }
-  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
-    // Nothing is dropped until its checkpoint is saved. If this lasts, the peak will show it.
+  const Use use = measure();
+  if (use.bytes() <=
+      std::max(share_of(size_bytes_, kFullShare), is_last ? 0 : next_effort_bytes_)) {
+    return kRestPerWork * (format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
   }
-  const uint64_t until_ns = now_ns() + rest_ns;
-  while (!is_ending_ && now_ns() < until_ns) {
+  attempt([&] { make_room(use, is_last); });
+  next_effort_bytes_ =
+      std::min(use.bytes(), measure().bytes()) + share_of(size_bytes_, kRetryShare);
+  return 0;
+}
+
+void Keeper::work() {
+  uint64_t next_look_ns = 0;
+  while (!is_ending_) {
+    if (now_ns() >= next_look_ns) attempt([&] { next_look_ns = now_ns() + tend(false); });
     std::this_thread::sleep_for(std::chrono::nanoseconds(kLookIntervalNs));
   }
 }
@@ -153,7 +165,8 @@ void Keeper::make_room(const Use& use, bool is_last) {
   uint64_t packed_bytes = use.packed_bytes;
   for (Recording& recording : model::list_recordings({folder_}, unreadable)) {
     if (const auto kept = raw_.find(recording.path); kept != raw_.end()) {
-      const bool is_gone = recording.should_pack() && kept->second->gone_since_ns < now_ns() - kGoneNs;
+      const bool is_gone =
+          recording.should_pack() && kept->second->gone_since_ns < now_ns() - kGoneNs;
       if (!is_gone || !format::pack(recording.path)) {
         live.push_back(recording);
         continue;
@@ -168,7 +181,7 @@ void Keeper::make_room(const Use& use, bool is_last) {
     if (packed_bytes <= share_of(size_bytes_, kEndedShare)) break;
     if (!folded_.insert(recording.path).second) continue;
     packed_bytes -= std::min(packed_bytes, disk_bytes_of(recording.path));
-    fold_ended(recording);
+    attempt([&] { fold_ended(recording); });
     packed_bytes += disk_bytes_of(recording.path);
   }
   // Dropping half at a time keeps checkpoints rare. At the end, no more is to come.
@@ -186,14 +199,15 @@ void Keeper::shorten_live(const std::vector<Recording>& live, uint64_t detail_by
         kept.recycler.detail_bytes() < uint64_t{2} * format::kMaxChunkBytes) {
       continue;
     }
-    model::Follower& follower = kept.follower ? *kept.follower : kept.follower.emplace(stacks_, view_);
-    follower.play(recording, end_ns);
-    if (follower.met_damage() ||
-        !model::write_file(model::checkpoint_path_of(recording.path), follower.checkpoint())) {
-      continue;
-    }
-    peak_bytes_ = std::max(peak_bytes_, disk_bytes_of(recording.path));
-    kept.recycler.drop_before(follower.positions());
+    model::Follower& follower =
+        kept.follower ? *kept.follower : kept.follower.emplace(stacks_, view_);
+    attempt([&] {
+      follower.play(recording, end_ns);
+      if (follower.met_damage() || !save_checkpoint(recording, follower.checkpoint())) return;
+      // The file has grown since it was measured, and is now at its largest.
+      peak_bytes_ = std::max(peak_bytes_, disk_bytes_of(recording.path));
+      kept.recycler.drop_before(follower.positions());
+    });
   }
 }
 
@@ -206,7 +220,7 @@ void Keeper::fold_ended(const Recording& recording) {
   follower.end_lanes();
   const std::string checkpoint = follower.checkpoint();
   if (!follower.met_damage() && checkpoint.size() + 2 * format::kBlockBytes < bytes &&
-      model::write_file(checkpoint_path, checkpoint)) {
+      save_checkpoint(recording, checkpoint)) {
     format::empty_out(recording.path);
   }
 }

@@ -31,9 +31,12 @@ class Keeper {
     uint64_t detail_bytes = 0;  // in raw chunks that have not been dropped
     uint64_t packed_bytes = 0;
     uint64_t other_bytes = 0;
+
+    [[nodiscard]] uint64_t bytes() const { return detail_bytes + packed_bytes + other_bytes; }
   };
 
-  void tend(bool is_last);
+  void work();
+  uint64_t tend(bool is_last);
   Use measure();
   void make_room(const Use& use, bool is_last);
   void shorten_live(const std::vector<model::Recording>& live, uint64_t detail_bytes);

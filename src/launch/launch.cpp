@@ -85,10 +85,10 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
 class Supervisor {
  public:
   Supervisor(const std::filesystem::path& recordings, const Settings& settings, Signals& signals,
-             pid_t program, uint64_t start_ns)
+             MemoryGuard& guard, pid_t program, uint64_t start_ns)
       : monitor_(recordings),
         pilot_(recordings, settings, start_ns, monitor_),
-        guard_(settings.memory_limit_bytes, monitor_),
+        guard_(guard),
         signals_(signals),
         program_(program),
         start_ns_(start_ns) {}
@@ -114,8 +114,6 @@ class Supervisor {
     }
   }
 
-  [[nodiscard]] const MemoryGuard& guard() const { return guard_; }
-
  private:
   // False if there are no children left.
   bool reap() {
@@ -131,7 +129,8 @@ class Supervisor {
   }
 
   std::optional<siginfo_t> sample_or_wait() {
-    const uint64_t wake_ns = std::min({pilot_.tend(), guard_.tend(outcome_ ? 0 : program_), next_sample_ns_});
+    const uint64_t wake_ns =
+        std::min({pilot_.tend(), guard_.tend(outcome_ ? 0 : program_, monitor_), next_sample_ns_});
     const uint64_t time_ns = now_ns();
     if (time_ns < next_sample_ns_) return signals_.wait(wake_ns - std::min(wake_ns, time_ns));
     const uint64_t cpu_before_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
@@ -145,7 +144,7 @@ class Supervisor {
 
   Monitor monitor_;
   Pilot pilot_;
-  MemoryGuard guard_;
+  MemoryGuard& guard_;
   Signals& signals_;
   pid_t program_;
   uint64_t start_ns_;
@@ -160,6 +159,7 @@ Outcome run_traced(const std::vector<std::string>& command, const model::ResultF
   const std::filesystem::path recordings = folder.processes_path();
   const CollectorPath collector;
   Signals signals;
+  MemoryGuard guard(settings.memory_limit_bytes);
   prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that orphans can be waited for
   const uint64_t start_ns = now_ns();
   const pid_t program =
@@ -168,12 +168,14 @@ Outcome run_traced(const std::vector<std::string>& command, const model::ResultF
   signal(SIGPIPE, SIG_IGN);
   signal(SIGXFSZ, SIG_IGN);
 
-  Supervisor supervisor(recordings, settings, signals, program, start_ns);
+  Supervisor supervisor(recordings, settings, signals, guard, program, start_ns);
   std::optional<Keeper> keeper;  // Its thread inherits the held signals.
   if (settings.keep_bytes) keeper.emplace(folder, *settings.keep_bytes);
   Outcome outcome = supervisor.wait_for_program();
   supervisor.wait_for_working_children(on_lingering);
-  outcome.stopped_at_bytes = supervisor.guard().stopped_at_bytes();
+  outcome.stopped_at_bytes = guard.stopped_at_bytes();
+  // Whatever became of the command itself, a part of it was killed.
+  if (outcome.stopped_at_bytes) outcome.exit = {.signal = SIGKILL};
   if (keeper) outcome.peak_disk_bytes = keeper->finish();
   return outcome;
 }

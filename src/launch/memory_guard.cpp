@@ -18,20 +18,37 @@ using format::now_ns;
 constexpr uint64_t kLookIntervalNs = 10'000'000;
 constexpr uint64_t kRestPerWork = 20;
 
-uint64_t number_of(uint32_t pid, const char* file, std::string_view key) {
-  std::array<char, 3072> buffer{};
-  const std::string path = fmt::format("/proc/{}/{}", pid, file);
-  return format::number_after(format::read_into(path.c_str(), buffer), key);
+using ProcFile = std::array<char, 3072>;
+
+std::string_view read_proc(uint32_t pid, const char* file, ProcFile& buffer) {
+  return format::read_into(fmt::format("/proc/{}/{}", pid, file).c_str(), buffer);
+}
+
+// Mapped files do not count: the system drops their pages, and need not swap.
+uint64_t resident_bytes_of(uint32_t pid) {
+  const auto memory = format::memory_of(pid);
+  return memory ? 1024 * (memory->rss_kib - std::min(memory->rss_kib, memory->file_kib)) : 0;
+}
+
+// The same, with each shared page divided among those who have it.
+uint64_t share_of(uint32_t pid) {
+  ProcFile buffer{};
+  const std::string_view rollup = read_proc(pid, "smaps_rollup", buffer);
+  const uint64_t kib = format::number_after(rollup, "Pss:");
+  return kib != 0 ? 1024 * (kib - std::min(kib, format::number_after(rollup, "Pss_File:")))
+                  : resident_bytes_of(pid);
 }
 
 // gpuwhy adopts orphans, so these are all that the command has started, traced or not.
-std::vector<uint32_t> descendants() {
+std::vector<uint32_t> descendants(const std::set<uint32_t>& strangers) {
   std::multimap<uint64_t, uint32_t> children;
+  ProcFile buffer{};
   std::error_code error;
   for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
        entry.increment(error)) {
     const auto pid = static_cast<uint32_t>(strtoul(entry->path().filename().c_str(), nullptr, 10));
-    if (pid != 0) children.emplace(number_of(pid, "status", "PPid:"), pid);
+    if (pid == 0 || strangers.contains(pid)) continue;
+    children.emplace(format::number_after(read_proc(pid, "status", buffer), "PPid:"), pid);
   }
   std::vector<uint32_t> found = {static_cast<uint32_t>(getpid())};
   for (size_t i = 0; i < found.size(); ++i) {
@@ -41,11 +58,11 @@ std::vector<uint32_t> descendants() {
 }
 
 // They are stopped first, so that none forks unseen or takes another's end for an error.
-void kill_descendants(Monitor& monitor) {
+void kill_descendants(const std::set<uint32_t>& strangers, Monitor& monitor) {
   std::set<uint32_t> stopped;
   for (size_t before = SIZE_MAX; stopped.size() != before;) {
     before = stopped.size();
-    for (const uint32_t pid : descendants()) {
+    for (const uint32_t pid : descendants(strangers)) {
       if (stopped.insert(pid).second) kill(static_cast<pid_t>(pid), SIGSTOP);
     }
   }
@@ -55,37 +72,38 @@ void kill_descendants(Monitor& monitor) {
 
 }  // namespace
 
+MemoryGuard::MemoryGuard(std::optional<uint64_t> limit_bytes) : limit_bytes_(limit_bytes) {
+  if (!limit_bytes_) return;
+  for (const uint32_t pid : descendants({})) strangers_.insert(pid);
+}
+
 // Forked workers share pages, which their RSS counts again. The true share takes a walk over the
 // page tables, so it is asked for only where the sum is too much.
-uint64_t MemoryGuard::measure(pid_t program, uint64_t limit_bytes) {
-  std::map<uint32_t, uint64_t> rss_bytes;
-  if (program != 0) rss_bytes[program] = 0;
-  for (const uint32_t pid : monitor_.pids()) rss_bytes[pid] = 0;
+uint64_t MemoryGuard::measure(const std::set<uint32_t>& pids, uint64_t limit_bytes) {
   uint64_t sum_bytes = 0;
-  for (auto& [pid, bytes] : rss_bytes) sum_bytes += bytes = 1024 * number_of(pid, "status", "VmRSS:");
-  if (sum_bytes <= limit_bytes || rss_bytes.size() == 1) return sum_bytes;
+  for (const uint32_t pid : pids) sum_bytes += resident_bytes_of(pid);
+  if (sum_bytes <= limit_bytes || pids.size() == 1) return sum_bytes;
   const uint64_t guess_bytes = sum_bytes - std::min(sum_bytes, shared_bytes_);
   const uint64_t start_ns = now_ns();
-  if (guess_bytes <= limit_bytes && rss_bytes.size() == sharers_ && start_ns < shared_until_ns_) {
+  if (guess_bytes <= limit_bytes && pids.size() == sharers_ && start_ns < shared_until_ns_) {
     return guess_bytes;
   }
   uint64_t true_bytes = 0;
-  for (const auto& [pid, bytes] : rss_bytes) {
-    const uint64_t share_bytes = 1024 * number_of(pid, "smaps_rollup", "Pss:");
-    true_bytes += share_bytes != 0 ? share_bytes : 1024 * number_of(pid, "status", "VmRSS:");
-  }
+  for (const uint32_t pid : pids) true_bytes += share_of(pid);
   shared_bytes_ = sum_bytes - std::min(sum_bytes, true_bytes);
-  sharers_ = rss_bytes.size();
+  sharers_ = pids.size();
   shared_until_ns_ = now_ns() + kRestPerWork * (now_ns() - start_ns);
   return true_bytes;
 }
 
-uint64_t MemoryGuard::tend(pid_t program) {
+uint64_t MemoryGuard::tend(pid_t program, Monitor& monitor) {
   if (!limit_bytes_ || stopped_at_bytes_) return UINT64_MAX;
   if (now_ns() < next_look_ns_) return next_look_ns_;
-  if (const uint64_t bytes = measure(program, *limit_bytes_); bytes > *limit_bytes_) {
+  std::set<uint32_t> pids = monitor.pids();
+  if (program != 0) pids.insert(program);
+  if (const uint64_t bytes = measure(pids, *limit_bytes_); bytes > *limit_bytes_) {
     stopped_at_bytes_ = bytes;
-    kill_descendants(monitor_);
+    kill_descendants(strangers_, monitor);
   }
   return next_look_ns_ = now_ns() + kLookIntervalNs;
 }

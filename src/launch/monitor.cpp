@@ -70,10 +70,9 @@ std::optional<uint64_t> Monitor::collecting_since_ns() const {
   return since_ns;
 }
 
-std::vector<uint32_t> Monitor::pids() const {
-  std::vector<uint32_t> pids;
-  pids.reserve(by_pid_.size());
-  for (const auto& entry : by_pid_) pids.push_back(entry.first);
+std::set<uint32_t> Monitor::pids() const {
+  std::set<uint32_t> pids;
+  for (const auto& entry : by_pid_) pids.insert(entry.first);
   return pids;
 }
 

@@ -8,7 +8,6 @@
 #include <optional>
 #include <set>
 #include <string>
-#include <vector>
 
 #include "format/system.hpp"
 #include "format/writer.hpp"
@@ -28,7 +27,7 @@ class Monitor {
   // When a process that is collecting now was last resumed.
   [[nodiscard]] std::optional<uint64_t> collecting_since_ns() const;
   // Of the processes that were running at the last sample.
-  [[nodiscard]] std::vector<uint32_t> pids() const;
+  [[nodiscard]] std::set<uint32_t> pids() const;
   // The processor time that the processes now running have used.
   [[nodiscard]] uint64_t cpu_ns() const;
 

@@ -11,7 +11,8 @@ namespace {
 void check_view(const View& view, const Checkpoint& checkpoint) {
   constexpr const char* kDropped = "--keep has dropped the oldest detail of this run";
   if (view.is_narrowed()) {
-    throw Error(fmt::format("{}, so it cannot be narrowed; its table of ranges is whole", kDropped));
+    throw Error(
+        fmt::format("{}, so it cannot be narrowed; its table of ranges is whole", kDropped));
   }
   if (view.iteration != checkpoint.iteration()) {
     throw Error(fmt::format("{}, so only gpuwhy run can be given --iteration", kDropped));
@@ -38,7 +39,10 @@ std::unique_ptr<format::Reader> Follower::open(const Recording& recording) {
     }
     reader = std::make_unique<format::Reader>(current_name_of(recording.path),
                                               checkpoint ? checkpoint->positions() : positions_);
-    if ((!is_live && !builder_) || (!reader->is_cut() && reader->secure())) break;
+    const bool missed_one =
+        !checkpoint && !builder_ && std::filesystem::exists(checkpoint_path, ignored);
+    const bool is_torn = is_live && reader->is_cut();
+    if (!missed_one && !is_torn && (!recording.may_lose_detail || reader->secure(is_live))) break;
   }
   if (is_live && !reader->is_cut()) reader->expect_more();
   if (!builder_ || checkpoint) {
@@ -48,8 +52,18 @@ std::unique_ptr<format::Reader> Follower::open(const Recording& recording) {
   return reader;
 }
 
+// What has been passed on cannot be taken back, so a view that lists commands gets one try.
 void Follower::play(const Recording& recording, uint64_t end_ns,
                     const std::function<void(uint64_t)>& on_progress) {
+  constexpr int kRetries = 3;
+  const bool may_retry = recording.may_lose_detail && !view_.on_command;
+  play_once(recording, end_ns, on_progress);
+  for (int retry = 0; is_cut_ && may_retry && retry < kRetries; ++retry)
+    play_once(recording, end_ns, {});
+}
+
+void Follower::play_once(const Recording& recording, uint64_t end_ns,
+                         const std::function<void(uint64_t)>& on_progress) {
   // Lanes are listed one after another, so they agree only up to the moment before.
   if (recording.running) end_ns = std::min(end_ns, format::now_ns());
   if (is_cut_) {  // It may only have been overtaken by --keep.

@@ -36,6 +36,8 @@ class Follower {
   [[nodiscard]] std::string checkpoint();
 
  private:
+  void play_once(const Recording& recording, uint64_t end_ns,
+                 const std::function<void(uint64_t)>& on_progress);
   std::unique_ptr<format::Reader> open(const Recording& recording);
   [[nodiscard]] Process completed(Process process, const Recording& recording) const;
 

@@ -29,7 +29,9 @@ std::vector<Recording> list_recordings(const std::vector<ResultFolder>& folders,
         ++unreadable;
       } else if (seen.emplace(format::text_of(header->host), header->pid, header->start_unix_ns)
                      .second) {
-        recordings.push_back({path, *header, jit_dumps[header->pid], folder.manifest().rank, folder.manifest().job_size, folder.manifest().elapsed_ns.has_value()});
+        recordings.push_back({path, *header, jit_dumps[header->pid], folder.manifest().rank,
+                              folder.manifest().job_size, folder.manifest().elapsed_ns.has_value(),
+                              folder.manifest().keep_bytes.has_value()});
       }
     }
   }

@@ -14,11 +14,12 @@ struct Recording {
   std::filesystem::path path;
   format::FileHeader header;
   std::filesystem::path jit_dump;  // if the process left one
-  // These three are its folder's.
+  // These four are its folder's.
   std::optional<uint32_t> rank;
   uint32_t job_size = 0;
   bool command_ended = false;
-  bool replaced = false;  // by exec
+  bool may_lose_detail = false;  // to --keep
+  bool replaced = false;         // by exec
   bool running = false;
 
   // Only this machine can tell that a process has ended, and a running one still writes.

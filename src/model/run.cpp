@@ -120,7 +120,8 @@ Run begin_run(const std::vector<ResultFolder>& folders, View view) {
   Run run{.stacks = StackTable(SymbolStore(start_unix_ns)),
           .view = std::move(view),
           .start_unix_ns = start_unix_ns};
-  for (const auto& folder : folders) run.symbols_damaged |= !folder.load_symbols(run.stacks.symbols());
+  for (const auto& folder : folders)
+    run.symbols_damaged |= !folder.load_symbols(run.stacks.symbols());
   return run;
 }
 

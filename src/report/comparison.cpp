@@ -16,7 +16,9 @@ constexpr double kNotableShare = 0.05;
 
 template <class T>
 T field_of(const Json& object, const char* name) {
-  return object.is_object() && object.contains(name) && !object[name].is_null() ? object[name].get<T>() : T{};
+  return object.is_object() && object.contains(name) && !object[name].is_null()
+             ? object[name].get<T>()
+             : T{};
 }
 
 // ---- Findings ----
@@ -89,7 +91,8 @@ void pair_findings(std::vector<Json> before, std::vector<Json> after, Comparison
 Number largest_of(const Json& rows, const char* name) {
   Number largest;
   for (const Json& row : rows) {
-    if (row.contains(name) && !row[name].is_null()) largest = std::max(largest.value_or(0), row[name].get<uint64_t>());
+    if (row.contains(name) && !row[name].is_null())
+      largest = std::max(largest.value_or(0), row[name].get<uint64_t>());
   }
   return largest;
 }
@@ -102,7 +105,8 @@ uint64_t sum_of(const Json& rows, const char* name) {
 
 // Nothing if there was work, and none of it was timed.
 Number time_of(const Json& rows) {
-  return rows.empty() || sum_of(rows, "timed_calls") > 0 ? Number(sum_of(rows, "total_ns")) : Number();
+  return rows.empty() || sum_of(rows, "timed_calls") > 0 ? Number(sum_of(rows, "total_ns"))
+                                                         : Number();
 }
 
 // In the order of kMeasures.
@@ -119,7 +123,8 @@ std::array<Number, kMeasures.size()> totals_of(const Json& report) {
 }
 
 const Measure& measure_called(std::string_view id) {
-  return *std::find_if(kMeasures.begin(), kMeasures.end(), [&](const Measure& m) { return m.id == id; });
+  return *std::find_if(kMeasures.begin(), kMeasures.end(),
+                       [&](const Measure& m) { return m.id == id; });
 }
 
 Change judged(Change change, const Limits& limits) {
@@ -136,7 +141,8 @@ Change judged(Change change, const Limits& limits) {
 }
 
 double size_of(const Change& change) {
-  return std::abs(static_cast<double>(change.after.value_or(0)) - static_cast<double>(change.before.value_or(0)));
+  return std::abs(static_cast<double>(change.after.value_or(0)) -
+                  static_cast<double>(change.before.value_or(0)));
 }
 
 struct Table {
@@ -155,18 +161,22 @@ std::vector<WorkChange> compare_rows(const Json& before, const Json& after, cons
   changes.reserve(rows.size());
   for (const auto& [name, sides] : rows) {
     const auto& [first, second] = sides;
-    changes.push_back({{&table.time_measure, name, time_of(first), time_of(second)},
-                       {&table.amount_measure, name, sum_of(first, table.amount), sum_of(second, table.amount)}});
+    changes.push_back(
+        {{&table.time_measure, name, time_of(first), time_of(second)},
+         {&table.amount_measure, name, sum_of(first, table.amount), sum_of(second, table.amount)}});
   }
-  std::stable_sort(changes.begin(), changes.end(), [](const auto& a, const auto& b) { return size_of(a.time) > size_of(b.time); });
+  std::stable_sort(changes.begin(), changes.end(),
+                   [](const auto& a, const auto& b) { return size_of(a.time) > size_of(b.time); });
   return changes;
 }
 
 // One kernel may slow down while another speeds up. One that is new may only have been renamed.
 void judge_kernels(std::vector<WorkChange>& kernels, uint64_t all_ns, const Limits& limits) {
   for (WorkChange& kernel : kernels) {
-    const auto most_ns = static_cast<double>(std::max(kernel.time.before, kernel.time.after).value_or(0));
-    if (kernel.amount.before > 0U && kernel.amount.after > 0U && most_ns >= kNotableShare * static_cast<double>(all_ns)) {
+    const auto most_ns =
+        static_cast<double>(std::max(kernel.time.before, kernel.time.after).value_or(0));
+    if (kernel.amount.before > 0U && kernel.amount.after > 0U &&
+        most_ns >= kNotableShare * static_cast<double>(all_ns)) {
       kernel.time = judged(kernel.time, limits);
     }
   }
@@ -187,26 +197,31 @@ bool has_failed(const Json& report) {
 void note_doubts(const NamedReport& report, std::vector<std::string>& notes) {
   const Json& processes = report.json.at("processes");
   const bool is_partial =
-      any_result(report.json, [](const Json& result) { return result.at("elapsed_ns").is_null(); }) ||
+      any_result(report.json,
+                 [](const Json& result) { return result.at("elapsed_ns").is_null(); }) ||
       std::any_of(processes.begin(), processes.end(), [](const Json& process) {
-        return field_of<bool>(process, "truncated") || field_of<uint64_t>(process, "dropped_records") > 0;
+        return field_of<bool>(process, "truncated") ||
+               field_of<uint64_t>(process, "dropped_records") > 0;
       });
   if (is_partial || has_failed(report.json)) {
-    notes.push_back(fmt::format("{} {}, so it may lack findings and its totals may be low.", report.name,
+    notes.push_back(fmt::format("{} {}, so it may lack findings and its totals may be low.",
+                                report.name,
                                 is_partial ? "is not a whole run" : "is of a program that failed"));
   }
-  const auto says = [&](const std::string& note) { return note.find("--heap off") != std::string::npos; };
-  const auto own_notes = field_of<std::vector<std::string>>(report.json, "notes");
-  if (std::any_of(own_notes.begin(), own_notes.end(), says)) {
-    notes.push_back(fmt::format("{} was run with --heap off, so it can show no host-leak.", report.name));
+  const auto lacks_heap = [](const Json& process) { return !process.value("heap_recorded", true); };
+  if (std::any_of(processes.begin(), processes.end(), lacks_heap)) {
+    notes.push_back(
+        fmt::format("{} was run with --heap off, so it can show no host-leak.", report.name));
   }
 }
 
 }  // namespace
 
 model::Frame frame_from(const Json& json) {
-  return {{field_of<std::string>(json, "function"), field_of<std::string>(json, "file"), field_of<uint32_t>(json, "line")},
-          field_of<std::string>(json, "module"), field_of<uint64_t>(json, "offset")};
+  return {{field_of<std::string>(json, "function"), field_of<std::string>(json, "file"),
+           field_of<uint32_t>(json, "line")},
+          field_of<std::string>(json, "module"),
+          field_of<uint64_t>(json, "offset")};
 }
 
 std::vector<const Change*> Comparison::regressions() const {
@@ -242,14 +257,21 @@ Comparison compare(const NamedReport& before, const NamedReport& after, const Li
   const auto first = totals_of(before.json);
   const auto second = totals_of(after.json);
   for (size_t i = 0; i < kMeasures.size(); ++i) {
-    const Change& change = comparison.totals.emplace_back(judged({&kMeasures[i], "", first[i], second[i]}, limits));
+    const Change& change =
+        comparison.totals.emplace_back(judged({&kMeasures[i], "", first[i], second[i]}, limits));
     if (change.is_limited && (!change.before || !change.after)) {
-      comparison.notes.push_back(fmt::format("The limit on {} cannot be judged, and so fails: {} does not have that figure.",
-                                             kMeasures[i].id, change.before ? after.name : before.name));
+      comparison.notes.push_back(fmt::format(
+          "The limit on {} cannot be judged, and so fails: {} does not have that figure.",
+          kMeasures[i].id, change.before ? after.name : before.name));
     }
   }
-  comparison.kernels = compare_rows(before.json, after.json, {"kernels", "name", "calls", measure_called("kernel-time"), measure_called("launches")});
-  comparison.transfers = compare_rows(before.json, after.json, {"transfers", "direction", "bytes", measure_called("transfer-time"), measure_called("transfer-bytes")});
+  comparison.kernels = compare_rows(
+      before.json, after.json,
+      {"kernels", "name", "calls", measure_called("kernel-time"), measure_called("launches")});
+  comparison.transfers =
+      compare_rows(before.json, after.json,
+                   {"transfers", "direction", "bytes", measure_called("transfer-time"),
+                    measure_called("transfer-bytes")});
   judge_kernels(comparison.kernels, sum_of(after.json["kernels"], "total_ns"), limits);
   return comparison;
 }

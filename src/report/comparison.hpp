@@ -1,4 +1,5 @@
-// What changed between two runs. It reads their JSON reports, so that a baseline can be a small file.
+// What changed between two runs. It reads their JSON reports, so that a baseline can be a small
+// file.
 #pragma once
 
 #include <array>

@@ -38,8 +38,11 @@ const char* name_of(Change::Verdict verdict) {
 Page::Row row_of(const Change& change, const std::string& label) {
   const Unit unit = change.measure->unit;
   const bool is_over = change.verdict == Change::kWorse && change.is_limited;
-  return {label, amount_text(unit, change.before), amount_text(unit, change.after), change_text(change),
-          is_over ? "OVER" : change.verdict != Change::kSame ? name_of(change.verdict) : ""};
+  return {label, amount_text(unit, change.before), amount_text(unit, change.after),
+          change_text(change),
+          is_over                           ? "OVER"
+          : change.verdict != Change::kSame ? name_of(change.verdict)
+                                            : ""};
 }
 
 std::string count_of(const std::vector<Json>& findings, const char* state) {
@@ -48,22 +51,29 @@ std::string count_of(const std::vector<Json>& findings, const char* state) {
   std::vector<std::string> parts;
   if (faults > 0) parts.push_back(count_text(faults, "fault"));
   if (findings.size() > faults) parts.push_back(count_text(findings.size() - faults, "hint"));
-  return findings.empty() ? "" : fmt::format(" {} {} {}.", diagnose::list_text(parts), findings.size() > 1 ? "are" : "is", state);
+  return findings.empty() ? ""
+                          : fmt::format(" {} {} {}.", diagnose::list_text(parts),
+                                        findings.size() > 1 ? "are" : "is", state);
 }
 
 std::string headline_of(const Comparison& comparison) {
   std::vector<std::string> worse;
   if (comparison.now_fails) worse.emplace_back("the program now fails");
   for (const Change* change : comparison.regressions()) {
-    worse.push_back(change->name.empty() ? std::string(change->measure->label) : "the time of " + truncated(printable(short_name(change->name)), 40));
+    worse.push_back(change->name.empty()
+                        ? std::string(change->measure->label)
+                        : "the time of " + truncated(printable(short_name(change->name)), 40));
   }
-  const std::string findings = count_of(comparison.new_findings, "new") + count_of(comparison.gone_findings, "gone");
-  return fmt::format("from {} to {}.{} {}", comparison.names[0], comparison.names[1],
-                     findings.empty() ? " No finding is new or gone." : findings,
-                     worse.empty() ? "No regression." : "Worse: " + diagnose::list_text(worse) + ".");
+  const std::string findings =
+      count_of(comparison.new_findings, "new") + count_of(comparison.gone_findings, "gone");
+  return fmt::format(
+      "from {} to {}.{} {}", comparison.names[0], comparison.names[1],
+      findings.empty() ? " No finding is new or gone." : findings,
+      worse.empty() ? "No regression." : "Worse: " + diagnose::list_text(worse) + ".");
 }
 
-void write_finding(Page& page, const Page::Span& lead, const Json& finding, const Json* earlier = nullptr) {
+void write_finding(Page& page, const Page::Span& lead, const Json& finding,
+                   const Json* earlier = nullptr) {
   page.blank_line();
   page.paragraph(0, lead, {finding.at("title"), Style::kBold}, finding.at("id"));
   if (!finding.at("site").is_null()) {
@@ -75,7 +85,8 @@ void write_finding(Page& page, const Page::Span& lead, const Json& finding, cons
   }
 }
 
-void write_work(Page& page, Page::Row heading, const std::vector<WorkChange>& changes, bool everything) {
+void write_work(Page& page, Page::Row heading, const std::vector<WorkChange>& changes,
+                bool everything) {
   if (changes.empty()) return;
   std::vector<Page::Row> rows = {std::move(heading)};
   size_t hidden = 0;
@@ -87,21 +98,27 @@ void write_work(Page& page, Page::Row heading, const std::vector<WorkChange>& ch
     Page::Row& row = rows.emplace_back(row_of(time, short_name(time.name)));
     const Unit unit = amount.measure->unit;
     row.push_back(amount.before == amount.after ? amount_text(unit, amount.after)
-                                                : amount_text(unit, amount.before) + " to " + amount_text(unit, amount.after));
+                                                : amount_text(unit, amount.before) + " to " +
+                                                      amount_text(unit, amount.after));
   }
   page.blank_line();
   page.table(rows);
-  if (hidden > 0) page.line(2, {{fmt::format("and {} more: gpuwhy diff --all", count_text(hidden)), Style::kDim}});
+  if (hidden > 0)
+    page.line(2,
+              {{fmt::format("and {} more: gpuwhy diff --all", count_text(hidden)), Style::kDim}});
 }
 
 Json change_json(const Change& change) {
-  return {{"measure", change.measure->id}, {"name", or_null(change.name)}, {"before", or_null(change.before)},
-          {"after", or_null(change.after)}, {"verdict", name_of(change.verdict)}, {"limited", change.is_limited}};
+  return {{"measure", change.measure->id},      {"name", or_null(change.name)},
+          {"before", or_null(change.before)},   {"after", or_null(change.after)},
+          {"verdict", name_of(change.verdict)}, {"limited", change.is_limited}};
 }
 
 Json work_json(const std::vector<WorkChange>& changes, const char* key, const char* amount) {
   return array_of(changes, [&](const WorkChange& work) {
-    const auto both = [](const Change& c) { return Json{{"before", or_null(c.before)}, {"after", or_null(c.after)}}; };
+    const auto both = [](const Change& c) {
+      return Json{{"before", or_null(c.before)}, {"after", or_null(c.after)}};
+    };
     return Json{{key, work.time.name}, {"total_ns", both(work.time)}, {amount, both(work.amount)}};
   });
 }
@@ -111,37 +128,51 @@ Json work_json(const std::vector<WorkChange>& changes, const char* key, const ch
 std::string to_text(const Comparison& comparison, const Terminal& terminal, bool everything) {
   Page page(terminal);
   page.paragraph(0, {"gpuwhy: ", Style::kBold}, {headline_of(comparison)});
-  for (const std::string& note : comparison.notes) page.paragraph(0, {"Note:   ", Style::kHint}, {note});
+  for (const std::string& note : comparison.notes)
+    page.paragraph(0, {"Note:   ", Style::kHint}, {note});
   for (const Json& finding : comparison.new_findings) {
-    write_finding(page, {"NEW    ", finding.at("severity") == "fault" ? Style::kFault : Style::kHint}, finding);
+    write_finding(page,
+                  {"NEW    ", finding.at("severity") == "fault" ? Style::kFault : Style::kHint},
+                  finding);
     page.paragraph(kIndent, {"Fix: ", Style::kGood}, {finding.at("fix")});
   }
-  for (const Json& finding : comparison.gone_findings) write_finding(page, {"GONE   ", Style::kGood}, finding);
-  for (const auto& [earlier, finding] : comparison.kept_findings) write_finding(page, {"STILL  ", Style::kDim}, finding, &earlier);
+  for (const Json& finding : comparison.gone_findings)
+    write_finding(page, {"GONE   ", Style::kGood}, finding);
+  for (const auto& [earlier, finding] : comparison.kept_findings)
+    write_finding(page, {"STILL  ", Style::kDim}, finding, &earlier);
 
   std::vector<Page::Row> totals = {{"Totals", "Before", "After", "Change", ""}};
   for (const Change& change : comparison.totals) {
-    if (change.before > 0U || change.after > 0U) totals.push_back(row_of(change, std::string(change.measure->label)));
+    if (change.before > 0U || change.after > 0U)
+      totals.push_back(row_of(change, std::string(change.measure->label)));
   }
   page.blank_line();
   page.table(totals);
-  write_work(page, {"Kernels", "Before", "After", "Change", "", "Calls"}, comparison.kernels, everything);
-  write_work(page, {"Transfers", "Before", "After", "Change", "", "Size"}, comparison.transfers, everything);
+  write_work(page, {"Kernels", "Before", "After", "Change", "", "Calls"}, comparison.kernels,
+             everything);
+  write_work(page, {"Transfers", "Before", "After", "Change", "", "Size"}, comparison.transfers,
+             everything);
   return page.text();
 }
 
 std::string to_json(const Comparison& comparison) {
-  const auto kept_json = [](const auto& kept) { return Json{{"before", kept.first}, {"after", kept.second}}; };
-  return text_of({{"schema", kSchema},
-                  {"before", comparison.names[0]},
-                  {"after", comparison.names[1]},
-                  {"findings", {{"new", comparison.new_findings}, {"gone", comparison.gone_findings}, {"kept", array_of(comparison.kept_findings, kept_json)}}},
-                  {"now_fails", comparison.now_fails},
-                  {"regressions", array_of(comparison.regressions(), [](auto* c) { return change_json(*c); })},
-                  {"totals", array_of(comparison.totals, change_json)},
-                  {"kernels", work_json(comparison.kernels, "name", "calls")},
-                  {"transfers", work_json(comparison.transfers, "direction", "bytes")},
-                  {"notes", comparison.notes}});
+  const auto kept_json = [](const auto& kept) {
+    return Json{{"before", kept.first}, {"after", kept.second}};
+  };
+  return text_of(
+      {{"schema", kSchema},
+       {"before", comparison.names[0]},
+       {"after", comparison.names[1]},
+       {"findings",
+        {{"new", comparison.new_findings},
+         {"gone", comparison.gone_findings},
+         {"kept", array_of(comparison.kept_findings, kept_json)}}},
+       {"now_fails", comparison.now_fails},
+       {"regressions", array_of(comparison.regressions(), [](auto* c) { return change_json(*c); })},
+       {"totals", array_of(comparison.totals, change_json)},
+       {"kernels", work_json(comparison.kernels, "name", "calls")},
+       {"transfers", work_json(comparison.transfers, "direction", "bytes")},
+       {"notes", comparison.notes}});
 }
 
 }  // namespace gpuwhy::report

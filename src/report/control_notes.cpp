@@ -44,25 +44,34 @@ void note_fix(const model::Run& run, Notes& notes) {
   }
   if (all.asked_window == 0) return;
   if (all.holds == 0) {
-    notes.push_back(has_opencl ? fmt::format("--fix backlog never had to hold the program back: at most {} waited at once.", count_text(peak_pending, "command"))
-                               : "--fix backlog had no effect: it bounds OpenCL's queues, and none was used.");
+    notes.push_back(
+        has_opencl
+            ? fmt::format(
+                  "--fix backlog never had to hold the program back: at most {} waited at once.",
+                  count_text(peak_pending, "command"))
+            : "--fix backlog had no effect: it bounds OpenCL's queues, and none was used.");
     return;
   }
   if (all.window > 0) {
     notes.push_back(fmt::format(
-        "--fix backlog kept a window of {} on each queue. It held the program back {} at {}, for {} while the device worked.{}",
+        "--fix backlog kept a window of {} on each queue. It held the program back {} at {}, for "
+        "{} while the device worked.{}",
         count_text(all.window, "command"), count_text(all.holds, "time"),
-        place_text(run.stacks[all.stack].site), time_text(all.held_ns - std::min(all.held_ns, all.stalled_ns)),
+        place_text(run.stacks[all.stack].site),
+        time_text(all.held_ns - std::min(all.held_ns, all.stalled_ns)),
         all.stalls.empty() ? " To make that permanent: gpuwhy explain queue-backlog" : ""));
   }
   std::vector<std::string> reasons;
   for (const auto& [obstacle, times] : all.stalls) {
-    reasons.push_back(fmt::format("{} when {}", count_text(times, "time"), obstacle_text(obstacle)));
+    reasons.push_back(
+        fmt::format("{} when {}", count_text(times, "time"), obstacle_text(obstacle)));
   }
   if (reasons.empty()) return;
-  notes.push_back(fmt::format(
-      "--fix backlog had to stand aside so as not to hang the program: {}. That cost up to {}, and let {} wait at once.",
-      diagnose::list_text(reasons), time_text(all.stalled_ns), count_text(peak_pending, "command")));
+  notes.push_back(
+      fmt::format("--fix backlog had to stand aside so as not to hang the program: {}. That cost "
+                  "up to {}, and let {} wait at once.",
+                  diagnose::list_text(reasons), time_text(all.stalled_ns),
+                  count_text(peak_pending, "command")));
 }
 
 void note_memory_limit(const model::Run& run, const std::vector<diagnose::Finding>& findings,
@@ -74,11 +83,13 @@ void note_memory_limit(const model::Run& run, const std::vector<diagnose::Findin
     const model::Manifest& manifest = result.manifest;
     if (!manifest.stopped_at_bytes) continue;
     notes.push_back(fmt::format(
-        "gpuwhy killed the program when it held {} of host memory, past its --memory-limit of {}.{}",
+        "gpuwhy killed the program when it held {} of host memory, not counting mapped files, past "
+        "its --memory-limit of {}.{}",
         size_text(*manifest.stopped_at_bytes), size_text(manifest.memory_limit_bytes.value_or(0)),
         std::any_of(findings.begin(), findings.end(), is_growth)
             ? ""
-            : " No steady growth was found, so it may simply need more. The tables of host memory show who held it."));
+            : " No steady growth was found, so it may simply need more. The tables of host memory "
+              "show who held it."));
   }
 }
 
@@ -90,16 +101,19 @@ void note_keep(const model::Run& run, Notes& notes) {
     }
   }
   if (from_ns > 0) {
-    notes.push_back(fmt::format(
-        "--keep dropped the detail of the first {} from the timeline, --trace and the exports. Totals and findings cover the whole run.",
-        time_text(from_ns)));
+    notes.push_back(
+        fmt::format("--keep dropped the detail of the first {} from the timeline, --trace and the "
+                    "exports. Totals and findings cover the whole run.",
+                    time_text(from_ns)));
   }
   for (const auto& result : run.results) {
     const model::Manifest& manifest = result.manifest;
     if (manifest.peak_disk_bytes <= manifest.keep_bytes) continue;
-    notes.push_back(fmt::format(
-        "The recording reached {}, past its --keep of {}. It needs room for a second or so of records, for each process, and for what the program keeps alive.",
-        size_text(manifest.peak_disk_bytes.value_or(0)), size_text(manifest.keep_bytes.value_or(0))));
+    notes.push_back(
+        fmt::format("The recording reached {}, past its --keep of {}. It needs room for a second "
+                    "or so of records, for each process, and for what the program keeps alive.",
+                    size_text(manifest.peak_disk_bytes.value_or(0)),
+                    size_text(manifest.keep_bytes.value_or(0))));
   }
 }
 

@@ -39,7 +39,8 @@ std::string outcome_text(const Manifest& manifest, std::optional<uint64_t> runni
              : command + " was not seen to end: it is still running, or gpuwhy was killed with it.";
 }
 
-std::string job_outcome_text(const std::vector<Manifest>& ranks, std::optional<uint64_t> running_ns) {
+std::string job_outcome_text(const std::vector<Manifest>& ranks,
+                             std::optional<uint64_t> running_ns) {
   uint64_t elapsed_ns = 0;
   std::map<std::string, std::vector<const Manifest*>> by_ending;
   for (const Manifest& rank : ranks) {
@@ -73,7 +74,8 @@ std::optional<uint64_t> running_ns_of(const model::Run& run) {
 }
 
 std::string busy_text(const model::TimeSplit& split) {
-  return fmt::format("Device busy {:.0f}%.", 100 * static_cast<double>(split.busy_ns()) / static_cast<double>(split.elapsed_ns()));
+  return fmt::format("Device busy {:.0f}%.", 100 * static_cast<double>(split.busy_ns()) /
+                                                 static_cast<double>(split.elapsed_ns()));
 }
 
 std::string region_headline_of(const Summary& summary) {
@@ -81,8 +83,9 @@ std::string region_headline_of(const Summary& summary) {
   return fmt::format("\"{}\" took {}. {}", process.region.value_or(""),
                      time_text(process.profile.split.elapsed_ns()),
                      summary.split ? busy_text(*summary.split)
-                     : summary.kernels.empty() && summary.transfers.empty() ? "It gave no device any work."
-                                                                            : "No command was timed.");
+                     : summary.kernels.empty() && summary.transfers.empty()
+                         ? "It gave no device any work."
+                         : "No command was timed.");
 }
 
 }  // namespace

@@ -184,6 +184,7 @@ Json process_json(const model::Process& process, const model::StackTable& stacks
                                })},
           {"peak_pending", process.backlog.peak_pending},
           {"backlog_fix", throttling_json(process.throttling, stacks)},
+          {"heap_recorded", process.heap != format::HeapMode::kOff},
           {"detail_from_ns", process.detail_from_ns},
           {"devices", array_of(process.devices, device_json)},
           {"device_memory", device_lines_json(process, stacks)},
@@ -322,7 +323,7 @@ Json json_of(const Summary& summary) {
       {"findings", array_of(summary.findings,
                             [&](const auto& f) { return finding_json(f, summary.run.stacks); })},
       {"suppressed", array_of(summary.suppressed,
-                            [&](const auto& f) { return finding_json(f, summary.run.stacks); })},
+                              [&](const auto& f) { return finding_json(f, summary.run.stacks); })},
       {"notes", summary.notes}};
 }
 

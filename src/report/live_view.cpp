@@ -47,16 +47,23 @@ Processes most_notable_first(const model::Run& run) {
 void write_gauges(Page& page, const Process& process, bool is_one_of_many) {
   constexpr size_t kTextColumns = 42;
   const size_t steps = page.terminal().columns - std::min(page.terminal().columns, kTextColumns);
-  const auto write = [&](const diagnose::Plot& plot, const std::string& now, const std::string& peak) {
+  const auto write = [&](const diagnose::Plot& plot, const std::string& now,
+                         const std::string& peak) {
     page.line(2, {{fmt::format("{:<17}{:>10}{:>11}  ", plot.label, now, peak)},
                   {sparkline(plot.values, page.terminal().unicode)}});
   };
-  page.line(0, {{fmt::format("{:<19}{:>10}{:>11}  ", "", has_ended(process) ? "At the end" : "Now", "Peak"), Style::kBold},
-                {fmt::format("over {}{}", time_text(process.duration_ns),
-                             is_one_of_many ? ", of " + process_text(process) : ""), Style::kDim}});
+  page.line(
+      0,
+      {{fmt::format("{:<19}{:>10}{:>11}  ", "", has_ended(process) ? "At the end" : "Now", "Peak"),
+        Style::kBold},
+       {fmt::format("over {}{}", time_text(process.duration_ns),
+                    is_one_of_many ? ", of " + process_text(process) : ""),
+        Style::kDim}});
   const model::Epoch& now = process.history.epochs().back();
-  write(diagnose::plot_host_memory(process, steps), size_text(now.rss_bytes), size_text(process.peak_rss_bytes));
-  write(diagnose::plot_device_memory(process, steps), size_text(now.device_bytes), size_text(process.peak_device_bytes));
+  write(diagnose::plot_host_memory(process, steps), size_text(now.rss_bytes),
+        size_text(process.peak_rss_bytes));
+  write(diagnose::plot_device_memory(process, steps), size_text(now.device_bytes),
+        size_text(process.peak_device_bytes));
   if (process.backlog.peak_pending == 0) return;  // CUDA's are not followed
   write(diagnose::plot_pending_commands(process, steps), count_text(pending_of(process)),
         count_text(process.backlog.peak_pending));
@@ -69,11 +76,13 @@ void write_findings(Page& page, const Summary& summary, size_t rows) {
   const bool is_over = std::all_of(processes.begin(), processes.end(), has_ended);
   for (const diagnose::Finding& finding : summary.findings) {
     // A program that has launched nothing may be about to.
-    const bool is_early = finding.cause == "no-gpu-calls" || finding.cause == "no-kernels" || finding.cause == "never-resumed";
+    const bool is_early = finding.cause == "no-gpu-calls" || finding.cause == "no-kernels" ||
+                          finding.cause == "never-resumed";
     if (is_over || !is_early) findings.push_back(&finding);
   }
   if (findings.empty()) {
-    return page.line(0, {{"OK     ", Style::kGood}, {is_over ? "Nothing was found." : "Nothing has been found so far."}});
+    return page.line(0, {{"OK     ", Style::kGood},
+                         {is_over ? "Nothing was found." : "Nothing has been found so far."}});
   }
   Page whole = page;
   for (const diagnose::Finding* finding : findings) {
@@ -92,8 +101,11 @@ void write_findings(Page& page, const Summary& summary, size_t rows) {
     page = longer;
   }
   const size_t hidden = findings.size() - shown;
-  page.line(0, {{fmt::format("{} gpuwhy report {}", hidden > 0 ? fmt::format("For {} more, and the fixes:", hidden) : "For the fixes:",
-                             summary.run.results.front().path), Style::kDim}});
+  page.line(0, {{fmt::format("{} gpuwhy report {}",
+                             hidden > 0 ? fmt::format("For {} more, and the fixes:", hidden)
+                                        : "For the fixes:",
+                             summary.run.results.front().path),
+                 Style::kDim}});
 }
 
 void write_processes(Page& page, const Processes& processes, size_t rows) {
@@ -101,8 +113,10 @@ void write_processes(Page& page, const Processes& processes, size_t rows) {
   for (const Process* process : processes) {
     if (table.size() >= rows) break;
     const model::Epoch& now = process->history.epochs().back();
-    table.push_back({process_text(*process), has_ended(*process) ? "ended" : size_text(now.rss_bytes),
-                     size_text(now.device_bytes), count_text(pending_of(*process)), count_text(process->launches())});
+    table.push_back({process_text(*process),
+                     has_ended(*process) ? "ended" : size_text(now.rss_bytes),
+                     size_text(now.device_bytes), count_text(pending_of(*process)),
+                     count_text(process->launches())});
   }
   if (table.size() <= 2) return;
   page.blank_line();
@@ -119,7 +133,8 @@ void LiveView::take(const Summary& summary, uint64_t time_ns) {
     const auto rate = [&](uint64_t now, uint64_t before) {
       return has_rates_ ? static_cast<double>(now - std::min(now, before)) / interval_ns : 0;
     };
-    kernel = {row.calls, row.total_ns, 1e9 * rate(row.calls, kernel.calls), rate(row.total_ns, kernel.total_ns)};
+    kernel = {row.calls, row.total_ns, 1e9 * rate(row.calls, kernel.calls),
+              rate(row.total_ns, kernel.total_ns)};
   }
 }
 
@@ -128,17 +143,19 @@ void LiveView::write_kernels(Page& page, const Summary& summary, size_t rows) co
   std::vector<const WorkRow*> busiest;
   busiest.reserve(summary.kernels.size());
   for (const WorkRow& row : summary.kernels) busiest.push_back(&row);
-  std::stable_sort(busiest.begin(), busiest.end(),
-                   [&](auto* a, auto* b) { return recent(a).recent_share > recent(b).recent_share; });
+  std::stable_sort(busiest.begin(), busiest.end(), [&](auto* a, auto* b) {
+    return recent(a).recent_share > recent(b).recent_share;
+  });
   std::vector<Page::Row> table = {{"Busiest kernels", "Busy %", "Calls/s", "Calls", "Time", "Avg"}};
   for (const WorkRow* row : busiest) {
     if (table.size() >= rows) break;
     const bool is_timed = row->timed > 0;
-    table.push_back({short_name(row->name),
-                     has_rates_ && is_timed ? diagnose::percent_text(recent(row).recent_share, 1) : "-",
-                     has_rates_ ? count_text(recent(row).calls_per_second) : "-", count_text(row->calls),
-                     is_timed ? (row->is_estimated() ? "~" : "") + time_text(row->total_ns) : "-",
-                     is_timed ? time_text(row->total_ns / std::max<uint64_t>(row->finished, 1)) : "-"});
+    table.push_back(
+        {short_name(row->name),
+         has_rates_ && is_timed ? diagnose::percent_text(recent(row).recent_share, 1) : "-",
+         has_rates_ ? count_text(recent(row).calls_per_second) : "-", count_text(row->calls),
+         is_timed ? (row->is_estimated() ? "~" : "") + time_text(row->total_ns) : "-",
+         is_timed ? time_text(row->total_ns / std::max<uint64_t>(row->finished, 1)) : "-"});
   }
   if (table.size() == 1) return;
   page.blank_line();
@@ -146,26 +163,36 @@ void LiveView::write_kernels(Page& page, const Summary& summary, size_t rows) co
 }
 
 std::string LiveView::draw(const Summary& summary, const Terminal& terminal, size_t rows) const {
+  constexpr size_t kRoomyRows = 16;
   constexpr size_t kLeastKernels = 3;
   constexpr size_t kMostKernels = 20;
   constexpr size_t kTableFrameRows = 2;
   Page page(terminal);
   const auto rows_left = [&] { return rows - std::min(rows, rows_of(page) + 1); };
-  page.paragraph(0, {"gpuwhy: ", Style::kBold}, {headline_of(summary)});
+  const Page::Span lead{"gpuwhy: ", Style::kBold};
+  const Page::Span headline{headline_of(summary)};
+  rows < kRoomyRows ? page.line(0, {lead, headline}) : page.paragraph(0, lead, headline);
   Processes processes = most_notable_first(summary.run);
   if (!processes.empty()) {
     // Runtimes start compilers, which would only be noise.
-    processes.erase(std::remove_if(processes.begin() + 1, processes.end(), [](auto* p) { return !p->calls_gpu(); }), processes.end());
+    processes.erase(std::remove_if(processes.begin() + 1, processes.end(),
+                                   [](auto* p) { return !p->calls_gpu(); }),
+                    processes.end());
     page.blank_line();
     write_gauges(page, *processes.front(), processes.size() > 1);
     page.blank_line();
     const size_t kept_rows = kTableFrameRows + std::min(summary.kernels.size(), kLeastKernels);
     write_findings(page, summary, rows - std::min(rows, kept_rows));
-    write_kernels(page, summary, std::min(kMostKernels, processes.size() > 1 ? std::max(rows_left() / 2, std::min(rows_left(), kLeastKernels + 1)) : rows_left()));
+    write_kernels(page, summary,
+                  std::min(kMostKernels,
+                           processes.size() > 1
+                               ? std::max(rows_left() / 2, std::min(rows_left(), kLeastKernels + 1))
+                               : rows_left()));
     write_processes(page, processes, rows_left());
   }
   size_t end = 0;
-  for (size_t row = 0; row < rows && end < page.text().size(); ++row) end = page.text().find('\n', end) + 1;
+  for (size_t row = 0; row < rows && end < page.text().size(); ++row)
+    end = page.text().find('\n', end) + 1;
   return page.text().substr(0, end);
 }
 

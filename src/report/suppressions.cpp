@@ -78,15 +78,20 @@ Suppression parse_rule(std::string_view line) {
   Suppression rule{std::string(line.substr(0, line.find_first_of(kSpaces)))};
   const auto is_named = [&](const diagnose::Rule& known) { return known.id == rule.id; };
   if (rule.id != "*" && std::none_of(diagnose::kRules.begin(), diagnose::kRules.end(), is_named)) {
-    throw Error(fmt::format(
-        "no finding is called \"{}\"; a rule is like \"host-leak module:libvendor.so\", and gpuwhy explain lists the findings", rule.id));
+    throw Error(
+        fmt::format("no finding is called \"{}\"; a rule is like \"host-leak "
+                    "module:libvendor.so\", and gpuwhy explain lists the findings",
+                    rule.id));
   }
   const std::string_view where = trimmed(line.substr(rule.id.size()));
-  if (where.empty() && rule.id == "*") throw Error("this would suppress everything; add where, such as module:libvendor.so");
+  if (where.empty() && rule.id == "*")
+    throw Error("this would suppress everything; add where, such as module:libvendor.so");
   if (where.empty()) return rule;
 
   const std::map<std::string_view, Suppression::Field> fields = {
-      {"module", Suppression::kModule}, {"function", Suppression::kFunction}, {"file", Suppression::kFile}};
+      {"module", Suppression::kModule},
+      {"function", Suppression::kFunction},
+      {"file", Suppression::kFile}};
   const size_t colon = where.find(':');
   const auto field = fields.find(trimmed(where.substr(0, colon)));
   if (colon == std::string_view::npos || field == fields.end()) {
@@ -134,8 +139,8 @@ bool Suppressor::covers(const std::string& id, const std::vector<const model::Fr
   bool is_covered = false;
   for (const Suppression& rule : suppressions_.rules) {
     const auto is_there = [&](const model::Frame* frame) { return matches(rule, *frame); };
-    if ((rule.id == id || rule.id == "*") &&
-        (rule.field == Suppression::kAnywhere || std::any_of(stack.begin(), stack.end(), is_there))) {
+    if ((rule.id == id || rule.id == "*") && (rule.field == Suppression::kAnywhere ||
+                                              std::any_of(stack.begin(), stack.end(), is_there))) {
       used_lines_.insert(rule.line);
       is_covered = true;
     }
@@ -149,7 +154,8 @@ void Suppressor::add_notes(std::vector<std::string>& notes) const {
   counts.reserve(covered_.size());
   for (const auto& [id, count] : covered_) counts.push_back(fmt::format("{} {}", count, id));
   if (!counts.empty()) {
-    notes.push_back(fmt::format("Suppressed by {}: {}.", suppressions_.path, diagnose::list_text(counts)));
+    notes.push_back(
+        fmt::format("Suppressed by {}: {}.", suppressions_.path, diagnose::list_text(counts)));
   }
   std::vector<std::string> idle;
   for (const Suppression& rule : suppressions_.rules) {

@@ -123,7 +123,11 @@ class TextReport {
     if (pending > 0)
       text += fmt::format(". At most {} waited at once", count_text(pending, "command"));
     page_.blank_line();
-    page_.paragraph(0, {"OK     ", Style::kGood}, {fmt::format("No faults found{}. {}.", summary_.suppressed.empty() ? "" : ", but for any that are suppressed", text)});
+    page_.paragraph(
+        0, {"OK     ", Style::kGood},
+        {fmt::format("No faults found{}. {}.",
+                     summary_.suppressed.empty() ? "" : ", but for any that are suppressed",
+                     text)});
   }
 
   void write_time_split() {

@@ -95,7 +95,9 @@ SCENARIOS["counters-ncu"] = Scenario(
 )
 for name, flags in (("marked", NO_HEAP), ("marked-counters", COUNTERS)):
     SCENARIOS[name] = script("torch", HERE / "programs/marked.py", flags=("--start-paused", *flags))
-SCENARIOS["regions"] = script("torch", HERE / "programs/regions.py", flags=("--start-paused", *NO_HEAP))
+SCENARIOS["regions"] = script(
+    "torch", HERE / "programs/regions.py", flags=("--start-paused", *NO_HEAP)
+)
 SCENARIOS["kept"] = Scenario(["./runtime", "threads"], fcntl.LOCK_SH, flags=("--keep", "1MB"))
 SCENARIOS["pageable"] = Scenario(["./pageable_transfer"], flags=NO_HEAP)
 SCENARIOS["pageable-fixed"] = Scenario(["./pageable_transfer", "--fixed"], flags=NO_HEAP)
@@ -127,10 +129,20 @@ for name, command, flags in (
     ("fix-gated", ["throttled", "user_event_in_each_step"], ("--fix", "backlog=50")),
     ("bounded", ["bounded", "in_order"], ()),
 ):
-    SCENARIOS[f"opencl-{name}"] = Scenario([KIT / command[0], *command[1:]], flags=flags, env=NVIDIA_OPENCL, needs=KIT)
+    SCENARIOS[f"opencl-{name}"] = Scenario(
+        [KIT / command[0], *command[1:]], flags=flags, env=NVIDIA_OPENCL, needs=KIT
+    )
 
 # Their results are too large to keep.
-UNRECORDED = {"threads", "kept", "workload-hasty", "workload-loader", "workload-jax"}
+UNRECORDED = {
+    "threads",
+    "kept",
+    "opencl-fix",
+    "opencl-bounded",
+    "workload-hasty",
+    "workload-loader",
+    "workload-jax",
+}
 
 
 def has_gpu():

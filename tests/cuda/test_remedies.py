@@ -22,11 +22,16 @@ def test_counts_survive_the_dropping_of_detail(result_of):
 
 
 def test_opencl_queues_are_bounded(result_of):
-    held, gated = result_of("opencl-fix"), result_of("opencl-fix-gated")
-    assert held.process.stdout == gated.process.stdout == "30001\n"
+    held = result_of("opencl-fix")
+    assert held.process.stdout == "30001\n"
     assert (held.main["peak_pending"], held.main["backlog_fix"]["stood_aside"]) == (50, {})
-    assert gated.main["backlog_fix"]["stood_aside"]["user-event"] > 0
     assert 0 < int(result_of("opencl-bounded").process.stdout) <= 100
+
+
+def test_the_fix_stands_aside_for_a_user_event(result_of):
+    gated = result_of("opencl-fix-gated")
+    assert (gated.process.stdout, gated.launches) == ("30001\n", {"work": 30001})
+    assert gated.main["backlog_fix"]["stood_aside"]["user-event"] > 0
 
 
 @pytest.mark.parametrize(

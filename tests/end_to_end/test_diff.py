@@ -18,7 +18,9 @@ def ids(findings):
     return sorted(finding["id"] for finding in findings if finding["severity"] == "fault")
 
 
-@pytest.mark.parametrize(("name", "faults"), [("monte_carlo", ["queue-backlog"]), ("nbody", ["host-leak"] * 2)])
+@pytest.mark.parametrize(
+    ("name", "faults"), [("monte_carlo", ["queue-backlog"]), ("nbody", ["host-leak"] * 2)]
+)
 def test_a_fix_shows_as_gone_and_its_undoing_as_new(name, faults):
     faulty = trace(EXAMPLES / name, output="faulty")
     mended = trace(EXAMPLES / name, "--fixed", output="mended")
@@ -34,7 +36,9 @@ def test_a_fix_shows_as_gone_and_its_undoing_as_new(name, faults):
 def test_two_runs_of_one_program_are_alike():
     for name in ("warm-up", "first", "second"):
         trace(EXAMPLES / "nbody", output=name)
-    compared = diff("first", "second", "--fail-on", "fault", "--limit", "launches=0,transfer-bytes=0")
+    compared = diff(
+        "first", "second", "--fail-on", "fault", "--limit", "launches=0,transfer-bytes=0"
+    )
     assert len(compared["findings"]["kept"]) >= 2
     assert [row for row in compared["regressions"] if "time" not in row["measure"]] == []
 
@@ -73,7 +77,13 @@ def test_a_finding_is_followed_through_an_edit(edited, change, is_the_same):
 
 @pytest.mark.parametrize(
     ("limit", "status"),
-    [("host-memory=5%", 1), ("host-memory=15%", 0), ("host-memory=1MB", 1), ("host-memory=5%,host-memory=1G", 0), ("launches=0", 0)],
+    [
+        ("host-memory=5%", 1),
+        ("host-memory=15%", 0),
+        ("host-memory=1MB", 1),
+        ("host-memory=5%,host-memory=1G", 0),
+        ("launches=0", 0),
+    ],
 )
 def test_limits(edited, limit, status):
     process = edited["processes"][0]
@@ -116,7 +126,9 @@ def test_bad_input_gets_one_line(edited, arguments, message):
 
 
 def test_a_known_leak_passes_every_gate_and_stays_in_the_result():
-    Path("known").write_bytes(b"\xef\xbb\xbf# theirs\r\n\r\nhost-leak module:libvendor.so\r\napi-error\r\n")
+    Path("known").write_bytes(
+        b"\xef\xbb\xbf# theirs\r\n\r\nhost-leak module:libvendor.so\r\napi-error\r\n"
+    )
     gate = ("--fail-on", "fault", "--suppressions", "known")
     leaky = trace(PROGRAMS / "host_memory", "library", flags=gate)
     assert leaky.finding["evidence"]["owner"] == "libvendor.so"

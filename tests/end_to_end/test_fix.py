@@ -18,7 +18,9 @@ def faults(result):
     return [finding["id"] for finding in result.findings if finding["severity"] == "fault"]
 
 
-@pytest.mark.parametrize("scenario", ["storm", "shared_queue", "across_queues", "callback_enqueues"])
+@pytest.mark.parametrize(
+    "scenario", ["storm", "shared_queue", "across_queues", "callback_enqueues"]
+)
 def test_the_window_holds(runtime, scenario):
     result, did = fixed(scenario)
     assert (result.process.stdout, faults(result)) == (ALL_RAN, [])
@@ -72,6 +74,11 @@ def test_the_window_shrinks_for_released_buffers():
     result, _ = fixed("released_buffers", "backlog")
     assert faults(result) == []
     assert result.main["peak_device_bytes"] < 32e6
+
+
+def test_a_window_that_shrinks_at_once_does_not_stall():
+    result, did = fixed("large_buffer_in_each_phase", "backlog")
+    assert (result.process.stdout, did["stood_aside"]) == (ALL_RAN, {})
 
 
 def test_it_says_when_it_had_nothing_to_do():

@@ -9,7 +9,18 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, ROOT, check_that_checkpoints_change_nothing, gpuwhy, is_at, report, start_waiting, trace
+from harness import (
+    GPUWHY,
+    PROGRAMS,
+    ROOT,
+    check_that_checkpoints_change_nothing,
+    execute,
+    gpuwhy,
+    is_at,
+    report,
+    start_waiting,
+    trace,
+)
 
 LONG_RUN = PROGRAMS / "long_run"
 MB = 1_000_000
@@ -32,6 +43,21 @@ for _ in range(2): os.fork()
 time.sleep(0.5)"""
     result = trace(sys.executable, "-c", script, flags=("--memory-limit", "0.2GiB"))
     assert sum(process["peak_rss_bytes"] for process in result.json["processes"]) > 400 * MB
+
+
+def test_mapped_files_do_not_count():
+    Path("data").write_bytes(bytes(120 * MB))
+    script = """import mmap, time
+with open("data") as file: pages = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+sum(pages[::4096]); time.sleep(0.2)"""
+    result = trace(sys.executable, "-c", script, flags=("--memory-limit", "60MB"))
+    assert result.main["peak_rss_bytes"] > 100 * MB
+
+
+def test_a_child_that_lingers_is_killed_and_the_shells_tee_is_not():
+    line = f"exec {GPUWHY} run --memory-limit 50M -- sh -c '{LONG_RUN} 100 &' 2> >(tee log)"
+    done = execute("bash", "-c", line)
+    assert (done.returncode, "--memory-limit" in done.stdout) == (137, True)
 
 
 def test_one_large_block_is_not_called_a_leak():
@@ -103,7 +129,11 @@ def test_a_live_result_opens_while_detail_is_dropped_and_after_a_kill():
     assert (killed.main["truncated"], killed.launches["work"] >= counts[-1]) == (False, True)
 
 
-@pytest.mark.parametrize("archive", sorted((ROOT / "tests/fixtures").glob("format-1-*.tar.gz")), ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "archive",
+    sorted((ROOT / "tests/fixtures").glob("format-1-*.tar.gz")),
+    ids=lambda path: path.name,
+)
 def test_a_checkpoint_loses_nothing(archive):
     with tarfile.open(archive) as files:
         files.extractall()

@@ -46,7 +46,10 @@ def test_a_region_in_c(built, paused, runtime):
     assert figures == "3 0 7 1 1"
     assert summary[0].startswith('gpuwhy: "solve" took')
     whole = report("result")
-    assert (whole.launches, whole.ranges["part"]["kernel_launches"]) == ({"first": 3, "second": 4}, 4)
+    assert (whole.launches, whole.ranges["part"]["kernel_launches"]) == (
+        {"first": 3, "second": 4},
+        4,
+    )
 
 
 def test_regions_in_cpp_nest(built, paused):
@@ -66,7 +69,10 @@ def test_alone_the_program_runs_and_is_told_how_to_start(built):
 
 
 def test_the_installed_python_module_is_found(paused):
-    assert succeed(*paused, sys.executable, "-c", "import gpuwhy; print(gpuwhy.is_active())") == "True\n"
+    assert (
+        succeed(*paused, sys.executable, "-c", "import gpuwhy; print(gpuwhy.is_active())")
+        == "True\n"
+    )
 
 
 def test_cmake_says_why_a_component_is_missing(moved_installation):

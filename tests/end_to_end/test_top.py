@@ -32,7 +32,10 @@ class Top:
         self.resize(rows, columns)
         self.settings = termios.tcgetattr(self.slave)
         self.process = subprocess.Popen(
-            [GPUWHY, "top", "--interval", "100ms"], stdin=self.slave, stdout=self.slave, env=os.environ | {"TERM": "xterm"}
+            [GPUWHY, "top", "--interval", "100ms"],
+            stdin=self.slave,
+            stdout=self.slave,
+            env=os.environ | {"TERM": "xterm"},
         )
         self.seen = b""
 
@@ -77,7 +80,9 @@ def test_a_signal_puts_the_terminal_back(leaking):
     top.check_that_it_left(-signal.SIGTERM)
 
 
-@pytest.mark.parametrize(("stop", "ending"), [(signal.SIGTERM, "SIGTERM"), (signal.SIGKILL, "not seen to end")])
+@pytest.mark.parametrize(
+    ("stop", "ending"), [(signal.SIGTERM, "SIGTERM"), (signal.SIGKILL, "not seen to end")]
+)
 def test_it_ends_with_the_run(leaking, stop, ending):
     top = Top(50, 200)
     top.screen_with("is running")

@@ -172,7 +172,8 @@ TEST_F(RecordingTest, DroppedChunksAreWrittenAgainAndTheFileStopsGrowing) {
   EXPECT_EQ(played, written);
   EXPECT_LT(fs::file_size(path_), written);  // each took four bytes
   EXPECT_LE(recycler.detail_bytes(), 2 * kMaxChunkBytes + kBlockBytes);
-  EXPECT_FALSE(Reader(path_).secure()) << "a reader from the start must learn that it is too late";
+  EXPECT_FALSE(Reader(path_).secure(true))
+      << "a reader from the start must learn that it is too late";
 }
 
 struct FutureRecord {

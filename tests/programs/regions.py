@@ -29,6 +29,24 @@ with contextlib.suppress(KeyError), gpuwhy.profile() as two:
     launch(second, 5)
     raise KeyError
 launch(second, 100)
-print(str(one).splitlines()[0])
-print(sorted(one.launches.items()), two.launches, all(k["total_ns"] > 0 for k in one.kernels))
+stop = threading.Event()
+
+
+def keep_busy():
+    other = cl.CommandQueue(context)
+    last = cl.enqueue_marker(other)
+    while not stop.is_set():
+        newer = [cl.enqueue_marker(other) for _ in range(100)][-1]
+        last.wait()
+        last = newer
+
+
+busy = threading.Thread(target=keep_busy)
+busy.start()
+try:
+    print(str(one).splitlines()[0])
+    print(sorted(one.launches.items()), two.launches, all(k["total_ns"] > 0 for k in one.kernels))
+finally:
+    stop.set()
+    busy.join()
 queue.finish()

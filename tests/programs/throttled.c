@@ -16,13 +16,15 @@ static void launch_many(cl_command_queue queue, cl_kernel kernel, int launches) 
 }
 
 static void launch_after(Rig rig, cl_event gate) {
-  CHECK(clEnqueueNDRangeKernel(rig.device.queue, rig.kernel, 1, NULL, &kOneItem, NULL, 1, &gate, NULL));
+  CHECK(clEnqueueNDRangeKernel(rig.device.queue, rig.kernel, 1, NULL, &kOneItem, NULL, 1, &gate,
+                               NULL));
 }
 
 static void print_count(Rig rig) {
   cl_uint count = 0;
   CHECK(clFinish(rig.device.queue));
-  CHECK(clEnqueueReadBuffer(rig.device.queue, rig.data, CL_TRUE, 0, sizeof count, &count, 0, NULL, NULL));
+  CHECK(clEnqueueReadBuffer(rig.device.queue, rig.data, CL_TRUE, 0, sizeof count, &count, 0, NULL,
+                            NULL));
   printf("%u\n", count);
 }
 
@@ -35,7 +37,8 @@ static Rig warmed(Rig rig) {
 
 static cl_command_queue another_queue(Rig rig, cl_command_queue_properties properties) {
   cl_int status;
-  cl_command_queue queue = clCreateCommandQueue(rig.device.context, rig.device.device, properties, &status);
+  cl_command_queue queue =
+      clCreateCommandQueue(rig.device.context, rig.device.device, properties, &status);
   CHECK(status);
   return queue;
 }
@@ -65,8 +68,11 @@ static void out_of_order(Rig rig) {
   rig.device.queue = another_queue(rig, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
   cl_event gate = clCreateUserEvent(rig.device.context, NULL);
   launch_after(rig, gate);
-  cl_kernel slow = create_kernel(build_program(rig.device,
-      "kernel void slow(int rounds) { volatile uint x = 1; for (int i = 0; i < rounds; ++i) x *= 69069u; }"), "slow");
+  cl_kernel slow =
+      create_kernel(build_program(rig.device,
+                                  "kernel void slow(int rounds) { volatile uint x = 1; for (int i "
+                                  "= 0; i < rounds; ++i) x *= 69069u; }"),
+                    "slow");
   const int rounds = 4 * kRounds;
   CHECK(clSetKernelArg(slow, 0, sizeof rounds, &rounds));
   cl_event first;
@@ -84,6 +90,16 @@ static void released_buffers(Rig rig) {
     set_buffer(rig.kernel, 0, scratch);
     CHECK(try_launch(rig.device.queue, rig.kernel, NULL));
     CHECK(clReleaseMemObject(scratch));
+  }
+  print_count(rig);
+}
+
+static void large_buffer_in_each_phase(Rig rig) {
+  launch_and_wait(rig);
+  for (int phase = 0; phase < 5; ++phase) {
+    launch_many(rig.device.queue, rig.kernel, kLaunches / 5 - 1);
+    CHECK(clReleaseMemObject(clCreateBuffer(rig.device.context, 0, 64 << 20, NULL, NULL)));
+    launch_and_wait(rig);
   }
   print_count(rig);
 }
@@ -195,11 +211,16 @@ static void callback_locks_in_each_step(Rig rig) {
   await_callbacks(rig, kLaunches / 10);
 }
 
-// Nothing in the API shows that the kernel waits for the host. It needs a device that shares memory.
+// Nothing in the API shows that the kernel waits for the host. It needs a device that shares
+// memory.
 static void kernel_waits_for_host(Rig rig) {
   static _Alignas(4096) volatile int flag[1024];
-  cl_mem shared = clCreateBuffer(rig.device.context, CL_MEM_USE_HOST_PTR, sizeof flag, (void*)flag, NULL);
-  cl_kernel spin = create_kernel(build_program(rig.device, "kernel void spin(volatile global int* flag) { while (!*flag) {} }"), "spin");
+  cl_mem shared =
+      clCreateBuffer(rig.device.context, CL_MEM_USE_HOST_PTR, sizeof flag, (void*)flag, NULL);
+  cl_kernel spin = create_kernel(
+      build_program(rig.device,
+                    "kernel void spin(volatile global int* flag) { while (!*flag) {} }"),
+      "spin");
   set_buffer(spin, 0, shared);
   CHECK(try_launch(warmed(rig).device.queue, spin, NULL));
   launch_many(rig.device.queue, rig.kernel, 1500);
@@ -209,10 +230,18 @@ static void kernel_waits_for_host(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  static const Scenario scenarios[] = {
-      SCENARIO(storm), SCENARIO(shared_queue), SCENARIO(out_of_order), SCENARIO(released_buffers),
-      SCENARIO(user_event), SCENARIO(user_event_in_each_step), SCENARIO(across_queues),
-      SCENARIO(user_event_across_queues), SCENARIO(callback_enqueues), SCENARIO(callback_locks),
-      SCENARIO(callback_locks_in_each_step), SCENARIO(kernel_waits_for_host)};
+  static const Scenario scenarios[] = {SCENARIO(storm),
+                                       SCENARIO(shared_queue),
+                                       SCENARIO(out_of_order),
+                                       SCENARIO(released_buffers),
+                                       SCENARIO(large_buffer_in_each_phase),
+                                       SCENARIO(user_event),
+                                       SCENARIO(user_event_in_each_step),
+                                       SCENARIO(across_queues),
+                                       SCENARIO(user_event_across_queues),
+                                       SCENARIO(callback_enqueues),
+                                       SCENARIO(callback_locks),
+                                       SCENARIO(callback_locks_in_each_step),
+                                       SCENARIO(kernel_waits_for_host)};
   return RUN_SCENARIO(scenarios);
 }

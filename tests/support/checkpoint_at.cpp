@@ -16,9 +16,13 @@ using namespace gpuwhy;  // NOLINT(google-build-using-namespace)
 // The time of the record that has that share of them before it.
 uint64_t time_at(const model::Recording& recording, double share) {
   std::vector<uint64_t> times_ns;
-  const auto note = [&](const format::Origin& origin, const auto& /*record*/) { times_ns.push_back(origin.time_ns); };
+  const auto note = [&](const format::Origin& origin, const auto& /*record*/) {
+    times_ns.push_back(origin.time_ns);
+  };
   format::Reader(recording.path).play(note);
-  return times_ns.empty() ? 0 : times_ns[static_cast<size_t>(share * static_cast<double>(times_ns.size() - 1))];
+  return times_ns.empty()
+             ? 0
+             : times_ns[static_cast<size_t>(share * static_cast<double>(times_ns.size() - 1))];
 }
 
 }  // namespace
@@ -34,7 +38,8 @@ int main(int argc, char** argv) try {
       result.load_symbols(stacks.symbols());
       model::Follower follower(stacks, {.iteration = result.manifest().iteration});
       follower.play(recording, time_at(recording, std::stod(argv[i])));
-      if (!model::write_file(model::checkpoint_path_of(recording.path), follower.checkpoint())) return 1;
+      if (!model::write_file(model::checkpoint_path_of(recording.path), follower.checkpoint()))
+        return 1;
     }
   }
   return 0;

@@ -46,7 +46,7 @@ class Patience {
 };
 
 // `poll` gives how much is left.
-void wait_while_it_moves(const auto& poll) {
+void wait_while_it_moves(auto poll) {
   Patience patience;
   for (uint64_t left = poll(); left != 0 && patience.stalled_ns(left) < kPatienceNs;
        left = poll()) {

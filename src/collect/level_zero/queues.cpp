@@ -78,11 +78,21 @@ void remove_queue(const void* handle) {
   g_queues.erase(handle);
 }
 
-uint64_t poll_all_queues() {
+void poll_all_queues() {
+  g_queues.for_each([](Queue& queue) { queue.poll(); });
+}
+
+void await_commands_so_far() {
+  g_queues.for_each([](Queue& queue) { queue.awaited_number = queue.last_number; });
+}
+
+uint64_t count_awaited_commands() {
   uint64_t left = 0;
   g_queues.for_each([&](Queue& queue) {
     queue.poll();
-    left += queue.watched.size();
+    if (queue.watched.size() > 0 && queue.watched[0].number <= queue.awaited_number) {
+      left += queue.awaited_number - queue.watched[0].number + 1;
+    }
   });
   return left;
 }

@@ -18,6 +18,7 @@ struct Queue {
   ze_device_handle_t device = nullptr;
   bool is_synchronous = false;
   uint64_t last_number = 0;
+  uint64_t awaited_number = 0;
   CommandSampler sampler;
   Ring<Watched> watched;
 
@@ -33,8 +34,10 @@ struct Queue {
 Queue* find_queue(const void* handle);
 void add_queue(const Queue& queue);
 void remove_queue(const void* handle);
-// Gives how many watched commands are left.
-uint64_t poll_all_queues();
+void poll_all_queues();
+// The second polls, and gives how many are left of the commands that came before the first.
+void await_commands_so_far();
+uint64_t count_awaited_commands();
 void poll_all_queues_if_due(uint64_t time_ns);
 
 // Takes what a watched event has to tell, before it is reset or destroyed.

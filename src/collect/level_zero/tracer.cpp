@@ -7,6 +7,7 @@
 #include <new>
 
 #include "collect/core/next_symbol.hpp"
+#include "collect/core/patience.hpp"
 #include "collect/core/stand_ins.hpp"
 #include "collect/level_zero/handlers.hpp"
 #include "collect/level_zero/level_zero.hpp"
@@ -200,13 +201,15 @@ void* find_start_entry(void* library, const char* name) {
              : StandIns<InitDrivers, start_loader<uint32_t*, void*, void*>>::for_real(found);
 }
 
-uint64_t count_awaited_commands() {
-  if (!g_started || g_is_forked) return 0;
-  const Locked locked;
+void await_all_queues() {
+  if (!g_started || g_is_forked) return;
   t_call.is_polling = true;
-  const uint64_t left = poll_all_queues();
+  wait_while_it_moves([is_first = true]() mutable {
+    const Locked locked;
+    if (std::exchange(is_first, false)) await_commands_so_far();
+    return count_awaited_commands();
+  });
   t_call.is_polling = false;
-  return left;
 }
 
 void stop_after_fork() { g_is_forked = g_started; }

@@ -76,6 +76,13 @@ cl_int set_event_callback(Call& call, decltype(Driver::clSetEventCallback) real,
   return call.conclude(status);
 }
 
+void forget_obstacles_after_fork() {
+  g_unset_user_events = 0;
+  g_running_callbacks = t_callback_depth;
+  g_free = nullptr;  // another thread may have been changing the list
+  g_lock.unlock();
+}
+
 bool is_in_callback() { return t_callback_depth > 0; }
 
 format::Hold::Obstacle likely_obstacle() {

@@ -1,5 +1,5 @@
 // What a queue may be waiting for that a held thread has yet to do: set a user event, or give up a
-// lock that a callback wants. It is followed only under --fix backlog.
+// lock that a callback wants. Callbacks are followed only under --fix backlog.
 #pragma once
 
 #include "collect/opencl/api.hpp"
@@ -16,5 +16,7 @@ cl_int set_event_callback(Call& call, decltype(Driver::clSetEventCallback) real,
 bool is_in_callback();
 // The likeliest reason, just now, for a queue not to move.
 format::Hold::Obstacle likely_obstacle();
+
+void forget_obstacles_after_fork();
 
 }  // namespace gpuwhy::collect::opencl

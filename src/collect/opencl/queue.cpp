@@ -131,7 +131,8 @@ void Queue::sweep(Look look) {
   std::unique_lock guard(lock_);
   const size_t count = watched_.size();
   guard.unlock();
-  if (look == Look::kUsual && count > kAlwaysSwept && 4 * (last_number() - swept_number_) < count) return;
+  if (look == Look::kUsual && count > kAlwaysSwept && 4 * (last_number() - swept_number_) < count)
+    return;
   swept_number_ = last_number();
 
   size_t finished = 0;  // The unfinished close ranks towards the back, keeping their order.

@@ -1,8 +1,8 @@
 // Numbers a queue's commands, and learns when they finish by polling the events of some.
 //
 // Polling happens inside the program's own OpenCL calls: the collector has no thread, sets no
-// callback and waits only where a user has asked. The driver is never called with `lock_` held, because it may run the
-// program's callbacks, which may enqueue.
+// callback and waits only where a user has asked. The driver is never called with `lock_` held,
+// because it may run the program's callbacks, which may enqueue.
 #pragma once
 
 #include <atomic>
@@ -60,6 +60,12 @@ class Queue {
     const uint64_t done = finished();
     return std::max(last_number(), done) - done;
   }
+  // Other threads may keep it full for ever, so a wait is for a number of commands.
+  void await_so_far() { awaited_ = last_number(); }
+  [[nodiscard]] uint64_t awaited() const {
+    const uint64_t done = finished();
+    return is_watching_any() ? std::max(awaited_.load(), done) - done : 0;
+  }
   // Whether the device is running the oldest watched command.
   bool is_at_work();
   // It is safe while another thread releases the queue.
@@ -98,6 +104,7 @@ class Queue {
   std::atomic<bool> watching_{false};
   std::atomic<uint64_t> last_number_{0};
   std::atomic<uint64_t> finished_{0};
+  std::atomic<uint64_t> awaited_{0};
   std::atomic<uint64_t> next_poll_ns_{0};
   Throttle throttle_;
   SpinLock living_;  // while it is held, the program's last release waits

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <new>
 
+#include "collect/core/patience.hpp"
+
 namespace gpuwhy::collect::opencl {
 namespace {
 
@@ -88,13 +90,17 @@ void flush_all_queues() {
   }
 }
 
-uint64_t count_awaited_commands() {
-  uint64_t commands = 0;
-  for_each_watching_queue([&](Queue& queue) {
-    queue.poll(Queue::Look::kEverywhere);
-    commands += queue.is_watching_any() ? queue.pending() : 0;
+void await_all_queues() {
+  flush_all_queues();
+  for_each_watching_queue([](Queue& queue) { queue.await_so_far(); });
+  wait_while_it_moves([] {
+    uint64_t left = 0;
+    for_each_watching_queue([&](Queue& queue) {
+      queue.poll(Queue::Look::kEverywhere);
+      left += queue.awaited();
+    });
+    return left;
   });
-  return commands;
 }
 
 void abandon_released_queues() {

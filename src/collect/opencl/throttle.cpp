@@ -91,7 +91,12 @@ void Throttle::hold(Queue& queue, uint64_t limit) {
   bool has_slept = false;
   bool has_flushed_others = false;
   queue.flush();
-  while (queue.poll(Queue::Look::kEverywhere), queue.pending() > limit / 2 && g_stretch <= stretch) {
+  // After a window has shrunk, the last commands may have no watcher to tell of their end.
+  const auto must_wait = [&] {
+    queue.poll(Queue::Look::kEverywhere);
+    return queue.pending() > limit / 2 && queue.is_watching_any() && g_stretch <= stretch;
+  };
+  while (must_wait()) {
     const uint64_t stalled_ns = patience.stalled_ns(queue.finished());
     obstacle = judge_stall(queue, stalled_ns);
     if (obstacle != Hold::kNone) {

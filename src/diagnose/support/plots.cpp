@@ -31,7 +31,8 @@ Plot plot_of(std::string label, const std::vector<Point>& points, size_t steps) 
 }
 
 Plot plot_host_memory(const model::Process& process, size_t steps) {
-  return plot_over_time("host memory", process, steps, [](const auto& epoch) { return epoch.rss_bytes; });
+  return plot_over_time("host memory", process, steps,
+                        [](const auto& epoch) { return epoch.rss_bytes; });
 }
 
 Plot plot_device_memory(const model::Process& process, size_t steps) {

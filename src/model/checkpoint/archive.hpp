@@ -16,11 +16,17 @@
 namespace gpuwhy::model {
 
 template <class T>
-concept Structure = requires(T& value) { Stored::fields(value); };
+concept Structure = requires(T& value) {
+  Stored::fields(value);
+};
 template <class T>
-concept TupleLike = requires { std::tuple_size<T>::value; };
+concept TupleLike = requires {
+  std::tuple_size<T>::value;
+};
 template <class T>
-concept Optional = requires(T& value) { value.has_value(); };
+concept Optional = requires(T& value) {
+  value.has_value();
+};
 
 class Saver {
  public:

@@ -26,7 +26,8 @@ void copy(T& from, T& to) {
     const auto targets = Stored::fields(to);
     [&]<size_t... Index>(std::index_sequence<Index...>) {
       (copy(std::get<Index>(sources), std::get<Index>(targets)), ...);
-    }(std::make_index_sequence<std::tuple_size_v<decltype(sources)>>());
+    }
+    (std::make_index_sequence<std::tuple_size_v<decltype(sources)>>());
   }
 }
 

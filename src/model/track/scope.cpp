@@ -109,7 +109,8 @@ Scope::Open Scope::open(uint32_t lane, const Marker& record, uint64_t time_ns) {
     process_.iteration_range = view_.iteration;
     ++process_.history.now().iterations;
   }
-  const bool is_region = record.kind == Marker::kStart && view_.region != 0 && record.id == view_.region;
+  const bool is_region =
+      record.kind == Marker::kStart && view_.region != 0 && record.id == view_.region;
   if (is_region) process_.region = record.name;
   const bool is_chosen = is_region || profile_.ranges[range].is_called(view_.range);
   chosen_open_ += is_chosen ? 1 : 0;
@@ -126,7 +127,8 @@ Scope::Open Scope::open(uint32_t lane, const Marker& record, uint64_t time_ns) {
           time_ns - (record.kind == Marker::kPast ? std::min(record.id, time_ns) : 0),
           lanes_[lane].thread,
           record.kind == Marker::kPush ? std::optional(static_cast<uint32_t>(pushed.size()))
-                                       : std::nullopt, is_chosen};
+                                       : std::nullopt,
+          is_chosen};
 }
 
 // One that began while paused counts if collection was on for any of it.

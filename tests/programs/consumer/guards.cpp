@@ -2,13 +2,15 @@
 #include <gpuwhy/profile.h>
 
 #include <iostream>
+#include <utility>
 
 #include "queue.h"
 
 int main() {
   cl_command_queue queue = open_queue();
   {
-    gpuwhy::Profile outer("outer");
+    gpuwhy::Profile begun("outer");
+    gpuwhy::Profile outer(std::move(begun));
     launch_times(queue, "first", 1);
     for (int times = 2; times <= 3; ++times) {
       gpuwhy::Profile inner;

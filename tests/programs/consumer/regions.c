@@ -15,7 +15,8 @@ int main(void) {
   gpuwhy_profile_end(&profile);
   launch_times(queue, "second", 100);
   printf("%d %d %d %d %d\n", (int)gpuwhy_profile_launches(&profile, "first"),
-         (int)gpuwhy_profile_launches(&profile, "fir"), (int)gpuwhy_profile_launches(&profile, NULL),
+         (int)gpuwhy_profile_launches(&profile, "fir"),
+         (int)gpuwhy_profile_launches(&profile, NULL),
          gpuwhy_profile_kernel_ns(&profile, "second") > 0, gpuwhy_profile_json(&profile) != NULL);
   fputs(gpuwhy_profile_text(&profile), stdout);
   gpuwhy_profile_release(&profile);
