@@ -191,7 +191,7 @@ CLI::App* add_diff(CLI::App& app, DiffOptions& options) {
   command
       ->add_option("--limit", options.limits,
                    "Exit 1 if that grows by more, such as 10% or 50MB; may be repeated")
-      ->delimiter(',')
+
       ->allow_extra_args(false)
       ->type_name("MEASURE=GROWTH");
   add_suppressions(*command, options.suppressions);

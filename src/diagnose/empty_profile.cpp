@@ -281,8 +281,9 @@ std::vector<Finding> find_no_launches(const Run& run) {
   if (!finding) {
     finding = made_calls ? no_kernels(run) : no_gpu_calls(run);
     add_idle_code(run, *finding);
-    if (std::any_of(run.results.begin(), run.results.end(),
-                    [](const auto& result) { return result.manifest.has_failed(); })) {
+    if (std::any_of(run.results.begin(), run.results.end(), [](const auto& result) {
+          return result.manifest.has_failed() && !result.manifest.stopped_at_bytes;
+        })) {
       finding->fix =
           "The program failed, perhaps before it came to its GPU work: start with its own error "
           "message. " +

@@ -35,9 +35,9 @@ Finding explain(const model::Run& run, bool was_collecting) {
   }
   return {.title = title,
           .fix =
-              "Check that the program reaches __itt_resume() or cudaProfilerStart(), and was not "
-              "built with "
-              "INTEL_NO_ITTNOTIFY_API. Or run gpuwhy resume while it runs, or leave out "
+              "Check that the program reaches __itt_resume(), cudaProfilerStart() or a region that "
+              "it profiles, and was not built with INTEL_NO_ITTNOTIFY_API. Or run gpuwhy resume "
+              "while it runs, or leave out "
               "--start-paused."};
 }
 

@@ -1,5 +1,6 @@
 #include "format/system.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -37,6 +38,26 @@ uint64_t number_at(std::string_view text, size_t at) {
 
 // Enough of /proc/PID/status to reach the memory lines after a long list of groups.
 using StatusBuffer = std::array<char, 3072>;
+
+// Once a main thread has left, only the other threads show the process's memory.
+std::string_view read_status(uint32_t pid, StatusBuffer& buffer) {
+  if (pid == 0) return read_into("/proc/thread-self/status", buffer);
+  const std::string_view status = read_proc(pid, "status", buffer);
+  if (number_after(status, "VmRSS:") != 0 || number_after(status, "Threads:") <= 1) return status;
+  std::array<char, 48> name{};
+  snprintf(name.data(), name.size(), "/proc/%u/task", pid);
+  const Descriptor tasks(name.data(), O_RDONLY | O_DIRECTORY);
+  alignas(dirent64) std::array<char, 512> entries{};
+  const long size = syscall(SYS_getdents64, tasks.get(), entries.data(), entries.size());
+  for (long at = 0; at < size;) {
+    const auto* entry = reinterpret_cast<const dirent64*>(&entries[at]);
+    const uint64_t thread = number_at(static_cast<const char*>(entry->d_name), 0);
+    if (thread != 0 && thread != pid)
+      return read_proc(static_cast<uint32_t>(thread), "status", buffer);
+    at += entry->d_reclen;
+  }
+  return status;
+}
 
 }  // namespace
 
@@ -95,7 +116,7 @@ std::optional<uint64_t> start_ticks_of(uint32_t pid) {
 
 std::optional<MemorySample> memory_of(uint32_t pid) {
   StatusBuffer buffer{};
-  const std::string_view status = read_proc(pid, "status", buffer);
+  const std::string_view status = read_status(pid, buffer);
   const uint64_t rss_kib = number_after(status, "VmRSS:");
   if (rss_kib == 0) return std::nullopt;
   return MemorySample{.rss_kib = rss_kib,
@@ -105,7 +126,7 @@ std::optional<MemorySample> memory_of(uint32_t pid) {
 
 uint64_t own_address_space_bytes() {
   StatusBuffer buffer{};
-  return number_after(read_proc(0, "status", buffer), "VmSize:") * 1024;
+  return number_after(read_status(0, buffer), "VmSize:") * 1024;
 }
 
 std::array<char, 40> boot_id() {

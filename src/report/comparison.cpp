@@ -6,6 +6,8 @@
 #include <cmath>
 #include <functional>
 
+#include "diagnose/support/units.hpp"
+
 namespace gpuwhy::report {
 namespace {
 
@@ -194,19 +196,29 @@ bool has_failed(const Json& report) {
   });
 }
 
+bool is_partial(const Json& report) {
+  const Json& processes = report.at("processes");
+  return any_result(report, [](const Json& result) { return result.at("elapsed_ns").is_null(); }) ||
+         std::any_of(processes.begin(), processes.end(), [](const Json& process) {
+           return field_of<bool>(process, "truncated") ||
+                  field_of<uint64_t>(process, "dropped_records") > 0;
+         });
+}
+
+uint64_t unseen_launches_of(const Json& report) {
+  return sum_of(report.at("processes"), "launches_while_paused");
+}
+
 void note_doubts(const NamedReport& report, std::vector<std::string>& notes) {
   const Json& processes = report.json.at("processes");
-  const bool is_partial =
-      any_result(report.json,
-                 [](const Json& result) { return result.at("elapsed_ns").is_null(); }) ||
-      std::any_of(processes.begin(), processes.end(), [](const Json& process) {
-        return field_of<bool>(process, "truncated") ||
-               field_of<uint64_t>(process, "dropped_records") > 0;
-      });
-  if (is_partial || has_failed(report.json)) {
-    notes.push_back(fmt::format("{} {}, so it may lack findings and its totals may be low.",
-                                report.name,
-                                is_partial ? "is not a whole run" : "is of a program that failed"));
+  if (const uint64_t launches = unseen_launches_of(report.json); launches > 0) {
+    notes.push_back(fmt::format("{} leaves out {}, while collection was paused.", report.name,
+                                diagnose::count_text(launches, "kernel run")));
+  }
+  if (is_partial(report.json) || has_failed(report.json)) {
+    notes.push_back(fmt::format(
+        "{} {}, so it may lack findings and its totals may be low.", report.name,
+        is_partial(report.json) ? "is not a whole run" : "is of a program that failed"));
   }
   const auto lacks_heap = [](const Json& process) { return !process.value("heap_recorded", true); };
   if (std::any_of(processes.begin(), processes.end(), lacks_heap)) {
@@ -239,7 +251,7 @@ bool Comparison::breaks_limits() const {
   const auto worse = regressions();
   return std::any_of(worse.begin(), worse.end(), [](auto* change) { return change->is_limited; }) ||
          std::any_of(totals.begin(), totals.end(), [&](const Change& change) {
-           return change.is_limited && (now_fails || !change.before || !change.after);
+           return change.is_limited && (now_fails || !are_alike || !change.before || !change.after);
          });
 }
 
@@ -250,8 +262,14 @@ Comparison compare(const NamedReport& before, const NamedReport& after, const Li
   Suppressor later(suppressions);
   pair_findings(unsuppressed(before.json, earlier), unsuppressed(after.json, later), comparison);
   comparison.now_fails = has_failed(after.json) && !has_failed(before.json);
+  comparison.are_alike =
+      !is_partial(before.json) && !is_partial(after.json) &&
+      (unseen_launches_of(before.json) > 0) == (unseen_launches_of(after.json) > 0);
   note_doubts(before, comparison.notes);
   note_doubts(after, comparison.notes);
+  if (!limits.empty() && (comparison.now_fails || !comparison.are_alike)) {
+    comparison.notes.emplace_back("So the limits cannot be judged, and fail.");
+  }
   later.add_notes(comparison.notes);
 
   const auto first = totals_of(before.json);

@@ -66,6 +66,7 @@ struct Comparison {
   std::vector<WorkChange> kernels;  // each has the greatest change of time first
   std::vector<WorkChange> transfers;
   bool now_fails = false;  // the program ended badly in the second run, and not in the first
+  bool are_alike = true;   // both are whole, and neither or both left out work while paused
   std::vector<std::string> notes;
 
   [[nodiscard]] std::vector<const Change*> regressions() const;

@@ -46,16 +46,16 @@ void note_fix(const model::Run& run, Notes& notes) {
   if (all.holds == 0) {
     notes.push_back(
         has_opencl
-            ? fmt::format(
-                  "--fix backlog never had to hold the program back: at most {} waited at once.",
-                  count_text(peak_pending, "command"))
+            ? fmt::format("--fix backlog never had to hold the program back, since no one queue "
+                          "filled its window. At most {} waited at once, in all queues together.",
+                          count_text(peak_pending, "command"))
             : "--fix backlog had no effect: it bounds OpenCL's queues, and none was used.");
     return;
   }
   if (all.window > 0) {
     notes.push_back(fmt::format(
         "--fix backlog kept a window of {} on each queue. It held the program back {} at {}, for "
-        "{} while the device worked.{}",
+        "{} in all while the device worked.{}",
         count_text(all.window, "command"), count_text(all.holds, "time"),
         place_text(run.stacks[all.stack].site),
         time_text(all.held_ns - std::min(all.held_ns, all.stalled_ns)),

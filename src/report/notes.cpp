@@ -306,6 +306,10 @@ std::vector<std::string> notes_on(const model::Run& run,
   Notes notes;
   if (run.view.region != 0) {  // The rest are about the whole run.
     note_notices(run, findings, notes);
+    if (run.processes.front().profile.was_stopped) {
+      notes.emplace_back(
+          "Collection has been stopped, as by --duration, perhaps within this region.");
+    }
     return notes;
   }
   notes = notes_on_controls(run, findings);

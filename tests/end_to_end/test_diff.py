@@ -36,9 +36,7 @@ def test_a_fix_shows_as_gone_and_its_undoing_as_new(name, faults):
 def test_two_runs_of_one_program_are_alike():
     for name in ("warm-up", "first", "second"):
         trace(EXAMPLES / "nbody", output=name)
-    compared = diff(
-        "first", "second", "--fail-on", "fault", "--limit", "launches=0,transfer-bytes=0"
-    )
+    compared = diff("first", "second", "--fail-on", "fault", "--limit", "launches=0")
     assert len(compared["findings"]["kept"]) >= 2
     assert [row for row in compared["regressions"] if "time" not in row["measure"]] == []
 
@@ -81,20 +79,33 @@ def test_a_finding_is_followed_through_an_edit(edited, change, is_the_same):
         ("host-memory=5%", 1),
         ("host-memory=15%", 0),
         ("host-memory=1MB", 1),
-        ("host-memory=5%,host-memory=1G", 0),
+        ("host-memory=5% host-memory=1G", 0),
         ("launches=0", 0),
     ],
 )
 def test_limits(edited, limit, status):
     process = edited["processes"][0]
     process["peak_rss_bytes"] = process["peak_rss_bytes"] * 11 // 10
-    assert len(compare(edited, "--limit", limit, status=status)["regressions"]) == status
+    assert (
+        len(
+            compare(edited, *(f"--limit={part}" for part in limit.split()), status=status)[
+                "regressions"
+            ]
+        )
+        == status
+    )
 
 
 def test_a_slower_kernel_is_a_regression_that_fails_only_if_asked(edited):
     edited["kernels"][0]["total_ns"] += 10**10
     assert [row["name"] for row in compare(edited)["regressions"]] == [None, "advance"]
     compare(edited, "--fail-on", "regression", status=1)
+
+
+def test_a_gate_is_not_passed_by_pausing(edited):
+    edited["processes"][0]["launches_while_paused"] = 700
+    edited["kernels"][0]["calls"] -= 700
+    assert "leaves out 700" in compare(edited, "--limit", "launches=0", status=1)["notes"][0]
 
 
 def test_a_gate_is_not_passed_by_crashing_or_by_not_measuring(edited):

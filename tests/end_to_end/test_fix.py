@@ -57,6 +57,11 @@ def test_it_stands_aside_where_a_wait_would_hang(runtime, scenario, obstacle, mo
     assert sum(did["stood_aside"].values()) < (50 if obstacle == "user-event" else 1000)
 
 
+def test_a_buffers_callback_that_takes_a_lock_is_seen_too(runtime):
+    result, did = fixed("destructor_locks")
+    assert (result.process.stdout, "no-progress" in did["stood_aside"]) == (ALL_RAN, False)
+
+
 def test_it_stands_aside_for_a_wait_that_no_call_shows(runtime):
     result, did = fixed("kernel_waits_for_host", "backlog=1000")
     assert (result.process.stdout, did["stood_aside"]) == (ALL_RAN, {"no-progress": 1})

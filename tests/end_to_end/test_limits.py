@@ -45,6 +45,12 @@ time.sleep(0.5)"""
     assert sum(process["peak_rss_bytes"] for process in result.json["processes"]) > 400 * MB
 
 
+def test_a_process_whose_main_thread_has_left_is_still_watched():
+    result = trace(PROGRAMS / "main_leaves", flags=("--memory-limit", "350MB"), status=137)
+    assert result.launches["work"] > 0
+    assert is_at(result.hint("host-leak")["site"], "after-main")
+
+
 def test_mapped_files_do_not_count():
     Path("data").write_bytes(bytes(120 * MB))
     script = """import mmap, time

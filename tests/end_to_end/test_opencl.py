@@ -72,3 +72,10 @@ def test_timing_modes():
     assert auto["estimated"]
     assert auto["total_ns"] >= 50000 * auto["min_ns"]
     assert (off["timed_calls"], off["total_ns"]) == (0, 0)
+
+
+def test_a_wait_for_one_of_many_queues_gives_the_times_of_all():
+    (kernel,) = trace(PROGRAMS / "throttled", "many_queues", flags=("--timing", "all")).json[
+        "kernels"
+    ]
+    assert kernel["calls"] == kernel["timed_calls"] == 2001

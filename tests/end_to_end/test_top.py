@@ -19,7 +19,7 @@ HOME, LEAVE = "\x1b[H", "\x1b[?1049l"
 
 @pytest.fixture
 def leaking():
-    child = start_waiting(PROGRAMS / "long_run", "30")
+    child = start_waiting(PROGRAMS / "long_run", "20")
     yield child
     if child.poll() is None:
         os.killpg(child.pid, signal.SIGKILL)

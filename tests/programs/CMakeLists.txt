@@ -1,5 +1,5 @@
 foreach(name bounded counts_signals endings endless errors every_device host_memory loads_opencl long_run
-    objects throttled tour uploads)
+    main_leaves objects throttled tour uploads)
   gpuwhy_add_traced_program(${name} ${name}.c)
 endforeach()
 gpuwhy_add_traced_program(containers containers.cpp)

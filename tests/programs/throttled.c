@@ -211,6 +211,43 @@ static void callback_locks_in_each_step(Rig rig) {
   await_callbacks(rig, kLaunches / 10);
 }
 
+static void lock_on_release(cl_mem memory, void* rig) {
+  (void)memory;
+  take_lock(NULL, CL_COMPLETE, rig);
+}
+
+static void destructor_locks(Rig rig) {
+  cl_mem scratch = create_zeroed_buffer(warmed(rig).device, 64);
+  cl_kernel last_user = create_ready_kernel(rig, "prepare");
+  set_buffer(last_user, 0, scratch);
+  CHECK(clSetMemObjectDestructorCallback(scratch, lock_on_release, NULL));
+  cl_event gate = clCreateUserEvent(rig.device.context, NULL);
+  pthread_mutex_lock(&g_lock);
+  launch_after(rig, gate);
+  CHECK(try_launch(rig.device.queue, last_user, NULL));
+  CHECK(clReleaseKernel(last_user));
+  CHECK(clReleaseMemObject(scratch));
+  CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+  launch_many(rig.device.queue, rig.kernel, kLaunches - 1);
+  pthread_mutex_unlock(&g_lock);
+  await_callbacks(rig, 1);
+}
+
+// Each waits for the one before it, and the program for the last alone.
+static void many_queues(Rig rig) {
+  enum { kQueues = 100 };
+  cl_event done = clCreateUserEvent(warmed(rig).device.context, NULL);
+  cl_event gate = done;
+  for (int i = 0; i < kQueues; ++i) {
+    rig.device.queue = another_queue(rig, 0);
+    launch_after(rig, done);
+    launch_many(rig.device.queue, rig.kernel, 19);
+    CHECK(clEnqueueMarkerWithWaitList(rig.device.queue, 0, NULL, &done));
+  }
+  CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+  print_count(rig);
+}
+
 // Nothing in the API shows that the kernel waits for the host. It needs a device that shares
 // memory.
 static void kernel_waits_for_host(Rig rig) {
@@ -242,6 +279,8 @@ int main(int argc, char** argv) {
                                        SCENARIO(callback_enqueues),
                                        SCENARIO(callback_locks),
                                        SCENARIO(callback_locks_in_each_step),
+                                       SCENARIO(destructor_locks),
+                                       SCENARIO(many_queues),
                                        SCENARIO(kernel_waits_for_host)};
   return RUN_SCENARIO(scenarios);
 }

@@ -172,7 +172,7 @@ void* symbol_in_any_module(const char* name) {
 }
 
 std::string_view executable_path(PathBuffer& buffer) {
-  const ssize_t size = readlink("/proc/self/exe", buffer.data(), buffer.size());
+  const ssize_t size = readlink("/proc/thread-self/exe", buffer.data(), buffer.size());
   return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
 }
 

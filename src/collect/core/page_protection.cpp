@@ -14,7 +14,7 @@ namespace {
 
 std::optional<int> protection_of(uint64_t address) {
   const auto close = [](FILE* file) { fclose(file); };
-  const std::unique_ptr<FILE, decltype(close)> maps(fopen("/proc/self/maps", "re"));
+  const std::unique_ptr<FILE, decltype(close)> maps(fopen("/proc/thread-self/maps", "re"));
   uint64_t start = 0;
   uint64_t end = 0;
   std::array<char, 5> mode{};

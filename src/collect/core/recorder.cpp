@@ -80,9 +80,9 @@ void open_recording() {
   if (scratch == nullptr) return;
   auto* path = new (scratch) PathBuffer;
   const std::span command(reinterpret_cast<char*>(path + 1), format::kMaxTextBytes);
-  record_now(format::Process{executable_path(*path),
-                             format::read_into("/proc/self/cmdline", command), g_settings.heap,
-                             g_settings.timing, g_settings.counted, g_settings.window});
+  record_now(format::Process{
+      executable_path(*path), format::read_into("/proc/thread-self/cmdline", command),
+      g_settings.heap, g_settings.timing, g_settings.counted, g_settings.window});
   take_up_steering(*path);
   free_pages(scratch, format::kMaxTextBytes + sizeof(PathBuffer));
 }

@@ -49,7 +49,7 @@ GPUWHY_FUNCTION(clGetMemObjectInfo, kQuery, get_info<CL_MEM_REFERENCE_COUNT>)
 GPUWHY_FUNCTION(clGetImageInfo, kQuery, plain)
 GPUWHY_FUNCTION(clGetPipeInfo, kQuery, plain)
 GPUWHY_FUNCTION(clGetSupportedImageFormats, kQuery, plain)
-GPUWHY_FUNCTION(clSetMemObjectDestructorCallback, kQuery, plain)
+GPUWHY_FUNCTION(clSetMemObjectDestructorCallback, kQuery, set_destructor)
 GPUWHY_FUNCTION(clSVMAlloc, kCreate, allocate_svm)
 GPUWHY_FUNCTION(clSVMFree, kRelease, free_svm)
 

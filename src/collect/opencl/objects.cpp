@@ -299,6 +299,7 @@ void* allocate_svm(Call& call, decltype(Driver::clSVMAlloc) real, cl_context con
                    cl_svm_mem_flags flags, size_t bytes, cl_uint alignment) {
   void* pointer = real(context, flags, bytes, alignment);
   if (pointer != nullptr) {
+    note_buffer_created(bytes);
     finish_creation(call, {.kind = ObjectKind::kSharedMemory,
                            .handle = handle_of(pointer),
                            .parent = handle_of(context),

@@ -9,7 +9,7 @@ namespace gpuwhy::collect::opencl {
 namespace {
 
 struct Callback {
-  void (*function)(cl_event, cl_int, void*);
+  void (*function)();
   void* data;
   Callback* next_free;
 };
@@ -40,14 +40,28 @@ void free_callback(Callback* callback) {
 }
 
 // A driver calls each once.
-void run_callback(cl_event event, cl_int state, void* own_data) {
+void run_callback(void* own_data, auto... arguments) {
   const Callback callback = *static_cast<Callback*>(own_data);
   free_callback(static_cast<Callback*>(own_data));
   ++g_running_callbacks;
   ++t_callback_depth;
-  callback.function(event, state, callback.data);
+  reinterpret_cast<void (*)(decltype(arguments)..., void*)>(callback.function)(arguments...,
+                                                                               callback.data);
   --t_callback_depth;
   --g_running_callbacks;
+}
+
+// `set` takes the function and the data that the driver is to be given.
+template <class... Arguments>
+cl_int set_callback(Call& call, auto* function, void* data, const auto& set) {
+  Callback* callback = settings().window != 0 && function != nullptr ? new_callback() : nullptr;
+  if (callback == nullptr) return call.conclude(set(function, data));
+  *callback = {reinterpret_cast<void (*)()>(function), data};
+  const cl_int status = set(
+      +[](Arguments... arguments, void* own_data) { run_callback(own_data, arguments...); },
+      callback);
+  if (status != CL_SUCCESS) free_callback(callback);
+  return call.conclude(status);
 }
 
 }  // namespace
@@ -68,12 +82,14 @@ cl_int set_user_event(Call& call, decltype(Driver::clSetUserEventStatus) real, c
 
 cl_int set_event_callback(Call& call, decltype(Driver::clSetEventCallback) real, cl_event event,
                           cl_int state, void (*function)(cl_event, cl_int, void*), void* data) {
-  Callback* callback = settings().window != 0 && function != nullptr ? new_callback() : nullptr;
-  if (callback == nullptr) return call.conclude(real(event, state, function, data));
-  *callback = {function, data};
-  const cl_int status = real(event, state, run_callback, callback);
-  if (status != CL_SUCCESS) free_callback(callback);
-  return call.conclude(status);
+  return set_callback<cl_event, cl_int>(
+      call, function, data, [&](auto... given) { return real(event, state, given...); });
+}
+
+cl_int set_destructor(Call& call, decltype(Driver::clSetMemObjectDestructorCallback) real,
+                      cl_mem memory, void (*function)(cl_mem, void*), void* data) {
+  return set_callback<cl_mem>(call, function, data,
+                              [&](auto... given) { return real(memory, given...); });
 }
 
 void forget_obstacles_after_fork() {

@@ -12,6 +12,8 @@ cl_int set_user_event(Call& call, decltype(Driver::clSetUserEventStatus) real, c
                       cl_int state);
 cl_int set_event_callback(Call& call, decltype(Driver::clSetEventCallback) real, cl_event event,
                           cl_int state, void (*function)(cl_event, cl_int, void*), void* data);
+cl_int set_destructor(Call& call, decltype(Driver::clSetMemObjectDestructorCallback) real,
+                      cl_mem memory, void (*function)(cl_mem, void*), void* data);
 
 bool is_in_callback();
 // The likeliest reason, just now, for a queue not to move.

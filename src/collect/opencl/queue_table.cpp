@@ -79,8 +79,9 @@ void poll_all_queues_if_due(uint64_t now_ns) {
 void poll_after_wait(Queue* queue) {
   if (g_count.load(std::memory_order_relaxed) <= kQueuesPolledAtEachWait) {
     poll_all_queues();
-  } else if (queue != nullptr) {
-    queue->poll();
+  } else {
+    if (queue != nullptr) queue->poll();
+    poll_all_queues_if_due(now_ns());  // which it is after any long wait
   }
 }
 
@@ -93,13 +94,15 @@ void flush_all_queues() {
 void await_all_queues() {
   flush_all_queues();
   for_each_watching_queue([](Queue& queue) { queue.await_so_far(); });
-  wait_while_it_moves([] {
+  wait_while_it_moves([looks = uint64_t{0}]() mutable {
     uint64_t left = 0;
+    bool is_at_work = false;
     for_each_watching_queue([&](Queue& queue) {
       queue.poll(Queue::Look::kEverywhere);
       left += queue.awaited();
+      is_at_work = is_at_work || (queue.awaited() > 0 && queue.is_at_work());
     });
-    return left;
+    return is_at_work ? UINT64_MAX - ++looks : left;  // a long kernel counts as movement
   });
 }
 
