@@ -50,7 +50,7 @@ class NoProfile(RuntimeError):
 
 
 class Profile:
-    """A region, which covers every thread. Asking for its summary ends it and waits for the device."""
+    """A region of every thread. Asking for its summary ends it and waits for the device."""
 
     def __init__(self, name: str = "region") -> None:
         self.name = name

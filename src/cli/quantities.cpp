@@ -14,7 +14,6 @@ std::optional<double> parse(std::string_view text, const Units& units) {
   constexpr double kLargest = 1e18;
   double number = -1;
   std::string name(std::from_chars(text.begin(), text.end(), number).ptr, text.end());
-  if (name.starts_with(' ')) name.erase(0, 1);
   for (char& letter : name) letter = static_cast<char>(tolower(static_cast<unsigned char>(letter)));
   const auto unit = units.find(name);
   if (unit == units.end() || std::isnan(number) || number < 0 || number * unit->second > kLargest) {

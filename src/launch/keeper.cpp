@@ -145,7 +145,10 @@ Keeper::Use Keeper::measure() {
       continue;
     }
     std::unique_ptr<Kept> kept = std::move(raw_[path]);
-    if (!kept && !(kept = std::make_unique<Kept>())->recycler.attach(path)) continue;
+    if (!kept) {
+      kept = std::make_unique<Kept>();
+      if (!kept->recycler.attach(path)) continue;
+    }
     kept->recycler.offer_spare_chunks();
     use.detail_bytes += kept->recycler.detail_bytes();
     if (kill(static_cast<pid_t>(kept->recycler.header().pid), 0) != 0) {

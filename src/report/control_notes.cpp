@@ -62,6 +62,7 @@ void note_fix(const model::Run& run, Notes& notes) {
         all.stalls.empty() ? " To make that permanent: gpuwhy explain queue-backlog" : ""));
   }
   std::vector<std::string> reasons;
+  reasons.reserve(all.stalls.size());
   for (const auto& [obstacle, times] : all.stalls) {
     reasons.push_back(
         fmt::format("{} when {}", count_text(times, "time"), obstacle_text(obstacle)));

@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import CHECKPOINT_AT, check_that_checkpoints_change_nothing, gpuwhy
+from harness import CHECKPOINT_AT, check_that_checkpoints_change_nothing, gone_between
 from judge import faults
 
 
@@ -46,8 +46,7 @@ def test_the_fix_stands_aside_for_a_user_event(result_of):
 )
 def test_a_fix_shows_as_gone(folder, result_of, faulty, mended, finding):
     assert faults(result_of(mended)) == []
-    done = gpuwhy("diff", f"{faulty}.result", f"{mended}.result", "--format", "json", cwd=folder)
-    assert finding in [gone["id"] for gone in json.loads(done.stdout)["findings"]["gone"]]
+    assert finding in gone_between(folder / f"{faulty}.result", folder / f"{mended}.result")
 
 
 @pytest.mark.skipif(not CHECKPOINT_AT.exists(), reason="it needs the build tree")

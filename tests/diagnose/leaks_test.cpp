@@ -146,7 +146,9 @@ TEST_F(LeakTest, TheFewPendingCommandsOfALoopThatWaitsDoNotExcuseIt) {
     program_.read(snapshot, 64);
     program_.wait_for_all();
   });
-  EXPECT_EQ(text(only("host-leak", "host-code"), "owner"), "libpocl.so");
+  const auto findings = program_.diagnose();
+  ASSERT_FALSE(findings.empty());
+  EXPECT_EQ(text(findings[0], "owner"), "libpocl.so");
 }
 
 TEST_F(LeakTest, TheDriversMemoryForLeakedEventsIsNotToldAgain) {

@@ -104,6 +104,11 @@ def trace(*command, flags=(), status=0, output="result", **options):
     return Report(report(output).json, done)
 
 
+def gone_between(before, after):
+    changes = json.loads(succeed(GPUWHY, "diff", before, after, "--format", "json"))
+    return [finding["id"] for finding in changes["findings"]["gone"]]
+
+
 def check_that_checkpoints_change_nothing(folder):
     """Uses a copy, in which each recording is given checkpoints in turn."""
 

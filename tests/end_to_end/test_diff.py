@@ -18,12 +18,11 @@ def ids(findings):
     return sorted(finding["id"] for finding in findings if finding["severity"] == "fault")
 
 
-@pytest.mark.parametrize(
-    ("name", "faults"), [("monte_carlo", ["queue-backlog"]), ("nbody", ["host-leak"] * 2)]
-)
-def test_a_fix_shows_as_gone_and_its_undoing_as_new(name, faults):
-    faulty = trace(EXAMPLES / name, output="faulty")
-    mended = trace(EXAMPLES / name, "--fixed", output="mended")
+def test_a_fix_shows_as_gone_and_its_undoing_as_new():
+    """test_findings.py and test_hints.py compare the other examples with their fixed twins."""
+    faults = ["host-leak"] * 2
+    faulty = trace(EXAMPLES / "nbody", output="faulty")
+    mended = trace(EXAMPLES / "nbody", "--fixed", output="mended")
     assert faulty.process.stdout == mended.process.stdout
     found = diff("faulty", "mended", "--fail-on", "fault")["findings"]
     assert (ids(found["gone"]), ids(found["new"])) == (faults, [])

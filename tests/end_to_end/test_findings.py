@@ -1,7 +1,7 @@
 """Each fault gets one finding at the right line, and its look-alikes get none."""
 
 import pytest
-from harness import EXAMPLES, PROGRAMS, execute, is_at, passes_through, trace
+from harness import EXAMPLES, PROGRAMS, execute, gone_between, is_at, passes_through, trace
 
 BLOCK = 1 << 16
 BUFFER = 1 << 18
@@ -241,4 +241,5 @@ def test_each_example_has_its_faults_and_its_fix_cures_them(example, causes):
     assert [finding["cause"] for finding in faulty.findings] == causes
     fixed = trace(EXAMPLES / example, "--fixed", output="fixed")
     assert fixed.findings == []
+    assert {finding["id"] for finding in faulty.findings} <= set(gone_between("faulty", "fixed"))
     assert faulty.process.stdout == fixed.process.stdout == execute(EXAMPLES / example).stdout

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import EXAMPLES, PROGRAMS, trace
+from harness import EXAMPLES, PROGRAMS, gone_between, trace
 
 CALLS = {
     "blocking-sync": ("wait", "clFinish"),
@@ -18,7 +18,8 @@ CALLS = {
 @pytest.mark.parametrize("name", CALLS)
 def test_the_example_gets_its_hint_and_the_fixed_one_does_not(name):
     program = EXAMPLES / name.replace("-", "_")
-    env = {"POCL_MAX_PTHREAD_COUNT": "4"}
+    # More threads than cores make even an empty kernel slow.
+    env = {"POCL_MAX_PTHREAD_COUNT": "4" if name == "low-occupancy" else "2"}
     result = trace(program, env=env)
     cause, call = CALLS[name]
     hint = result.hint(name)
@@ -27,6 +28,7 @@ def test_the_example_gets_its_hint_and_the_fixed_one_does_not(name):
     savings = [f["evidence"]["saving_ns"] for f in result.json["findings"]]
     assert savings == sorted(savings, reverse=True)
     assert trace(program, "--fixed", env=env, output="fixed").hint(name) is None
+    assert name in gone_between("result", "fixed")
 
 
 def test_the_parts_of_the_time_add_up():

@@ -108,9 +108,10 @@ def test_totals_and_growth_survive_the_dropping_of_detail():
 
 
 def test_processes_that_have_ended_make_room():
-    script = f"for i in 1 2 3 4 5 6; do {LONG_RUN} 0 ; {PROGRAMS}/throttled user_event_in_each_step; done"
+    script = f"for i in 1 2 3 4 5 6; do {PROGRAMS}/throttled user_event_in_each_step; done"
     result = trace("sh", "-c", script, flags=("--keep", "2MB", "--timing", "all"))
-    assert result.launches == {"work": 6 * 30002}
+    assert result.launches == {"work": 6 * 30001}
+    assert any(process["detail_from_ns"] for process in result.json["processes"])
     assert all(process["complete"] for process in result.json["processes"])
     assert sum(file.stat().st_size for file in Path("result").rglob("*")) < 2 * MB
 

@@ -1,4 +1,4 @@
-"""The Python module that profiles a region. test_package.py has C and C++, and test_julia.py Julia."""
+"""Regions in Python. test_package.py has those in C and C++, and test_julia.py those in Julia."""
 
 import sys
 

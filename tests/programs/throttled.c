@@ -6,7 +6,7 @@
 
 #include "support.h"
 
-enum { kLaunches = 30000, kGated = 3000, kRounds = 20000 };
+enum { kLaunches = 30000, kGated = 3000, kRounds = 10000 };
 
 static pthread_mutex_t g_lock = PTHREAD_MUTEX_INITIALIZER;
 static atomic_int g_callbacks;
@@ -84,7 +84,7 @@ static void out_of_order(Rig rig) {
 }
 
 static void released_buffers(Rig rig) {
-  set_rounds(warmed(rig).kernel, 200 * kRounds);
+  set_rounds(warmed(rig).kernel, 400 * kRounds);
   for (int i = 0; i < 100; ++i) {
     cl_mem scratch = create_zeroed_buffer(rig.device, 2 << 20);
     set_buffer(rig.kernel, 0, scratch);

@@ -16,6 +16,7 @@ struct Callback {
 
 constinit std::atomic<int64_t> g_unset_user_events{0};
 constinit std::atomic<int> g_running_callbacks{0};
+constinit std::atomic<uint64_t> g_last_callback_ns{0};
 [[gnu::tls_model("initial-exec")]] constinit thread_local int t_callback_depth = 0;
 constinit SpinLock g_lock;
 constinit Callback* g_free = nullptr;
@@ -43,6 +44,7 @@ void free_callback(Callback* callback) {
 void run_callback(void* own_data, auto... arguments) {
   const Callback callback = *static_cast<Callback*>(own_data);
   free_callback(static_cast<Callback*>(own_data));
+  g_last_callback_ns.store(now_ns(), std::memory_order_relaxed);
   ++g_running_callbacks;
   ++t_callback_depth;
   reinterpret_cast<void (*)(decltype(arguments)..., void*)>(callback.function)(arguments...,
@@ -102,7 +104,9 @@ void forget_obstacles_after_fork() {
 bool is_in_callback() { return t_callback_depth > 0; }
 
 format::Hold::Obstacle likely_obstacle() {
-  if (g_running_callbacks > 0) return format::Hold::kCallback;
+  constexpr uint64_t kStuckNs = 10'000'000;
+  if (g_running_callbacks > 0 && now_ns() > g_last_callback_ns + kStuckNs)
+    return format::Hold::kCallback;
   return g_unset_user_events > 0 ? format::Hold::kUserEvent : format::Hold::kNoProgress;
 }
 

@@ -36,7 +36,9 @@ bool can_afford_a_stall() {
 // Gives kNone while the wait should go on.
 Hold::Obstacle judge_stall(Queue& queue, uint64_t stalled_ns) {
   if (stalled_ns < kCallbackPatienceNs) return Hold::kNone;
-  const Hold::Obstacle obstacle = queue.is_at_work() ? Hold::kNoProgress : likely_obstacle();
+  Hold::Obstacle obstacle = likely_obstacle();
+  // Not so for a callback: Intel's runtime calls a buffer's while its last command still runs.
+  if (obstacle == Hold::kUserEvent && queue.is_at_work()) obstacle = Hold::kNoProgress;
   const uint64_t patience_ns = obstacle == Hold::kCallback    ? kCallbackPatienceNs
                                : obstacle == Hold::kUserEvent ? kUserEventPatienceNs
                                                               : kPatienceNs;

@@ -98,9 +98,13 @@ class Loader {
       auto fields = Stored::fields(value);
       (*this)(fields);
     } else if constexpr (TupleLike<T>) {
-      uint64_t left = count();
-      std::apply([&](auto&... parts) { ((left > 0 && ((*this)(parts), --left > 0)), ...); }, value);
-      if (left > 0) throw Error("a newer gpuwhy wrote it");
+      const uint64_t saved = count();
+      if (saved > std::tuple_size_v<T>) throw Error("a newer gpuwhy wrote it");
+      uint64_t place = 0;
+      const auto load_if_saved = [&](auto& part) {
+        if (place++ < saved) (*this)(part);
+      };
+      std::apply([&](auto&... parts) { (load_if_saved(parts), ...); }, value);
     } else if constexpr (Optional<T>) {
       get() != 0 ? (*this)(value.emplace()) : value.reset();
     } else {
