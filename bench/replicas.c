@@ -1,8 +1,9 @@
 // usage: replicas SWEEPS [--window]
 // Two kernels a sweep for each of 4,000 replicas, which never waits or else keeps a hand-written
-// window of 1,000. Prints the loop's seconds, the growth of peak RSS in bytes, and a checksum.
+// window of 1,000. Prints the loop's seconds, the growth of RSS by its last enqueue, and a
+// checksum.
 #include "example.h"
-#include "peak_rss.h"
+#include "own_memory.h"
 
 enum { kReplicas = 4000, kWindow = 1000 };
 
@@ -22,7 +23,7 @@ int main(int argc, char** argv) {
   set_buffer(kernels[0], 0, spins);
   set_buffer(kernels[1], 0, spins);
 
-  const long start_bytes = peak_rss_bytes();
+  const long start_bytes = own_memory_bytes("VmRSS:");
   const double start_s = finish(device);
   cl_event previous = NULL;
   for (long n = 0; n < launches; ++n) {
@@ -37,12 +38,13 @@ int main(int argc, char** argv) {
     }
     if (mark) previous = mark;
   }
+  const long grown_bytes = own_memory_bytes("VmRSS:") - start_bytes;
   const double loop_s = finish(device) - start_s;
 
   static cl_uint result[kReplicas];
   CHECK(clEnqueueReadBuffer(device.queue, spins, CL_TRUE, 0, sizeof result, result, 0, NULL, NULL));
   cl_uint checksum = 0;
   for (int i = 0; i < kReplicas; ++i) checksum = 31 * checksum + result[i];
-  printf("%.3f %ld %u\n", loop_s, peak_rss_bytes() - start_bytes, checksum);
+  printf("%.3f %ld %u\n", loop_s, grown_bytes, checksum);
   return 0;
 }

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "example.h"
-#include "peak_rss.h"
+#include "own_memory.h"
 
 static double cpu_seconds(void) {
   struct timespec time;
@@ -40,6 +40,6 @@ int main(int argc, char** argv) {
     previous = mark;
   }
   CHECK(clFinish(device.queue));
-  printf("%.6f %ld\n", cpu_seconds() - start, peak_rss_bytes());
+  printf("%.6f %ld\n", cpu_seconds() - start, own_memory_bytes("VmHWM:"));
   return 0;
 }

@@ -33,7 +33,6 @@ def fill(folder):
         "gomp/libgomp.so.1": PLUGIN.with_name("libgomp.so.1"),
         f"gomp/{PLUGIN.name}": PLUGIN,
         "no-plugin/libgomp.so.1": CONDAS_LIBGOMP,
-        "llvm/libomp.so": LLVM / "libomp.so",
         "llvm/libomp.so.5": LLVM / "libomp.so.5",
         "llvm/libomptarget.so.19.1": LLVM / "libomptarget.so.19.1",
         "objects": PROGRAMS / "objects",
@@ -44,6 +43,9 @@ def fill(folder):
     for name, source in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, folder / name)
+    # A copy would be a second runtime, which the first refuses.
+    (folder / "llvm/libomp.so").unlink(missing_ok=True)
+    (folder / "llvm/libomp.so").symlink_to("libomp.so.5")
 
 
 if __name__ == "__main__":

@@ -138,11 +138,12 @@ TEST_F(LeakTest, TheDriversOwnLeakIsToldAtTheCallThatCausesIt) {
 
 TEST_F(LeakTest, TheFewPendingCommandsOfALoopThatWaitsDoNotExcuseIt) {
   const Handle snapshot = program_.allocate(Line{4}, 64);
-  repeat(100, [&](int) {
-    repeat(25, [&](int) { program_.launch(); });
-    program_.allocate(Line::kDriver, kMegabyte);
-    repeat(25, [&](int) { program_.launch(); });
-    program_.pass_time(1'000'000);
+  repeat(20, [&](int) {
+    repeat(50, [&](int) {
+      program_.launch();
+      program_.allocate(Line::kDriver, kMegabyte / 10);
+      program_.pass_time(1'000'000);
+    });
     program_.read(snapshot, 64);
     program_.wait_for_all();
   });
