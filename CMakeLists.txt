@@ -14,6 +14,9 @@ set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# With CMAKE_UNITY_BUILD, a target is one unit. So whether two names collide does not depend on where
+# a batch happens to end, and the targets are still enough to keep a few cores busy.
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 0 CACHE STRING "Source files in a unit of a unity build; 0 is all")
 
 # The build tree and an installation share one layout, so gpuwhy finds its collector in both.
 set(GPUWHY_PRIVATE_DIR lib/gpuwhy)

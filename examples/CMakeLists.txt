@@ -1,6 +1,7 @@
 # Builds a program for gpuwhy to trace: optimised as a user's would be, and with line numbers.
 function(gpuwhy_add_traced_program name)
   add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES UNITY_BUILD OFF)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/examples)
   # The compiler must not remove a malloc whose block is never read, nor a frame that a test expects.
   target_compile_options(${name} PRIVATE

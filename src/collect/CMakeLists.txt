@@ -1,3 +1,6 @@
+# A file here chooses which of libc's declarations it sees, and defines hooks that others call.
+set(CMAKE_UNITY_BUILD OFF)
+
 add_library(gpuwhy_collect_options INTERFACE)
 target_link_libraries(gpuwhy_collect_options INTERFACE gpuwhy_writer)
 # Hooks take their types from libc's declarations, whose attributes do not carry over.

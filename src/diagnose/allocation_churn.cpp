@@ -8,7 +8,7 @@
 #include "diagnose/support/pools.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::allocation_churn {
 namespace {
 
 using model::DeviceLine;
@@ -91,7 +91,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_allocation_churn(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     for (const DeviceLine& line : process.device_lines) {
@@ -106,4 +106,4 @@ std::vector<Finding> find_allocation_churn(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::allocation_churn

@@ -8,7 +8,7 @@
 #include "diagnose/support/plots.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::allocation_failed {
 namespace {
 
 using model::Failure;
@@ -184,7 +184,7 @@ Finding describe(const model::Run& run, const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_allocation_failures(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   const auto add = [&](const Case& found) {
     merger.add(run.stacks[found.failure->stack].site_key() + found.cause, found);
@@ -215,4 +215,4 @@ std::vector<Finding> find_allocation_failures(const model::Run& run) {
   return merger.findings([&](const Case& found) { return describe(run, found); });
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::allocation_failed

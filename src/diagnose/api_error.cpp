@@ -8,7 +8,7 @@
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::api_error {
 namespace {
 
 using model::ErrorKind;
@@ -97,7 +97,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_api_errors(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     for (const Failure& failure : process.failures) {
@@ -109,4 +109,4 @@ std::vector<Finding> find_api_errors(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::api_error

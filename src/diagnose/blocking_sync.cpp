@@ -6,7 +6,7 @@
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::blocking_sync {
 namespace {
 
 using model::CommandKind;
@@ -78,7 +78,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
 
 }  // namespace
 
-std::vector<Finding> find_blocking_syncs(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     const model::Profile& profile = process.profile;
@@ -105,4 +105,4 @@ std::vector<Finding> find_blocking_syncs(const model::Run& run) {
   return merger.findings([&](const Case& found) { return describe(found, run.stacks); });
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::blocking_sync

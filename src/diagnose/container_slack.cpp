@@ -6,7 +6,7 @@
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::container_slack {
 namespace {
 
 constexpr uint64_t kMinSpareBytes = 32'000'000;
@@ -43,7 +43,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_container_slack(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     for (const model::Regrowth& regrowth : process.regrowths) {
@@ -61,4 +61,4 @@ std::vector<Finding> find_container_slack(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::container_slack

@@ -7,7 +7,7 @@
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::device_idle {
 namespace {
 
 constexpr uint64_t kMinGaps = 4;  // fewer are the phases of a program
@@ -76,7 +76,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_device_idle(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     const model::Profile& profile = process.profile;
@@ -97,4 +97,4 @@ std::vector<Finding> find_device_idle(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::device_idle

@@ -8,7 +8,7 @@
 #include "diagnose/support/pools.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::device_leak {
 namespace {
 
 using model::ObjectKind;
@@ -144,9 +144,9 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
 
 }  // namespace
 
-std::vector<Finding> find_device_leaks(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   return find_leaks(run, {cause_of, kManyBuffers, matters,
                           [&](const Leak& leak) { return describe(leak, run.stacks); }});
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::device_leak

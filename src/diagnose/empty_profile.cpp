@@ -12,7 +12,7 @@
 #include "model/symbols/code_owner.hpp"
 #include "model/symbols/texts.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::empty_profile {
 namespace {
 
 using format::NoticeKind;
@@ -298,10 +298,10 @@ std::vector<Finding> find_no_launches(const Run& run) {
 
 }  // namespace
 
-std::vector<Finding> find_empty_profile(const Run& run) {
+std::vector<Finding> find(const Run& run) {
   std::vector<Finding> findings = find_no_launches(run);
-  for (Finding& finding : find_never_resumed(run)) findings.push_back(std::move(finding));
+  for (Finding& finding : never_resumed::find(run)) findings.push_back(std::move(finding));
   return findings;
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::empty_profile

@@ -8,7 +8,7 @@
 #include "diagnose/support/leaks.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::handle_leak {
 namespace {
 
 using model::ObjectKind;
@@ -121,9 +121,9 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
 
 }  // namespace
 
-std::vector<Finding> find_handle_leaks(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   return find_leaks(run, {cause_of, kMinHandles, matters,
                           [&](const Leak& leak) { return describe(leak, run.stacks); }});
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::handle_leak

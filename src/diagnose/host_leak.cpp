@@ -9,7 +9,7 @@
 #include "diagnose/support/units.hpp"
 #include "model/symbols/code_owner.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::host_leak {
 namespace {
 
 using model::Holding;
@@ -174,10 +174,10 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
 
 }  // namespace
 
-std::vector<Finding> find_host_leaks(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   return find_leaks(run,
                     {cause_of, kMinBytes, [&](const Leak& leak) { return matters(leak, run); },
                      [&](const Leak& leak) { return describe(leak, run.stacks); }, refine_cause});
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::host_leak

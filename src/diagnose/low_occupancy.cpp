@@ -8,7 +8,7 @@
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::low_occupancy {
 namespace {
 
 using model::Work;
@@ -115,7 +115,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_low_occupancy(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     std::map<uint32_t, std::vector<Case>> kernels;  // by work
@@ -134,4 +134,4 @@ std::vector<Finding> find_low_occupancy(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::low_occupancy

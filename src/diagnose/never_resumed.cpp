@@ -5,7 +5,7 @@
 #include "diagnose/support/process_tree.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::never_resumed {
 namespace {
 
 Finding explain(const model::Run& run, bool was_collecting) {
@@ -43,7 +43,7 @@ Finding explain(const model::Run& run, bool was_collecting) {
 
 }  // namespace
 
-std::vector<Finding> find_never_resumed(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   uint64_t launches = 0;
   uint64_t while_paused = 0;
   bool was_collecting = run.processes.empty();
@@ -70,4 +70,4 @@ std::vector<Finding> find_never_resumed(const model::Run& run) {
   return {finding};
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::never_resumed

@@ -9,7 +9,7 @@
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::offload_fallback {
 namespace {
 
 using model::ConstructRuns;
@@ -216,7 +216,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_offload_fallbacks(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   std::set<model::ModuleId> seen;
   std::set<std::string> seen_sites;
@@ -258,4 +258,4 @@ std::vector<Finding> find_offload_fallbacks(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::offload_fallback

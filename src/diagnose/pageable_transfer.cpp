@@ -7,7 +7,7 @@
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::pageable_transfer {
 namespace {
 
 using model::CommandKind;
@@ -85,7 +85,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
 
 }  // namespace
 
-std::vector<Finding> find_pageable_transfers(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     const std::optional<double> measured = pinned_speed_in(process);
@@ -107,4 +107,4 @@ std::vector<Finding> find_pageable_transfers(const model::Run& run) {
   return merger.findings([&](const Case& found) { return describe(found, run.stacks); });
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::pageable_transfer

@@ -10,7 +10,7 @@
 #include "diagnose/support/plots.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::queue_backlog {
 namespace {
 
 // A window of a few thousand commands is how a well-written program keeps a device busy.
@@ -188,7 +188,7 @@ Finding describe(const Case& found, const model::Run& run) {
 
 }  // namespace
 
-std::vector<Finding> find_queue_backlogs(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     for (const Case& found : cases_in(process, run.stacks)) {
@@ -198,4 +198,4 @@ std::vector<Finding> find_queue_backlogs(const model::Run& run) {
   return merger.findings([&](const Case& found) { return describe(found, run); });
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::queue_backlog

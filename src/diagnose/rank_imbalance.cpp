@@ -8,7 +8,7 @@
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::rank_imbalance {
 namespace {
 
 constexpr double kMinSavingNs = 50e6;
@@ -75,7 +75,7 @@ Plot plot_of(const std::vector<Load>& loads) {
 
 }  // namespace
 
-std::vector<Finding> find_rank_imbalance(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   const std::vector<Load> loads = loads_of(run);
   if (loads.size() < 2 || !is_one_job(run)) return {};
   double mean_ns = 0;
@@ -117,4 +117,4 @@ std::vector<Finding> find_rank_imbalance(const model::Run& run) {
        .processes = {most->process}}};
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::rank_imbalance

@@ -6,7 +6,7 @@
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::redundant_transfer {
 namespace {
 
 using model::RepeatedUploads;
@@ -68,7 +68,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_redundant_transfers(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     std::map<std::string, Case> sites;
@@ -82,4 +82,4 @@ std::vector<Finding> find_redundant_transfers(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::redundant_transfer

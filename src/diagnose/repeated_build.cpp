@@ -7,7 +7,7 @@
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::repeated_build {
 namespace {
 
 constexpr uint64_t kMinRepeats = 2;
@@ -44,7 +44,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_repeated_builds(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     std::map<std::string, Case> sites;
@@ -59,4 +59,4 @@ std::vector<Finding> find_repeated_builds(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::repeated_build

@@ -5,7 +5,7 @@
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::single_team {
 namespace {
 
 constexpr uint64_t kMinTotalNs = 50'000'000;
@@ -48,7 +48,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_single_teams(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     std::map<std::string, Case> sites;
@@ -72,4 +72,4 @@ std::vector<Finding> find_single_teams(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::single_team

@@ -8,7 +8,7 @@
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::tiny_kernels {
 namespace {
 
 using model::CommandSite;
@@ -88,7 +88,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
 
 }  // namespace
 
-std::vector<Finding> find_tiny_kernels(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     Case found{&process};
@@ -110,4 +110,4 @@ std::vector<Finding> find_tiny_kernels(const model::Run& run) {
   return merger.findings([&](const Case& found) { return describe(found, run.stacks); });
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::tiny_kernels

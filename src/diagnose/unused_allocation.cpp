@@ -7,7 +7,7 @@
 #include "diagnose/support/units.hpp"
 #include "model/symbols/code_owner.hpp"
 
-namespace gpuwhy::diagnose {
+namespace gpuwhy::diagnose::unused_allocation {
 namespace {
 
 using model::DeviceLine;
@@ -60,7 +60,7 @@ Finding describe(const Case& found) {
 
 }  // namespace
 
-std::vector<Finding> find_unused_allocations(const model::Run& run) {
+std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     if (!ran_its_course(process)) continue;
@@ -74,4 +74,4 @@ std::vector<Finding> find_unused_allocations(const model::Run& run) {
   return merger.findings(describe);
 }
 
-}  // namespace gpuwhy::diagnose
+}  // namespace gpuwhy::diagnose::unused_allocation

@@ -85,6 +85,11 @@ CollectorPath::~CollectorPath() {
   if (!link_folder_.empty()) fs::remove_all(link_folder_, ignored);
 }
 
+std::string variable(const char* name) {
+  const char* value = getenv(name);
+  return value != nullptr ? value : "";
+}
+
 std::vector<std::string> traced_environment(const CollectorPath& collector,
                                             const fs::path& recordings, const Settings& settings) {
   Entries entries;

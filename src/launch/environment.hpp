@@ -39,6 +39,9 @@ class CollectorPath {
   std::filesystem::path link_folder_;
 };
 
+// Empty if it is not set.
+std::string variable(const char* name);
+
 // This process's environment, with what the collector needs added.
 std::vector<std::string> traced_environment(const CollectorPath& collector,
                                             const std::filesystem::path& recordings,

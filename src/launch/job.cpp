@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "format/system.hpp"
+#include "launch/environment.hpp"
 #include "model/symbols/texts.hpp"
 
 namespace gpuwhy::launch {
@@ -36,11 +37,6 @@ constexpr auto kPollInterval = 50ms;
 constexpr const char* kLeftFolder = "left";
 constexpr const char* kSummariesFolder = "summaries";
 constexpr const char* kDoneName = "done";
-
-std::string variable(const char* name) {
-  const char* value = getenv(name);
-  return value != nullptr ? value : "";
-}
 
 // MPICH's launcher names no job, but its proxies on every host are told one address to report to.
 std::string hydra_control_port() {

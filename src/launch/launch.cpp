@@ -26,7 +26,7 @@ using format::now_ns;
 constexpr uint64_t kMinIntervalNs = 5'000'000;
 constexpr uint64_t kMaxIntervalNs = 100'000'000;
 constexpr uint64_t kSamplesPerElapsed = 100;
-constexpr uint64_t kRestPerWork = 100;
+constexpr uint64_t kRestPerSample = 100;
 // Children that outlive the command are waited for while they work. Ones that use less than 2% of a
 // core for this long are daemons.
 constexpr uint64_t kLingerNs = 2'000'000'000;
@@ -138,7 +138,7 @@ class Supervisor {
     const uint64_t work_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
     const uint64_t interval_ns =
         std::clamp((time_ns - start_ns_) / kSamplesPerElapsed, kMinIntervalNs, kMaxIntervalNs);
-    next_sample_ns_ = now_ns() + std::max(interval_ns, kRestPerWork * work_ns);
+    next_sample_ns_ = now_ns() + std::max(interval_ns, kRestPerSample * work_ns);
     return std::nullopt;
   }
 

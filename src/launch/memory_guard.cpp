@@ -15,8 +15,8 @@ namespace {
 using format::now_ns;
 
 // A core fills a few tens of megabytes in this time.
-constexpr uint64_t kLookIntervalNs = 10'000'000;
-constexpr uint64_t kRestPerWork = 20;
+constexpr uint64_t kGuardIntervalNs = 10'000'000;
+constexpr uint64_t kRestPerShareCount = 20;
 
 using ProcFile = std::array<char, 3072>;
 
@@ -92,7 +92,7 @@ uint64_t MemoryGuard::measure(const std::set<uint32_t>& pids, uint64_t limit_byt
   for (const uint32_t pid : pids) true_bytes += share_of(pid);
   shared_bytes_ = sum_bytes - std::min(sum_bytes, true_bytes);
   sharers_ = pids.size();
-  shared_until_ns_ = now_ns() + kRestPerWork * (now_ns() - start_ns);
+  shared_until_ns_ = now_ns() + kRestPerShareCount * (now_ns() - start_ns);
   return true_bytes;
 }
 
@@ -105,7 +105,7 @@ uint64_t MemoryGuard::tend(pid_t program, Monitor& monitor) {
     stopped_at_bytes_ = bytes;
     kill_descendants(strangers_, monitor);
   }
-  return next_look_ns_ = now_ns() + kLookIntervalNs;
+  return next_look_ns_ = now_ns() + kGuardIntervalNs;
 }
 
 }  // namespace gpuwhy::launch

@@ -19,7 +19,7 @@ using format::now_ns;
 using format::Steerer;
 
 constexpr const char* kRequestName = "request";
-constexpr uint64_t kLookIntervalNs = 50'000'000;
+constexpr uint64_t kRequestIntervalNs = 50'000'000;
 constexpr uint64_t kPatienceNs = 5'000'000'000;
 
 }  // namespace
@@ -48,7 +48,7 @@ uint64_t Pilot::tend() {
   const uint64_t time_ns = now_ns();
   if (time_ns >= next_look_ns_) {
     take_request();
-    next_look_ns_ = time_ns + kLookIntervalNs;
+    next_look_ns_ = time_ns + kRequestIntervalNs;
   }
   if (resume_ns_ && time_ns >= *resume_ns_) {
     resume_ns_.reset();
@@ -75,7 +75,7 @@ size_t request_steering(const std::vector<fs::path>& folders, Collection state) 
   }
   std::error_code ignored;
   for (const uint64_t until_ns = now_ns() + kPatienceNs; !waiting.empty() && now_ns() < until_ns;) {
-    std::this_thread::sleep_for(std::chrono::nanoseconds(kLookIntervalNs / 5));
+    std::this_thread::sleep_for(std::chrono::nanoseconds(kRequestIntervalNs / 5));
     std::erase_if(waiting, [&](const fs::path& path) { return !fs::exists(path, ignored); });
   }
   for (const fs::path& path : waiting) fs::remove(path, ignored);

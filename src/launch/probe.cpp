@@ -20,6 +20,7 @@
 #include "format/environment.hpp"
 #include "format/executable.hpp"
 #include "format/system.hpp"
+#include "launch/environment.hpp"
 #include "model/symbols/texts.hpp"
 
 namespace gpuwhy::launch {
@@ -29,11 +30,6 @@ namespace fs = std::filesystem;
 using nlohmann::json;
 
 constexpr unsigned kPatienceSeconds = 20;
-
-std::string variable(const char* name) {
-  const char* value = getenv(name);
-  return value != nullptr ? value : "";
-}
 
 std::string text_in(const std::string& path) {
   std::array<char, 4096> buffer{};

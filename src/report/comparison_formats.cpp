@@ -14,8 +14,8 @@ namespace {
 
 using diagnose::count_text;
 
-constexpr size_t kIndent = 7;
-constexpr size_t kRowsShown = 8;
+constexpr size_t kChangeIndent = 7;
+constexpr size_t kWorkRowsShown = 8;
 
 std::string amount_text(Unit unit, std::optional<uint64_t> amount) {
   if (!amount) return "-";
@@ -31,7 +31,7 @@ std::string change_text(const Change& change) {
   return ratio >= 3 ? fmt::format("{:.1f}x", ratio) : fmt::format("{:+.1f}%", 100 * (ratio - 1));
 }
 
-const char* name_of(Change::Verdict verdict) {
+const char* verdict_name(Change::Verdict verdict) {
   return verdict == Change::kWorse ? "worse" : verdict == Change::kBetter ? "better" : "same";
 }
 
@@ -41,7 +41,7 @@ Page::Row row_of(const Change& change, const std::string& label) {
   return {label, amount_text(unit, change.before), amount_text(unit, change.after),
           change_text(change),
           is_over                           ? "OVER"
-          : change.verdict != Change::kSame ? name_of(change.verdict)
+          : change.verdict != Change::kSame ? verdict_name(change.verdict)
                                             : ""};
 }
 
@@ -78,10 +78,10 @@ void write_finding(Page& page, const Page::Span& lead, const Json& finding,
   page.paragraph(0, lead, {finding.at("title"), Style::kBold}, finding.at("id"));
   if (!finding.at("site").is_null()) {
     const model::Frame site = frame_from(finding["site"]);
-    page.line(kIndent, {{place_text(&site)}});
+    page.line(kChangeIndent, {{place_text(&site)}});
   }
   if (earlier != nullptr && earlier->at("title") != finding["title"]) {
-    page.paragraph(kIndent, {"Before: ", Style::kDim}, {earlier->at("title"), Style::kDim});
+    page.paragraph(kChangeIndent, {"Before: ", Style::kDim}, {earlier->at("title"), Style::kDim});
   }
 }
 
@@ -91,7 +91,7 @@ void write_work(Page& page, Page::Row heading, const std::vector<WorkChange>& ch
   std::vector<Page::Row> rows = {std::move(heading)};
   size_t hidden = 0;
   for (const auto& [time, amount] : changes) {
-    if (!everything && rows.size() > kRowsShown && time.verdict != Change::kWorse) {
+    if (!everything && rows.size() > kWorkRowsShown && time.verdict != Change::kWorse) {
       ++hidden;
       continue;
     }
@@ -109,9 +109,9 @@ void write_work(Page& page, Page::Row heading, const std::vector<WorkChange>& ch
 }
 
 Json change_json(const Change& change) {
-  return {{"measure", change.measure->id},      {"name", or_null(change.name)},
-          {"before", or_null(change.before)},   {"after", or_null(change.after)},
-          {"verdict", name_of(change.verdict)}, {"limited", change.is_limited}};
+  return {{"measure", change.measure->id},           {"name", or_null(change.name)},
+          {"before", or_null(change.before)},        {"after", or_null(change.after)},
+          {"verdict", verdict_name(change.verdict)}, {"limited", change.is_limited}};
 }
 
 Json work_json(const std::vector<WorkChange>& changes, const char* key, const char* amount) {
@@ -134,7 +134,7 @@ std::string to_text(const Comparison& comparison, const Terminal& terminal, bool
     write_finding(page,
                   {"NEW    ", finding.at("severity") == "fault" ? Style::kFault : Style::kHint},
                   finding);
-    page.paragraph(kIndent, {"Fix: ", Style::kGood}, {finding.at("fix")});
+    page.paragraph(kChangeIndent, {"Fix: ", Style::kGood}, {finding.at("fix")});
   }
   for (const Json& finding : comparison.gone_findings)
     write_finding(page, {"GONE   ", Style::kGood}, finding);

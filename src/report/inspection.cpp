@@ -16,13 +16,13 @@ using diagnose::Inspection;
 
 constexpr size_t kRegionsShown = 8;
 
-const char* name_of(model::ImageKind kind) {
+const char* kind_name(model::ImageKind kind) {
   return kind == model::ImageKind::kGcc     ? "gcc"
          : kind == model::ImageKind::kClang ? "clang"
                                             : "cuda";
 }
 
-const char* name_of(model::Vendor vendor) {
+const char* vendor_name(model::Vendor vendor) {
   switch (vendor) {
     case model::Vendor::kNvidia: return "nvidia";
     case model::Vendor::kAmd: return "amd";
@@ -131,8 +131,8 @@ Json file_json(const InspectedFile& file) {
                 {"function", or_null(region.function)}};
   };
   const auto image_json = [](const model::DeviceImage& image) {
-    return Json{{"kind", name_of(image.kind)},
-                {"vendor", name_of(image.vendor)},
+    return Json{{"kind", kind_name(image.kind)},
+                {"vendor", vendor_name(image.vendor)},
                 {"architecture", or_null(image.architecture)},
                 {"portable", image.is_portable}};
   };
@@ -172,7 +172,7 @@ std::string to_json(const Inspection& inspection) {
   const model::Machine& machine = inspection.machine;
   const auto gpu_json = [](const model::Gpu& gpu) {
     return Json{{"name", gpu.name},
-                {"vendor", name_of(gpu.vendor)},
+                {"vendor", vendor_name(gpu.vendor)},
                 {"architecture", gpu.architecture},
                 {"memory_bytes", gpu.memory_bytes}};
   };

@@ -211,7 +211,7 @@ Json with_times(Json json, const WorkRow& row) {
 Json counters_json(const model::KernelCounters& counters) {
   if (counters.readings() == 0) return nullptr;
   using model::Gauge;
-  const diagnose::Verdict verdict = diagnose::judge_counters(counters);
+  const diagnose::Bottleneck verdict = diagnose::judge_counters(counters);
   return {{"bound", verdict.bound},
           {"limit", verdict.limit},
           {"reason", verdict.reason},

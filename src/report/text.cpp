@@ -322,7 +322,7 @@ class TextReport {
       const model::KernelCounters& counters = row.counters;
       if (counters.readings() == 0) continue;
       const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };
-      const diagnose::Verdict verdict = diagnose::judge_counters(counters);
+      const diagnose::Bottleneck verdict = diagnose::judge_counters(counters);
       rows.push_back(
           {short_name(row.name), std::string(verdict.bound),
            percent(counters.share(Gauge::kActivity)), percent(counters.stall_share()),

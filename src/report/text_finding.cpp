@@ -97,9 +97,9 @@ std::string scope_of(const diagnose::Finding& finding) {
 }
 
 void write_tree(Page& page, const std::vector<diagnose::TreeRow>& tree, bool everything) {
-  constexpr size_t kRowsShown = 16;
+  constexpr size_t kProcessesShown = 16;
   constexpr size_t kWidestName = 44;
-  const size_t shown = everything ? tree.size() : std::min(tree.size(), kRowsShown);
+  const size_t shown = everything ? tree.size() : std::min(tree.size(), kProcessesShown);
   std::vector<std::string> names;
   size_t width = 0;
   for (size_t i = 0; i < shown; ++i) {

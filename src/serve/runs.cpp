@@ -28,7 +28,7 @@ using Words = std::vector<std::string>;
 constexpr size_t kMostRunning = 8;
 constexpr size_t kOutputKeptBytes = size_t{256} * 1024;
 constexpr size_t kMostSamples = 1024;
-constexpr int kPollMs = 100;
+constexpr int kOutputPollMs = 100;
 
 std::vector<char*> pointers_to(Words& words) {
   std::vector<char*> pointers;
@@ -208,9 +208,9 @@ std::string Runs::start(const Json& form) {
 // A child that outlives the program may keep the pipe open, so the end is gpuwhy's own.
 void Runs::watch(Run& run, int output) {
   const uint64_t start_ns = format::now_ns();
-  uint64_t interval_ns = uint64_t{kPollMs} * 1'000'000;
+  uint64_t interval_ns = uint64_t{kOutputPollMs} * 1'000'000;
   for (uint64_t next_ns = 0;;) {
-    std::string text = read_some(output, kPollMs);
+    std::string text = read_some(output, kOutputPollMs);
     if (text.empty()) usleep(20'000);  // the pipe may be closed
     const uint64_t elapsed_ns = format::now_ns() - start_ns;
     const uint64_t resident = elapsed_ns >= next_ns ? resident_bytes_below(run.pid) : 0;

@@ -23,7 +23,7 @@ class Job : public testing::Test {
                        .work = {work},
                        .profile = {.split = {.idle_ns = 1000 * kMillisecond}}});
   }
-  [[nodiscard]] auto hints() const { return diagnose::find_rank_imbalance(run); }
+  [[nodiscard]] auto hints() const { return diagnose::rank_imbalance::find(run); }
 
   model::Run run;
 };

@@ -51,9 +51,9 @@ double use_of(const model::KernelCounters& counters, Gauge gauge) {
   return counters.share(gauge) * (gauge == Gauge::kIssue ? counters.share(Gauge::kActivity) : 1);
 }
 
-Verdict latency_verdict(const model::KernelCounters& counters) {
+Bottleneck latency_verdict(const model::KernelCounters& counters) {
   const auto verdict = [](std::string_view limit, std::string reason, std::string_view advice) {
-    return Verdict{"latency", limit, std::move(reason), advice};
+    return Bottleneck{"latency", limit, std::move(reason), advice};
   };
   if (counters.mean_ns() < kShortNs) {
     return verdict("short",
@@ -82,7 +82,7 @@ Verdict latency_verdict(const model::KernelCounters& counters) {
 
 }  // namespace
 
-Verdict judge_counters(const model::KernelCounters& counters) {
+Bottleneck judge_counters(const model::KernelCounters& counters) {
   // Every unit's work is also an instruction, so a unit that explains most of them is named.
   constexpr double kPreferenceForUnits = 0.75;
   const auto rank = [&](const Part& part) {

@@ -8,7 +8,7 @@
 
 namespace gpuwhy::diagnose {
 
-struct Verdict {
+struct Bottleneck {
   std::string_view bound;  // "memory", "compute" or "latency"
   std::string_view limit;  // which part of the device, or why it waits
   std::string reason;      // a sentence
@@ -16,6 +16,6 @@ struct Verdict {
 };
 
 // There must be a reading.
-Verdict judge_counters(const model::KernelCounters& counters);
+Bottleneck judge_counters(const model::KernelCounters& counters);
 
 }  // namespace gpuwhy::diagnose
