@@ -32,6 +32,7 @@ add_library(gpuwhy_collector MODULE
   heap/heap.cpp
   heap/malloc_hooks.cpp
   heap/mmap_hooks.cpp
+  heap/new_hooks.cpp
   level_zero/commands.cpp
   level_zero/devices.cpp
   level_zero/errors.cpp

@@ -12,6 +12,7 @@
 #include "collect/core/surroundings.hpp"
 #include "collect/cuda/cuda.hpp"
 #include "collect/heap/heap.hpp"
+#include "collect/heap/new_hooks.hpp"
 #include "collect/level_zero/level_zero.hpp"
 #include "collect/markers/markers.hpp"
 #include "collect/opencl/loader.hpp"
@@ -87,6 +88,7 @@ GPUWHY_DEFINE_TRAMPOLINE(dlsym, gpuwhy_route_dlsym);
 GPUWHY_EXPORT int dlclose(void* library) noexcept {
   const int status = next_dlclose(library);
   Lane::note_code_unloaded();
+  heap::forget_unloaded_operators();
   openmp::forget_unloaded_clients();
   return status;
 }

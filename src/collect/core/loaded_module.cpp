@@ -9,6 +9,7 @@
 #include <span>
 
 #include "collect/core/arch.hpp"
+#include "collect/core/page_protection.hpp"
 
 namespace gpuwhy::collect {
 namespace {
@@ -109,20 +110,37 @@ bool has_prefix(const char* text, std::string_view prefix) {
   return strncmp(text, prefix.data(), prefix.size()) == 0;
 }
 
-}  // namespace
-
-void* symbol_in_module(uint64_t address, const char* name) {
-  const link_map& map = map_at(address);
+const ElfW(Sym) * export_of(const link_map& map, const char* name) {
   const auto* symbols = dynamic_table<ElfW(Sym)>(map, DT_SYMTAB);
   const auto* names = dynamic_table<char>(map, DT_STRTAB);
   if (symbols == nullptr || names == nullptr) return nullptr;
   const auto [first, end] = candidates_for(map, name);
   for (const ElfW(Sym) & symbol : std::span(symbols + first, symbols + end)) {
-    if (symbol.st_shndx != SHN_UNDEF && strcmp(names + symbol.st_name, name) == 0) {
-      return reinterpret_cast<void*>(map.l_addr + symbol.st_value);
-    }
+    if (symbol.st_shndx != SHN_UNDEF && strcmp(names + symbol.st_name, name) == 0) return &symbol;
   }
   return nullptr;
+}
+
+}  // namespace
+
+void* symbol_in_module(uint64_t address, const char* name) {
+  const link_map& map = map_at(address);
+  const auto* symbol = export_of(map, name);
+  return symbol != nullptr ? reinterpret_cast<void*>(map.l_addr + symbol->st_value) : nullptr;
+}
+
+void withdraw_own_exports(std::span<const char* const> names) {
+  const link_map& map = map_at(own_module().start);
+  const auto symbol_of = [&](const char* name) {
+    return const_cast<ElfW(Sym)*>(export_of(map, name));
+  };
+  const auto [lowest, highest] = std::minmax_element(
+      names.begin(), names.end(), [&](auto* a, auto* b) { return symbol_of(a) < symbol_of(b); });
+  auto* first = symbol_of(*lowest);
+  if (first == nullptr) return;
+  const TemporarilyWritable writable(first, (symbol_of(*highest) - first + 1) * sizeof *first);
+  if (!writable) return;
+  for (const char* name : names) symbol_of(name)->st_info = ELF64_ST_INFO(STB_LOCAL, STT_FUNC);
 }
 
 bool imports_from_module(uint64_t address, std::string_view prefix) {

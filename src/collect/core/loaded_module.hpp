@@ -4,6 +4,7 @@
 #include <climits>
 #include <cstdint>
 #include <optional>
+#include <span>
 
 #include "format/records.hpp"
 
@@ -47,5 +48,8 @@ struct OwnModule {
   uint64_t end;
 };
 OwnModule own_module();
+
+// The dynamic linker no longer finds these in the collector. What it has bound already stays so.
+void withdraw_own_exports(std::span<const char* const> names);
 
 }  // namespace gpuwhy::collect

@@ -42,6 +42,7 @@ TemporarilyWritable::TemporarilyWritable(void* address, size_t bytes) {
     writable_ &= protection.has_value();
     page += arch::kPageBytes;
   }
+  writable_ &= page >= start + bytes;
 }
 
 TemporarilyWritable::~TemporarilyWritable() {

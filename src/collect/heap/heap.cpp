@@ -3,6 +3,7 @@
 #include <gnu/libc-version.h>
 
 #include "collect/core/recorder.hpp"
+#include "collect/heap/new_hooks.hpp"
 
 namespace gpuwhy::collect::heap {
 
@@ -11,6 +12,7 @@ constinit std::atomic<size_t> g_exact_from_bytes{format::kLargeBlockBytes};
 constinit std::atomic<bool> g_record_all{false};
 constinit AddressSet g_recorded;
 constinit thread_local int64_t t_bytes_until_sample = 0;
+constinit thread_local uint64_t t_blocks_due = 0;
 }  // namespace detail
 
 namespace {
@@ -62,10 +64,16 @@ bool is_in_allocator(const void* code) {
   return reinterpret_cast<uint64_t>(code) - g_allocator_start < g_allocator_bytes;
 }
 
+// A sanitizer has one too, and its reports would lose a frame to the collector's.
+bool allocator_has_own_new() {
+  return symbol_in_module(g_allocator_start, "_Znwm") != nullptr &&
+         symbol_in_module(g_allocator_start, "__sanitizer_print_stack_trace") == nullptr;
+}
+
 }  // namespace
 
 void start() {
-  if (settings().heap == HeapMode::kOff) return;
+  if (settings().heap == HeapMode::kOff) return start_operators(false);
   PathBuffer path;
   if (const auto module = module_at(reinterpret_cast<uint64_t>(allocator_address()), path)) {
     g_allocator_start = module->start;
@@ -76,12 +84,14 @@ void start() {
     detail::g_record_all = true;
     detail::g_exact_from_bytes = 0;
   }
+  start_operators(allocator_has_own_new());
   g_enabled = true;
 }
 
 void reset_after_fork() { detail::g_recorded.reset_after_fork(); }
 
 void note_allocation(void* block, size_t bytes) {
+  ++detail::t_blocks_due;
   const bool exact = bytes >= detail::g_exact_from_bytes.load(std::memory_order_relaxed);
   const uint64_t sampled_bytes = exact ? 0 : take_sample();
   if (block == nullptr || !g_enabled || (!exact && sampled_bytes == 0)) return;

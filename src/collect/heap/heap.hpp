@@ -8,6 +8,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "collect/heap/address_set.hpp"
 
@@ -22,6 +23,7 @@ extern constinit std::atomic<size_t> g_exact_from_bytes;
 extern constinit std::atomic<bool> g_record_all;
 extern constinit AddressSet g_recorded;
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local int64_t t_bytes_until_sample;
+[[gnu::tls_model("initial-exec")]] extern constinit thread_local uint64_t t_blocks_due;
 }  // namespace detail
 #pragma GCC visibility pop
 
@@ -31,6 +33,10 @@ inline bool is_due(size_t bytes) {
          (detail::t_bytes_until_sample -= static_cast<int64_t>(bytes)) < 0;
 }
 void note_allocation(void* block, size_t bytes);
+
+// It changes with each allocation of this thread that passes through those two.
+using Progress = std::pair<int64_t, uint64_t>;
+inline Progress progress() { return {detail::t_bytes_until_sample, detail::t_blocks_due}; }
 
 inline bool may_be_recorded(void* block) {
   return detail::g_recorded.may_contain(reinterpret_cast<uint64_t>(block)) ||

@@ -1,4 +1,4 @@
-// The malloc family. `new`, strdup and reallocarray come here by way of malloc and realloc.
+// The malloc family. strdup, reallocarray and the C++ library's `new` come here by way of it.
 //
 // glibc 2.34 and later allocate nothing in a successful dlsym, so finding the real functions at
 // first use does not recurse.
