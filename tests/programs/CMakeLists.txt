@@ -7,6 +7,15 @@ foreach(name bounded counts_signals endings endless errors every_device host_mem
 endforeach()
 gpuwhy_add_traced_program(containers containers.cpp)
 
+gpuwhy_add_traced_program(awkward awkward/scenarios.c)
+gpuwhy_add_traced_program(operators awkward/operators.cpp)
+foreach(plugin leaky tidy)
+  add_library(${plugin}_plugin MODULE awkward/plugin.c)
+  target_compile_options(${plugin}_plugin PRIVATE -g -fno-builtin-malloc)
+  add_dependencies(awkward ${plugin}_plugin)
+endforeach()
+target_compile_definitions(leaky_plugin PRIVATE LEAKS)
+
 add_library(vendor SHARED vendor.c)
 target_include_directories(vendor PRIVATE ${PROJECT_SOURCE_DIR}/examples)
 target_link_libraries(vendor PRIVATE OpenCL::OpenCL)
