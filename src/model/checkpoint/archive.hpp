@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <tuple>
 
 #include "format/codec.hpp"
 #include "format/error.hpp"
@@ -17,7 +18,7 @@ namespace gpuwhy::model {
 
 template <class T>
 concept Structure = requires(T& value) {
-  Stored::fields(value);
+  Stored::fields(value, std::ignore);
 };
 template <class T>
 concept TupleLike = requires {
@@ -46,10 +47,9 @@ class Saver {
       put(value.size());
       bytes += value;
     } else if constexpr (Structure<T>) {
-      (*this)(Stored::fields(const_cast<T&>(value)));
+      Stored::fields(const_cast<T&>(value), [this](const auto&... parts) { save_parts(parts...); });
     } else if constexpr (TupleLike<T>) {
-      put(std::tuple_size_v<T>);
-      std::apply([&](const auto&... parts) { ((*this)(parts), ...); }, value);
+      std::apply([this](const auto&... parts) { save_parts(parts...); }, value);
     } else if constexpr (Optional<T>) {
       put(value ? 1 : 0);
       if (value) (*this)(*value);
@@ -66,6 +66,11 @@ class Saver {
   std::map<ModuleId, std::set<uint64_t>> offsets;
 
  private:
+  void save_parts(const auto&... parts) {
+    put(sizeof...(parts));
+    ((*this)(parts), ...);
+  }
+
   [[gnu::noinline]] void put(uint64_t number) {
     std::array<uint8_t, format::kMaxVarintBytes> digits{};
     const uint8_t* end = format::put_varint(digits.data(), number);
@@ -95,16 +100,9 @@ class Loader {
       value = rest_.substr(0, size);
       rest_.remove_prefix(size);
     } else if constexpr (Structure<T>) {
-      auto fields = Stored::fields(value);
-      (*this)(fields);
+      Stored::fields(value, [this](auto&... parts) { load_parts(parts...); });
     } else if constexpr (TupleLike<T>) {
-      const uint64_t saved = count();
-      if (saved > std::tuple_size_v<T>) throw Error("a newer gpuwhy wrote it");
-      uint64_t place = 0;
-      const auto load_if_saved = [&](auto& part) {
-        if (place++ < saved) (*this)(part);
-      };
-      std::apply([&](auto&... parts) { (load_if_saved(parts), ...); }, value);
+      std::apply([this](auto&... parts) { load_parts(parts...); }, value);
     } else if constexpr (Optional<T>) {
       get() != 0 ? (*this)(value.emplace()) : value.reset();
     } else {
@@ -118,6 +116,19 @@ class Loader {
   std::map<uint64_t, ModuleId> modules;
 
  private:
+  // Those that an older gpuwhy did not save keep their defaults.
+  void load_parts(auto&... parts) {
+    const uint64_t saved = count_up_to(sizeof...(parts));
+    uint64_t place = 0;
+    ((place++ < saved ? (*this)(parts) : void()), ...);
+  }
+
+  [[gnu::noinline]] uint64_t count_up_to(uint64_t known) {
+    const uint64_t saved = count();
+    if (saved > known) throw Error("a newer gpuwhy wrote it");
+    return saved;
+  }
+
   template <class Container>
   void load_item(Container& items) {
     if constexpr (requires { typename Container::mapped_type; }) {
@@ -132,7 +143,7 @@ class Loader {
   }
 
   template <class Id>
-  Id renamed(const std::map<uint64_t, Id>& ids) {
+  [[gnu::noinline]] Id renamed(const std::map<uint64_t, Id>& ids) {
     const auto found = ids.find(get());
     if (found == ids.end()) throw Error("it is damaged");
     return found->second;

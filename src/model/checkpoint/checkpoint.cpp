@@ -22,12 +22,9 @@ void copy(T& from, T& to) {
   if constexpr (std::is_copy_assignable_v<T>) {
     to = from;
   } else {
-    const auto sources = Stored::fields(from);
-    const auto targets = Stored::fields(to);
-    [&]<size_t... Index>(std::index_sequence<Index...>) {
-      (copy(std::get<Index>(sources), std::get<Index>(targets)), ...);
-    }
-    (std::make_index_sequence<std::tuple_size_v<decltype(sources)>>());
+    Stored::fields(from, [&to](auto&... sources) {
+      Stored::fields(to, [&](auto&... targets) { (copy(sources, targets), ...); });
+    });
   }
 }
 

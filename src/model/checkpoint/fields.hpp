@@ -5,8 +5,6 @@
 // list that misses a member does not compile.
 #pragma once
 
-#include <tuple>
-
 #include "model/process_builder.hpp"
 
 // Gives "object.a, object.b" for up to 64 names.
@@ -22,12 +20,13 @@
   object.first __VA_OPT__(, GPUWHY_NEXT_MEMBER GPUWHY_CALL(__VA_ARGS__))
 #define GPUWHY_AND(...) __VA_OPT__(, __VA_ARGS__)
 
+// Calls `visit` with the fields. A tuple of them would double the time to compile.
 // `unstored` lists, in brackets, the members that are references, caches or scratch space.
 // NOLINTBEGIN(bugprone-macro-parentheses)
 #define GPUWHY_STORE_BUT(Type, unstored, ...)                          \
-  static auto fields(Type& object) {                                   \
+  static void fields(Type& object, auto&& visit) {                     \
     [[maybe_unused]] auto& [__VA_ARGS__ GPUWHY_AND unstored] = object; \
-    return std::tie(GPUWHY_RESCAN(GPUWHY_MEMBERS(__VA_ARGS__)));       \
+    visit(GPUWHY_RESCAN(GPUWHY_MEMBERS(__VA_ARGS__)));                 \
   }
 // NOLINTEND(bugprone-macro-parentheses)
 #define GPUWHY_STORE(Type, ...) GPUWHY_STORE_BUT(Type, (), __VA_ARGS__)
