@@ -60,7 +60,10 @@ bool show_until(Screen& screen, const Watcher& watcher, uint64_t time_ns) {
     const size_t rows = Screen::rows() - 1;
     std::string text = watcher.draw(rows);
     text.append(rows - static_cast<size_t>(std::count(text.begin(), text.end(), '\n')), '\n');
-    Screen::show(text + "q quits; the run goes on\n");
+    constexpr std::string_view kKeys = "q quits; the run goes on";
+    const size_t columns = report::Terminal::screen_of(STDOUT_FILENO).columns;
+    text += columns >= kKeys.size() ? kKeys : kKeys.substr(0, std::min(columns, kKeys.find(';')));
+    Screen::show(text + '\n');
     event = screen.wait_until(time_ns);
   }
   return event == Screen::Event::kTimeUp;

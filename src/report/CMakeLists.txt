@@ -13,6 +13,7 @@ add_library(gpuwhy_report STATIC
   comparison.cpp
   comparison_formats.cpp
   control_notes.cpp
+  counter_notes.cpp
   csv.cpp
   events.cpp
   headline.cpp
@@ -28,9 +29,12 @@ add_library(gpuwhy_report STATIC
   sqlite.cpp
   summary.cpp
   suppressions.cpp
+  symbol_notes.cpp
   terminal.cpp
   text.cpp
   text_finding.cpp
+  text_memory.cpp
+  text_time.cpp
   trace.cpp
   views.cpp)
 target_include_directories(gpuwhy_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

@@ -1,10 +1,9 @@
-#include "report/control_notes.hpp"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 
 #include "diagnose/support/units.hpp"
+#include "report/note_topics.hpp"
 #include "report/text_finding.hpp"
 
 namespace gpuwhy::report {
@@ -14,7 +13,6 @@ using diagnose::count_text;
 using diagnose::size_text;
 using diagnose::time_text;
 using model::Process;
-using Notes = std::vector<std::string>;
 
 const char* obstacle_text(format::Hold::Obstacle obstacle) {
   switch (obstacle) {
@@ -120,13 +118,11 @@ void note_keep(const model::Run& run, Notes& notes) {
 
 }  // namespace
 
-std::vector<std::string> notes_on_controls(const model::Run& run,
-                                           const std::vector<diagnose::Finding>& findings) {
-  Notes notes;
+void note_controls(const model::Run& run, const std::vector<diagnose::Finding>& findings,
+                   Notes& notes) {
   note_memory_limit(run, findings, notes);
   note_fix(run, notes);
   note_keep(run, notes);
-  return notes;
 }
 
 }  // namespace gpuwhy::report

@@ -95,6 +95,18 @@ std::string command_text(const std::vector<std::string>& command) {
   return truncated(printable(fmt::format("{}", fmt::join(command, " "))), kMaxColumns);
 }
 
+std::string gpu_users_text(const model::Run& run) {
+  size_t processes = 0;
+  std::set<uint32_t> ranks;
+  for (const model::Process& process : run.processes) {
+    if (!process.calls_gpu()) continue;
+    ++processes;
+    if (process.rank) ranks.insert(*process.rank);
+  }
+  if (processes <= 1) return "";
+  return count_text(processes, ranks.size() == processes ? "rank" : "process");
+}
+
 std::string headline_of(const Summary& summary) {
   const model::Run& run = summary.run;
   if (run.view.region != 0) return region_headline_of(summary);
@@ -118,7 +130,9 @@ std::string headline_of(const Summary& summary) {
     ranks.insert(*process.rank);
     hosts.insert(process.host);
   }
-  const char* each = ranks.size() > 1 ? " in one rank" : "";
+  const char* each = ranks.size() > 1               ? " in one rank"
+                     : !gpu_users_text(run).empty() ? " in one process"
+                                                    : "";
   if (ranks.size() > 1) {
     sentences.push_back(fmt::format("{} on {}.", count_text(ranks.size(), "rank"),
                                     count_text(hosts.size(), "host")));

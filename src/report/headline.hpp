@@ -15,5 +15,7 @@ std::string command_text(const std::vector<std::string>& command);
 
 // Such as "rank 3, pid 4012: model.py".
 std::string process_text(const model::Process& process);
+// Such as "4 ranks". It is empty unless several processes use a GPU.
+std::string gpu_users_text(const model::Run& run);
 
 }  // namespace gpuwhy::report

@@ -18,6 +18,9 @@ using diagnose::time_text;
 using model::Process;
 using Processes = std::vector<const Process*>;
 
+constexpr size_t kGaugeTextColumns = 42;
+constexpr size_t kLeastWideColumns = kGaugeTextColumns + 8;  // with room for a plot
+
 size_t rows_of(const Page& page) {
   return static_cast<size_t>(std::count(page.text().begin(), page.text().end(), '\n'));
 }
@@ -45,8 +48,7 @@ Processes most_notable_first(const model::Run& run) {
 }
 
 void write_gauges(Page& page, const Process& process, bool is_one_of_many) {
-  constexpr size_t kTextColumns = 42;
-  const size_t steps = page.terminal().columns - std::min(page.terminal().columns, kTextColumns);
+  const size_t steps = page.terminal().columns - kGaugeTextColumns;
   const auto write = [&](const diagnose::Plot& plot, const std::string& now,
                          const std::string& peak) {
     page.line(2, {{fmt::format("{:<17}{:>10}{:>11}  ", plot.label, now, peak)},
@@ -69,20 +71,28 @@ void write_gauges(Page& page, const Process& process, bool is_one_of_many) {
         count_text(process.backlog.peak_pending));
 }
 
-// They get their details and fixes where all of those fit.
-void write_findings(Page& page, const Summary& summary, size_t rows) {
+bool is_over(const model::Run& run) {
+  return std::all_of(run.processes.begin(), run.processes.end(), has_ended);
+}
+
+std::vector<const diagnose::Finding*> findings_so_far(const Summary& summary) {
   std::vector<const diagnose::Finding*> findings;
-  const auto& processes = summary.run.processes;
-  const bool is_over = std::all_of(processes.begin(), processes.end(), has_ended);
   for (const diagnose::Finding& finding : summary.findings) {
     // A program that has launched nothing may be about to.
     const bool is_early = finding.cause == "no-gpu-calls" || finding.cause == "no-kernels" ||
                           finding.cause == "never-resumed";
-    if (is_over || !is_early) findings.push_back(&finding);
+    if (!is_early || is_over(summary.run)) findings.push_back(&finding);
   }
+  return findings;
+}
+
+// They get their details and fixes where all of those fit.
+void write_findings(Page& page, const Summary& summary, size_t rows) {
+  const auto findings = findings_so_far(summary);
   if (findings.empty()) {
-    return page.line(0, {{"OK     ", Style::kGood},
-                         {is_over ? "Nothing was found." : "Nothing has been found so far."}});
+    return page.line(
+        0, {{"OK     ", Style::kGood},
+            {is_over(summary.run) ? "Nothing was found." : "Nothing has been found so far."}});
   }
   Page whole = page;
   for (const diagnose::Finding* finding : findings) {
@@ -121,6 +131,37 @@ void write_processes(Page& page, const Processes& processes, size_t rows) {
   if (table.size() <= 2) return;
   page.blank_line();
   page.table(table);
+}
+
+// Where neither sentences nor tables fit: a figure or a finding to a line.
+void write_narrow(Page& page, const Summary& summary) {
+  const Processes processes = most_notable_first(summary.run);
+  if (processes.empty()) return page.line(0, {{"starting", Style::kBold}});
+  const Process& process = *processes.front();
+  const auto write = [&](const char* name, const std::string& figure) {
+    page.line(0, {{fmt::format("{:<8}", name), Style::kBold}, {figure}});
+  };
+  write(is_over(summary.run) ? "ran" : "running", time_text(process.duration_ns));
+  const model::Epoch& now = process.history.epochs().back();
+  write("host", size_text(now.rss_bytes));
+  write("device", size_text(now.device_bytes));
+  if (process.backlog.peak_pending > 0) write("pending", count_text(pending_of(process)));
+  const auto findings = findings_so_far(summary);
+  if (findings.empty()) page.line(0, {{"OK", Style::kGood}});
+  for (const diagnose::Finding* finding : findings) {
+    const bool is_fault = finding->severity == diagnose::Severity::kFault;
+    page.line(0, {{finding->id, is_fault ? Style::kFault : Style::kHint}});
+    if (const model::Frame* site = summary.run.stacks[finding->stack].site) {
+      page.line(0, {{" " + place_text(site)}});
+    }
+  }
+}
+
+std::string first_rows(const Page& page, size_t rows) {
+  size_t end = 0;
+  for (size_t row = 0; row < rows && end < page.text().size(); ++row)
+    end = page.text().find('\n', end) + 1;
+  return page.text().substr(0, end);
 }
 
 }  // namespace
@@ -168,6 +209,10 @@ std::string LiveView::draw(const Summary& summary, const Terminal& terminal, siz
   constexpr size_t kMostKernels = 20;
   constexpr size_t kTableFrameRows = 2;
   Page page(terminal);
+  if (terminal.columns < kLeastWideColumns) {
+    write_narrow(page, summary);
+    return first_rows(page, rows);
+  }
   const auto rows_left = [&] { return rows - std::min(rows, rows_of(page) + 1); };
   const Page::Span lead{"gpuwhy: ", Style::kBold};
   const Page::Span headline{headline_of(summary)};
@@ -190,10 +235,7 @@ std::string LiveView::draw(const Summary& summary, const Terminal& terminal, siz
                                : rows_left()));
     write_processes(page, processes, rows_left());
   }
-  size_t end = 0;
-  for (size_t row = 0; row < rows && end < page.text().size(); ++row)
-    end = page.text().find('\n', end) + 1;
-  return page.text().substr(0, end);
+  return first_rows(page, rows);
 }
 
 }  // namespace gpuwhy::report

@@ -9,10 +9,8 @@
 #include "diagnose/support/notices.hpp"
 #include "diagnose/support/process_tree.hpp"
 #include "diagnose/support/units.hpp"
-#include "format/kernel_choice.hpp"
 #include "model/symbols/code_owner.hpp"
-#include "model/symbols/texts.hpp"
-#include "report/control_notes.hpp"
+#include "report/note_topics.hpp"
 #include "report/summary.hpp"
 
 namespace gpuwhy::report {
@@ -20,7 +18,6 @@ namespace {
 
 using diagnose::count_text;
 using model::Process;
-using Notes = std::vector<std::string>;
 
 // Adds the note once, naming the processes for which `applies` holds. It is given the first of
 // them.
@@ -180,63 +177,6 @@ void note_view(const model::Run& run, const std::vector<diagnose::Finding>& find
   }
 }
 
-// Only there is a part of it spelt the same once it is mangled.
-std::string_view before_arguments(std::string_view name) {
-  constexpr std::string_view kUnnamed = "(anonymous namespace)";
-  const size_t unnamed = name.substr(0, name.find('<')).rfind(kUnnamed);
-  return name.substr(
-      0,
-      name.find_first_of("<(", unnamed != std::string_view::npos ? unnamed + kUnnamed.size() : 0));
-}
-
-void note_counters(const model::Run& run, Notes& notes) {
-  std::set<std::string_view> unmatched;
-  for (const Process& process : run.processes) {
-    for (const std::string_view name : model::split(process.counted, '\n')) unmatched.insert(name);
-  }
-  if (unmatched.empty()) return;
-  std::map<std::string, bool> is_read;  // of the CUDA kernels that were asked for
-  bool has_cuda = false;
-  bool was_refused = false;
-  uint64_t cost_ns = 0;
-  for (const Process& process : run.processes) {
-    was_refused |= process.notices.contains(format::NoticeKind::kNoCounters);
-    if (process.is_slowed_by_counters()) cost_ns = std::max(cost_ns, process.counters_cost_ns);
-    for (const model::Work& work : process.work) {
-      if (work.kind != model::CommandKind::kKernel || work.api != "cuda") continue;
-      has_cuda = true;
-      std::erase_if(unmatched, [&](auto name) {
-        return format::is_chosen_kernel(name, before_arguments(work.name));
-      });
-      if (work.is_shown && format::is_chosen_kernel(process.counted, before_arguments(work.name))) {
-        is_read[work.name] |= work.counters.readings() > 0;
-      }
-    }
-  }
-  if (!has_cuda) {
-    notes.emplace_back(
-        "No hardware counters were read: only CUDA kernels have them, and none ran.");
-    return;
-  }
-  for (const std::string_view name : unmatched) {
-    notes.push_back(fmt::format("--kernel had no effect: no kernel is called \"{}\".", name));
-  }
-  const auto unread = std::count_if(is_read.begin(), is_read.end(),
-                                    [](const auto& entry) { return !entry.second; });
-  if (unread > 0 && !was_refused) {
-    notes.push_back(fmt::format(
-        "There are no counters for {}. They are not read inside a graph, for NCCL or NVSHMEM, or "
-        "while another thread launches.",
-        count_text(unread, "kernel")));
-  }
-  if (cost_ns > 0) {
-    notes.push_back(fmt::format(
-        "Reading counters held the program up for {}, which shows as an idle device and in the "
-        "time of ranges. For those, and for hints about time, run without --counters.",
-        diagnose::time_text(cost_ns)));
-  }
-}
-
 // Where that is no fault, it still must not go unexplained.
 void note_no_kernels(const model::Run& run, const std::vector<diagnose::Finding>& findings,
                      Notes& notes) {
@@ -259,46 +199,6 @@ void note_no_kernels(const model::Run& run, const std::vector<diagnose::Finding>
   }
 }
 
-void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& findings,
-                  Notes& notes) {
-  const auto missing = run.stacks.symbols().missing_modules();
-  if (run.symbols_damaged) {
-    notes.emplace_back("The result's saved symbols are damaged, so they were looked up afresh.");
-  }
-  if (run.symbols_unsaved) {
-    notes.emplace_back(
-        "Symbols could not be saved with the result, so it needs the program's files to name "
-        "source lines.");
-  }
-  std::set<std::string> modules;
-  for (const auto& finding : findings) {
-    const model::Stack& stack = run.stacks[finding.stack];
-    if (stack.site == nullptr || stack.site->owner == model::CodeOwner::kUser) continue;
-    if (stack.site->is_region) {
-      modules.insert(stack.site->module);
-      continue;
-    }
-    const auto own =
-        std::find_if(stack.frames.rbegin(), stack.frames.rend(), [](const model::Frame* frame) {
-          return !frame->module.empty() && !frame->is_script &&
-                 !model::is_installed_module(frame->module) &&
-                 !model::is_installed_program(frame->module);
-        });
-    if (own != stack.frames.rend()) modules.insert((*own)->module);
-  }
-  for (const std::string& module : modules) {
-    const bool is_missing = std::count(missing.begin(), missing.end(), module) > 0;
-    notes.push_back(
-        is_missing
-            ? fmt::format("{} is gone or has been rebuilt since the run, so its lines are unknown.",
-                          module)
-            : fmt::format(
-                  "There is no source line for the code in {}. If it is yours, build it with -g, "
-                  "which does not slow it down.",
-                  model::file_name_of(module)));
-  }
-}
-
 }  // namespace
 
 std::vector<std::string> notes_on(const model::Run& run,
@@ -312,7 +212,7 @@ std::vector<std::string> notes_on(const model::Run& run,
     }
     return notes;
   }
-  notes = notes_on_controls(run, findings);
+  note_controls(run, findings, notes);
   note_recordings(run, notes);
   note_view(run, findings, notes);
   note_ranks(run, notes);

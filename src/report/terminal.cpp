@@ -93,9 +93,7 @@ Terminal Terminal::of(int fd) {
 Terminal Terminal::screen_of(int fd) {
   Terminal terminal = of(fd);
   winsize size{};
-  if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) {
-    terminal.columns = std::max<size_t>(size.ws_col, kMinColumns);
-  }
+  if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col > 0) terminal.columns = size.ws_col;
   return terminal;
 }
 

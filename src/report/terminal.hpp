@@ -15,7 +15,7 @@ struct Terminal {
 
   // From the descriptor, COLUMNS, NO_COLOR, TERM and the locale.
   static Terminal of(int fd);
-  // For a screen, which has the whole width even where prose would be too wide to read.
+  // For a screen, which has its true width, even one that is too wide or too narrow for prose.
   static Terminal screen_of(int fd);
 };
 

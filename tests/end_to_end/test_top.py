@@ -73,6 +73,17 @@ def test_a_leak_emerges_on_a_screen_that_fits(leaking, rows, columns):
     assert leaking.poll() is None
 
 
+@pytest.mark.parametrize("columns", [20, 41])
+def test_a_narrow_screen_has_whole_figures(leaking, columns):
+    top = Top(12, columns)
+    lines = top.screen_with("host-leak")
+    assert len(lines) == 12
+    assert max(map(len, lines)) <= columns
+    assert any(re.fullmatch(r"host +[\d.]+ MB", line) for line in lines)
+    os.write(top.master, b"q")
+    top.check_that_it_left(0)
+
+
 def test_a_signal_puts_the_terminal_back(leaking):
     top = Top(24, 80)
     top.screen_with("is running")

@@ -46,6 +46,7 @@ export function OverviewView(props: { overview: Overview; result: string }): JSX
   const { overview, result } = props;
   const split = overview.time;
   const devices = new Set(overview.processes.flatMap((p) => p.devices.map(({ name }) => name)));
+  const timed = overview.processes.filter((process) => process.time).length;
   const hasFault = overview.findings[0]?.severity === "fault";
   return (
     <div class="page">
@@ -68,7 +69,10 @@ export function OverviewView(props: { overview: Overview; result: string }): JSX
       <div class="columns">
         {split && (
           <section class="panel">
-            <h2>Where {time(split.elapsed_ns)} went</h2>
+            <h2>
+              Where {time(split.elapsed_ns)} went
+              {timed > 1 && `, summed over ${count(timed)} processes`}
+            </h2>
             <Shares
               parts={PARTS.map(([field, label, colour]) => ({
                 label,

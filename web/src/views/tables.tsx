@@ -95,6 +95,9 @@ export function TablesView({ overview, result, params }: Props): JSX.Element {
           </Empty>
         )}
       </section>
+      {chosen?.name !== "Ranks" && chosen?.name !== "Processes" && (
+        <p class="hint-line">Times and counts are summed over all threads, queues and processes.</p>
+      )}
       {overview.kernels.some((kernel) => kernel.estimated) && (
         <p class="hint-line">~ is estimated from the commands that were timed. Counts are exact.</p>
       )}

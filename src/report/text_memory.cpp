@@ -1,0 +1,132 @@
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "diagnose/support/plots.hpp"
+#include "diagnose/support/pools.hpp"
+#include "diagnose/support/units.hpp"
+#include "report/headline.hpp"
+#include "report/text_finding.hpp"
+#include "report/text_tables.hpp"
+
+namespace gpuwhy::report {
+namespace {
+
+using diagnose::count_text;
+using diagnose::percent_text;
+using diagnose::size_text;
+using diagnose::time_text;
+using model::Process;
+using Processes = std::vector<const Process*>;
+
+// Unlike those of time, these tables are of one process each.
+std::string heading_for(const char* table, const Process& process, const Processes& all) {
+  if (all.size() == 1) return table;
+  return process.rank ? fmt::format("{} of rank {}", table, *process.rank)
+                      : fmt::format("{} of process {}", table, process.pid);
+}
+
+void write_host_memory(Page& page, const Processes& processes) {
+  if (processes[0]->split.rss_bytes == 0) return;
+  const Process& process = *processes[0];
+  const model::HostSplit& split = process.split;
+  std::vector<Page::Row> rows = {{heading_for("Host memory", process, processes), "Size", "%"}};
+  const auto add = [&](const char* name, uint64_t bytes) {
+    rows.push_back({name, size_text(bytes), percent_text(bytes, split.rss_bytes)});
+  };
+  if (process.heap != format::HeapMode::kOff) {
+    add("the program's own", split.program_bytes);
+    add("the driver's", split.driver_bytes);
+    add("freed, kept by the allocator", split.allocator_bytes);
+  }
+  add("code and mapped files", split.file_bytes);
+  add("gpuwhy's", split.gpuwhy_bytes);
+  add("unexplained", split.unexplained_bytes);
+  page.blank_line();
+  page.table(rows);
+  page.line(2, {{fmt::format("estimated, at {}  ", size_text(split.rss_bytes)), Style::kDim},
+                {sparkline(diagnose::plot_host_memory(process).values, page.terminal().unicode)}});
+}
+
+// Whatever the rules made of them, these are the lines to look at if memory is short.
+void write_largest_holders(Page& page, const model::StackTable& stacks, const Processes& processes,
+                           bool everything) {
+  std::vector<const model::Holding*> largest;
+  for (const model::Holding& holding : processes[0]->history.holdings()) {
+    if (holding.is_on_host() && !holding.in_driver && !holding.is_remainder &&
+        static_cast<double>(holding.peak) >= model::kMinNotableBytes)
+      largest.push_back(&holding);
+  }
+  std::stable_sort(largest.begin(), largest.end(),
+                   [](auto* a, auto* b) { return a->peak > b->peak; });
+  std::vector<Page::Row> rows = {
+      {heading_for("Largest host allocations", *processes[0], processes), "Peak", "Blocks"}};
+  for (const model::Holding* holding : largest) {
+    rows.push_back({place_text(stacks[holding->stack].site), size_text(holding->peak),
+                    count_text(holding->peak_count)});
+  }
+  write_table(page, rows, everything);
+}
+
+void write_device_lines(Page& page, const model::StackTable& stacks, const Processes& processes,
+                        bool everything) {
+  const Process& process = **std::max_element(
+      processes.begin(), processes.end(),
+      [](auto* a, auto* b) { return a->peak_device_bytes < b->peak_device_bytes; });
+  std::vector<Page::Row> rows = {{heading_for("Device memory by line", process, processes),
+                                  "Own peak", "At the peak", "Blocks", "Pool"}};
+  for (const model::DeviceLine& line : process.device_lines) {
+    if (line.on_host) continue;
+    rows.push_back({place_text(stacks[line.stack].site), size_text(line.peak_bytes),
+                    size_text(line.bytes_at_peak), count_text(line.peak_blocks),
+                    std::string(diagnose::library_of(line.pool))});
+  }
+  if (process.pools.empty()) {
+    for (Page::Row& row : rows) row.pop_back();
+  }
+  write_table(page, rows, everything);
+  for (const model::PoolUse& pool : process.pools) {
+    const auto library = diagnose::library_of(pool.pool);
+    page.paragraph(
+        2, {},
+        {pool.used_bytes
+             ? fmt::format("{} reserved up to {}, for at most {} of tensors.", library,
+                           size_text(pool.reserved_bytes), size_text(*pool.used_bytes))
+             : fmt::format("{} holds up to {} in a pool that gpuwhy cannot see into; its lines "
+                           "are where the pool grew. {}",
+                           library, size_text(pool.reserved_bytes),
+                           diagnose::setting_of(pool.pool)),
+         Style::kDim});
+  }
+}
+
+// Runtimes start compilers and linkers, which would only be noise.
+void write_processes(Page& page, const Processes& processes, bool everything) {
+  std::vector<Page::Row> rows = {
+      {"Processes", "Pid", "Host memory", "API calls", "Launches", "Time"}};
+  for (const Process* process : processes) {
+    if (!everything && process->functions.empty() && process != processes[0]) continue;
+    rows.push_back({(process->rank ? fmt::format("rank {}: ", *process->rank) : "") +
+                        command_text(process->command),
+                    std::to_string(process->pid), size_text(process->peak_rss_bytes),
+                    count_text(sum_of(process->functions, &model::ApiFunction::calls)),
+                    count_text(process->launches()), time_text(process->duration_ns)});
+  }
+  if (rows.size() > 2) write_table(page, rows, everything);
+}
+
+}  // namespace
+
+void write_memory_tables(Page& page, const model::Run& run, bool everything) {
+  Processes processes;
+  for (const Process& process : run.processes) processes.push_back(&process);
+  if (processes.empty()) return;
+  std::stable_sort(processes.begin(), processes.end(),
+                   [](auto* a, auto* b) { return a->peak_rss_bytes > b->peak_rss_bytes; });
+  write_host_memory(page, processes);
+  write_largest_holders(page, run.stacks, processes, everything);
+  write_device_lines(page, run.stacks, processes, everything);
+  write_processes(page, processes, everything);
+}
+
+}  // namespace gpuwhy::report
