@@ -30,3 +30,6 @@ gtest_discover_tests(unit_tests)
 add_executable(checkpoint_at support/checkpoint_at.cpp)
 target_compile_options(checkpoint_at PRIVATE -O1)
 target_link_libraries(checkpoint_at PRIVATE gpuwhy_model)
+
+# As a build with no toolkit has it.
+gpuwhy_add_collector(collector_without_cuda gpuwhy_collect_no_cuda ${CMAKE_CURRENT_BINARY_DIR}/without_cuda)

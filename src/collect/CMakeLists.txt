@@ -25,7 +25,8 @@ add_library(gpuwhy_collect_core STATIC
 target_include_directories(gpuwhy_collect_core SYSTEM PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(gpuwhy_collect_core PRIVATE gpuwhy_collect_options)
 
-add_library(gpuwhy_collector MODULE
+# All the rest that needs no CUDA toolkit.
+add_library(gpuwhy_collect_sources OBJECT
   core/exec_hooks.cpp
   core/surroundings.cpp
   cuda/injection.cpp
@@ -61,7 +62,7 @@ add_library(gpuwhy_collector MODULE
   process_hooks.cpp
   regions.cpp)
 if(GPUWHY_CUDA_INCLUDES)
-  target_sources(gpuwhy_collector PRIVATE
+  add_library(gpuwhy_collect_cuda OBJECT
     cuda/calls.cpp
     cuda/card.cpp
     cuda/counters.cpp
@@ -78,22 +79,37 @@ if(GPUWHY_CUDA_INCLUDES)
     cuda/torch.cpp
     cuda/transfers.cpp)
   if(EXISTS ${GPUWHY_CUPTI_INCLUDE_DIR}/cupti_range_profiler.h)
-    target_sources(gpuwhy_collector PRIVATE cuda/range_profiler.cpp)
+    target_sources(gpuwhy_collect_cuda PRIVATE cuda/range_profiler.cpp)
   else()
-    target_sources(gpuwhy_collector PRIVATE cuda/no_range_profiler.cpp)
+    target_sources(gpuwhy_collect_cuda PRIVATE cuda/no_range_profiler.cpp)
   endif()
-  target_include_directories(gpuwhy_collector SYSTEM PRIVATE ${GPUWHY_CUDA_INCLUDES})
-else()
-  target_sources(gpuwhy_collector PRIVATE cuda/left_out.cpp)
+  target_include_directories(gpuwhy_collect_cuda SYSTEM PRIVATE ${GPUWHY_CUDA_INCLUDES})
+  target_link_libraries(gpuwhy_collect_cuda PRIVATE gpuwhy_collect_options)
 endif()
-target_include_directories(gpuwhy_collector SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS} ${GPUWHY_LEVEL_ZERO_INCLUDE_DIR})
-target_link_libraries(gpuwhy_collector PRIVATE gpuwhy_collect_core gpuwhy_collect_options)
-# It brings no library but libc into the process: a second libstdc++ breaks conda's runtimes.
-set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-target_link_options(gpuwhy_collector PRIVATE
-  -static-libstdc++ -static-libgcc
-  LINKER:--version-script=${exports},--exclude-libs=ALL,--as-needed,-z,now,-z,defs,-z,nodelete)
-set_target_properties(gpuwhy_collector PROPERTIES
-  LINK_DEPENDS ${exports}
-  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUWHY_PRIVATE_DIR})
+add_library(gpuwhy_collect_no_cuda OBJECT EXCLUDE_FROM_ALL cuda/left_out.cpp)
+target_link_libraries(gpuwhy_collect_no_cuda PRIVATE gpuwhy_collect_options)
+target_include_directories(gpuwhy_collect_sources SYSTEM PRIVATE
+  ${OpenCL_INCLUDE_DIRS} ${GPUWHY_LEVEL_ZERO_INCLUDE_DIR})
+target_link_libraries(gpuwhy_collect_sources PRIVATE gpuwhy_collect_options)
+
+# Links a collector with one of the two parts for CUDA, where the gpuwhy under `prefix` will find it.
+function(gpuwhy_add_collector name cuda_part prefix)
+  add_library(${name} MODULE $<TARGET_OBJECTS:gpuwhy_collect_sources> $<TARGET_OBJECTS:${cuda_part}>)
+  target_link_libraries(${name} PRIVATE gpuwhy_collect_core gpuwhy_collect_options)
+  # It brings no library but libc into the process: a second libstdc++ breaks conda's runtimes.
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  target_link_options(${name} PRIVATE
+    -static-libstdc++ -static-libgcc
+    LINKER:--version-script=${exports},--exclude-libs=ALL,--as-needed,-z,now,-z,defs,-z,nodelete)
+  set_target_properties(${name} PROPERTIES
+    OUTPUT_NAME gpuwhy_collector
+    LINK_DEPENDS ${exports}
+    LIBRARY_OUTPUT_DIRECTORY ${prefix}/${GPUWHY_PRIVATE_DIR})
+endfunction()
+
+if(GPUWHY_CUDA_INCLUDES)
+  gpuwhy_add_collector(gpuwhy_collector gpuwhy_collect_cuda ${PROJECT_BINARY_DIR})
+else()
+  gpuwhy_add_collector(gpuwhy_collector gpuwhy_collect_no_cuda ${PROJECT_BINARY_DIR})
+endif()
 install(TARGETS gpuwhy_collector LIBRARY DESTINATION ${GPUWHY_PRIVATE_DIR})

@@ -1,0 +1,23 @@
+"""What a build with no CUDA toolkit does."""
+
+import shutil
+from pathlib import Path
+
+from harness import BUILD, GPUWHY, PROGRAMS, ROOT, report, succeed
+from toolchains import need
+
+
+def test_cmake_says_that_cuda_is_left_out():
+    options = ("-DGPUWHY_CUDA=OFF", "-DGPUWHY_WEB=OFF", "-DGPUWHY_BUILD_TESTS=OFF")
+    assert "Left out: CUDA" in succeed("cmake", "-G", "Ninja", "-S", ROOT, "-B", ".", *options)
+    commands = succeed("ninja", "-t", "commands", "gpuwhy_collector")
+    assert ("cuda/left_out.cpp" in commands, "cuda/calls.cpp" in commands) == (True, False)
+
+
+def test_the_report_says_that_cuda_was_left_out():
+    need(PROGRAMS / "cuda_driver")
+    shutil.copytree(BUILD / "tests/without_cuda", "prefix")
+    Path("prefix/bin").mkdir()
+    program = shutil.copy(GPUWHY, "prefix/bin")
+    succeed(program, "run", "-q", "-o", "result", "--", PROGRAMS / "cuda_driver", "leak")
+    assert "CUDA collector was left out" in str(report("result").json)
