@@ -54,4 +54,5 @@ if(GPUWHY_BUILD_TESTS)
 endif()
 
 install(FILES README.md DESTINATION share/doc/gpuwhy)
-install(DIRECTORY docs DESTINATION share/doc/gpuwhy)
+install(DIRECTORY docs examples DESTINATION share/doc/gpuwhy
+  PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)

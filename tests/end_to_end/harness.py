@@ -44,6 +44,16 @@ def gpuwhy(*arguments, **options):
     return execute(GPUWHY, *arguments, **options)
 
 
+def subcommands():
+    return re.findall(r"^  ([a-z]+)  ", succeed(GPUWHY, "--help"), flags=re.M)
+
+
+def options_of(command):
+    """As its --help has them, but for that itself."""
+    rows = re.findall(r"^  (-\S+)", succeed(GPUWHY, command, "--help"), flags=re.M)
+    return {name for row in rows for name in row.split(",")} - {"-h", "--help"}
+
+
 @dataclass
 class Report:
     json: dict

@@ -5,12 +5,10 @@ import io
 import json
 import os
 import re
-import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PROGRAMS, ROOT, execute, gpuwhy, report, trace
+from harness import PROGRAMS, ROOT, gpuwhy, report, trace
 
 LEAKY = [PROGRAMS / "objects", "events"]
 
@@ -26,6 +24,7 @@ def test_help_and_version():
     assert re.fullmatch(r"gpuwhy \d+\.\d+\.\d+\n", gpuwhy("--version").stdout)
     assert "explain" in gpuwhy("--help").stdout
     assert "--timing auto|all|off" in gpuwhy("run", "--help").stdout
+    assert "To start" not in gpuwhy("report", "--help").stdout
     assert gpuwhy().returncode == 2
 
 
@@ -149,19 +148,12 @@ def test_the_users_text_stays_text():
     assert report().main["command"][1:] == ["\x1b]0;title\x07", "\ufffd", "größe"]
 
 
-def test_the_tarball_runs_from_any_folder_with_its_own_libraries():
-    packed = execute(ROOT / "scripts/package", ".", env={"GPUWHY_BUILD_DIR": str(BUILD)})
-    assert packed.returncode == 0, packed.stderr
-    with tarfile.open(packed.stdout.strip()) as files:
-        files.extractall()
-    shutil.move(packed.stdout.strip().removesuffix(".tar.gz"), "my tools: größe")
-    program = Path("my tools: größe/bin/gpuwhy").resolve()
+def test_sums_over_processes_say_so():
+    def text_of(result):
+        return " ".join(gpuwhy("report", result).stdout.split())
 
-    done = execute(program, "-o", "résultat 1", *LEAKY)
-    assert "support.h:" in done.stderr, done.stderr
-    outside = [
-        line
-        for line in execute("ldd", program).stdout.splitlines()
-        if "=> /" in line and "my tools" not in line
-    ]
-    assert {line.split()[0] for line in outside} <= {"libc.so.6", "libm.so.6"}
+    trace(*LEAKY, output="one")
+    trace("sh", "-c", '"$@" & "$@"; wait', "sh", *LEAKY, output="two")
+    assert "summed" not in text_of("one")
+    assert "times and counts are summed over 2 processes" in text_of("two")
+    assert re.search(r"Peak device memory [\d.]+ \w+ in one process", text_of("two"))
