@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from harness import EXAMPLES, PROGRAMS, gone_between, trace
 
+pytestmark = pytest.mark.alone
+
 CALLS = {
     "blocking-sync": ("wait", "clFinish"),
     "device-idle": ("host-blocked", "clFinish"),

@@ -8,6 +8,8 @@ import pytest
 from harness import GPUWHY, PROGRAMS, execute, gpuwhy, is_at, report, trace
 from toolchains import build, need
 
+pytestmark = pytest.mark.alone
+
 VARIABLES = {
     "OMPI_ALLOW_RUN_AS_ROOT": "1",
     "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",

@@ -8,6 +8,9 @@ from pathlib import Path
 import pytest
 from harness import RUNTIMES, SOURCES, execute, gpuwhy, is_at, passes_through, report, tagged, trace
 
+# A slow start makes these short loops too small a part of the run to be leaks.
+pytestmark = pytest.mark.alone
+
 VERSIONS = ["3.9", "3.10", "3.11", "3.12", "3.13", "3.13t", "3.14", "3.14t"]
 SCRIPT = SOURCES / "keeps_objects.py"
 
