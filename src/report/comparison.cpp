@@ -99,7 +99,7 @@ Number largest_of(const Json& rows, const char* name) {
   return largest;
 }
 
-uint64_t sum_of(const Json& rows, const char* name) {
+uint64_t field_total(const Json& rows, const char* name) {
   uint64_t sum = 0;
   for (const Json& row : rows) sum += field_of<uint64_t>(row, name);
   return sum;
@@ -107,8 +107,8 @@ uint64_t sum_of(const Json& rows, const char* name) {
 
 // Nothing if there was work, and none of it was timed.
 Number time_of(const Json& rows) {
-  return rows.empty() || sum_of(rows, "timed_calls") > 0 ? Number(sum_of(rows, "total_ns"))
-                                                         : Number();
+  return rows.empty() || field_total(rows, "timed_calls") > 0 ? Number(sum_of(rows, "total_ns"))
+                                                              : Number();
 }
 
 // In the order of kMeasures.
@@ -119,8 +119,8 @@ std::array<Number, kMeasures.size()> totals_of(const Json& report) {
           largest_of(processes, "peak_device_bytes"),
           largest_of(processes, "peak_pending"),
           time_of(report.at("kernels")),
-          sum_of(report.at("kernels"), "calls"),
-          sum_of(report.at("transfers"), "bytes"),
+          field_total(report.at("kernels"), "calls"),
+          field_total(report.at("transfers"), "bytes"),
           time_of(report.at("transfers"))};
 }
 
@@ -163,9 +163,9 @@ std::vector<WorkChange> compare_rows(const Json& before, const Json& after, cons
   changes.reserve(rows.size());
   for (const auto& [name, sides] : rows) {
     const auto& [first, second] = sides;
-    changes.push_back(
-        {{&table.time_measure, name, time_of(first), time_of(second)},
-         {&table.amount_measure, name, sum_of(first, table.amount), sum_of(second, table.amount)}});
+    changes.push_back({{&table.time_measure, name, time_of(first), time_of(second)},
+                       {&table.amount_measure, name, field_total(first, table.amount),
+                        sum_of(second, table.amount)}});
   }
   std::stable_sort(changes.begin(), changes.end(),
                    [](const auto& a, const auto& b) { return size_of(a.time) > size_of(b.time); });
@@ -206,7 +206,7 @@ bool is_partial(const Json& report) {
 }
 
 uint64_t unseen_launches_of(const Json& report) {
-  return sum_of(report.at("processes"), "launches_while_paused");
+  return field_total(report.at("processes"), "launches_while_paused");
 }
 
 void note_doubts(const NamedReport& report, std::vector<std::string>& notes) {
@@ -290,7 +290,7 @@ Comparison compare(const NamedReport& before, const NamedReport& after, const Li
       compare_rows(before.json, after.json,
                    {"transfers", "direction", "bytes", measure_called("transfer-time"),
                     measure_called("transfer-bytes")});
-  judge_kernels(comparison.kernels, sum_of(after.json["kernels"], "total_ns"), limits);
+  judge_kernels(comparison.kernels, field_total(after.json["kernels"], "total_ns"), limits);
   return comparison;
 }
 
