@@ -107,8 +107,9 @@ uint64_t field_total(const Json& rows, const char* name) {
 
 // Nothing if there was work, and none of it was timed.
 Number time_of(const Json& rows) {
-  return rows.empty() || field_total(rows, "timed_calls") > 0 ? Number(sum_of(rows, "total_ns"))
-                                                              : Number();
+  return rows.empty() || field_total(rows, "timed_calls") > 0
+             ? Number(field_total(rows, "total_ns"))
+             : Number();
 }
 
 // In the order of kMeasures.
@@ -165,7 +166,7 @@ std::vector<WorkChange> compare_rows(const Json& before, const Json& after, cons
     const auto& [first, second] = sides;
     changes.push_back({{&table.time_measure, name, time_of(first), time_of(second)},
                        {&table.amount_measure, name, field_total(first, table.amount),
-                        sum_of(second, table.amount)}});
+                        field_total(second, table.amount)}});
   }
   std::stable_sort(changes.begin(), changes.end(),
                    [](const auto& a, const auto& b) { return size_of(a.time) > size_of(b.time); });
