@@ -6,18 +6,26 @@
 
 namespace gpuwhy::collect {
 
+// They are handed out in order, so that a loop's trails lie on few pages.
+Trail* RecentStacks::new_trail() {
+  if (spare_trails_.empty()) {
+    void* memory = allocate_pages(sizeof(Batch));
+    if (memory == nullptr) return nullptr;
+    spare_trails_ = *new (memory) Batch;
+  }
+  Trail* trail = spare_trails_.data();
+  spare_trails_ = spare_trails_.subspan(1);
+  return trail;
+}
+
 RecentStacks::Entry& RecentStacks::replace(Variety variety, uint64_t key) {
   Set& set = sets_[index_of(variety, key)];
-  if (set.entries[0].trail == nullptr) {
-    auto* trails = &first_trails_;
-    if (variety == Variety::kMany) {
-      void* memory = allocate_pages(sizeof first_trails_);
-      if (memory == nullptr) return replace(Variety::kFew, key);
-      trails = new (memory) decltype(first_trails_);
-    }
-    for (size_t way = 0; way < kWays; ++way) set.entries[way].trail = &(*trails)[way];
+  const size_t way = set.replaced++ % kWays;
+  Entry& entry = set.entries[way];
+  if (entry.trail == nullptr) {
+    entry.trail = variety == Variety::kFew ? &first_trails_[way] : new_trail();
+    if (entry.trail == nullptr) return replace(Variety::kFew, key);
   }
-  Entry& entry = set.entries[set.replaced++ % kWays];
   entry.key = key;
   entry.hash = 0;
   return entry;

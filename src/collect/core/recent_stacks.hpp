@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <span>
 
 #include "collect/core/unwinder.hpp"
 
@@ -11,7 +12,7 @@ namespace gpuwhy::collect {
 // How many stacks a caller's loop is likely to have.
 enum class Variety : uint8_t {
   kFew,
-  kMany,  // a framework's training step has dozens; these take up to 400 kB a thread
+  kMany,  // a framework's training step has hundreds; these take up to 1.4 MB a thread
 };
 
 class RecentStacks {
@@ -35,19 +36,23 @@ class RecentStacks {
 
  private:
   static constexpr size_t kWays = 8;
-  static constexpr size_t kSets = 33;
+  static constexpr size_t kSets = 129;
 
   struct Set {
     std::array<Entry, kWays> entries;
     size_t replaced;
   };
 
+  using Batch = std::array<Trail, 12>;
+
+  Trail* new_trail();
   static size_t index_of(Variety variety, uint64_t key) {
     return variety == Variety::kFew ? 0 : 1 + (key >> 32U) % (kSets - 1);
   }
 
   std::array<Set, kSets> sets_{};
   std::array<Trail, kWays> first_trails_;  // the other sets get theirs on first use
+  std::span<Trail> spare_trails_;
 };
 
 }  // namespace gpuwhy::collect

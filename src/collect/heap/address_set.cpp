@@ -41,10 +41,13 @@ void AddressSet::Shard::vacate(size_t slot) {
 }
 
 void AddressSet::count(uint64_t address, int change) {
-  auto& counter = filter_[filter_index(address)];
-  const uint8_t members = counter.load(std::memory_order_relaxed);
+  const size_t index = filter_index(address);
+  uint8_t& members = members_[index];
   if (members == UINT8_MAX) return;  // too many to count: it says "maybe" for good
-  counter.store(static_cast<uint8_t>(members + change), std::memory_order_relaxed);
+  members = static_cast<uint8_t>(members + change);
+  const uint64_t bit = uint64_t{1} << (index % 64);
+  const uint64_t word = filter_[index / 64].load(std::memory_order_relaxed);
+  filter_[index / 64].store(members != 0 ? word | bit : word & ~bit, std::memory_order_relaxed);
 }
 
 bool AddressSet::insert(uint64_t address) {

@@ -1,6 +1,6 @@
 // The heap blocks that were recorded, so that `free` can tell whether to record too.
 //
-// Nearly every freed block is one that was not, so `may_contain` answers from one byte with no
+// Nearly every freed block is one that was not, so `may_contain` answers from one bit with no
 // lock.
 #pragma once
 
@@ -15,7 +15,8 @@ namespace gpuwhy::collect {
 class AddressSet {
  public:
   [[nodiscard]] bool may_contain(uint64_t address) const {
-    return filter_[filter_index(address)].load(std::memory_order_relaxed) != 0;
+    const size_t index = filter_index(address);
+    return (filter_[index / 64].load(std::memory_order_relaxed) >> (index % 64) & 1U) != 0;
   }
   // False if memory has run out.
   bool insert(uint64_t address);
@@ -44,7 +45,7 @@ class AddressSet {
   };
 
   static uint64_t hash(uint64_t address) { return (address >> 3U) * 0x9e3779b97f4a7c15U; }
-  // Blocks that are freed together lie together, so a byte for each 256 of the heap stays in the
+  // Blocks that are freed together lie together, so a bit for each 256 of the heap stays in the
   // processor's cache where a scattering hash would not. glibc's arenas start 64 MiB apart.
   static size_t filter_index(uint64_t address) {
     return ((address >> 8U) + (address >> 26U) * 40503) % (size_t{1} << kFilterBits);
@@ -53,8 +54,9 @@ class AddressSet {
   Shard& shard_of(uint64_t address) { return shards_[(filter_index(address) >> 6U) % kShards]; }
   void count(uint64_t address, int change);
 
-  // How many members fall on each byte. The lock of their shard guards it against other writers.
-  std::array<std::atomic<uint8_t>, size_t{1} << kFilterBits> filter_{};
+  // Whether any members fall on each bit, and how many. A word has one shard, whose lock guards it.
+  std::array<std::atomic<uint64_t>, (size_t{1} << kFilterBits) / 64> filter_{};
+  std::array<uint8_t, size_t{1} << kFilterBits> members_{};
   std::array<Shard, kShards> shards_{};
 };
 
