@@ -6,6 +6,7 @@ add_subdirectory(programs)
 add_executable(unit_tests
   collect/handle_map_test.cpp
   collect/parts_test.cpp
+  collect/sampler_test.cpp
   collect/unwinder_test.cpp
   diagnose/autopsy_test.cpp
   diagnose/failures_test.cpp

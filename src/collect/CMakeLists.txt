@@ -13,6 +13,7 @@ add_library(gpuwhy_collect_core STATIC
   core/clock.cpp
   core/fingerprint.cpp
   core/frame_rule.cpp
+  core/kernel_watch.cpp
   core/lane.cpp
   core/loaded_module.cpp
   core/page_protection.cpp

@@ -13,6 +13,7 @@
 #include <mutex>
 
 #include "collect/core/exec_hooks.hpp"
+#include "collect/core/kernel_watch.hpp"
 #include "collect/core/next_symbol.hpp"
 #include "collect/cuda/cuda.hpp"
 #include "collect/level_zero/level_zero.hpp"
@@ -85,7 +86,7 @@ void unlock_regions_after_fork() { g_lock.unlock(); }
 GPUWHY_EXPORT uint64_t gpuwhy_v1_begin(const char* name) {
   start_recording();
   if (!is_recording()) return 0;
-  opencl::note_all_kernels_new();
+  g_kernel_watch.forget_all();
   cuda::time_next_commands();
   const std::lock_guard guard(g_lock);
   if (g_open_regions++ == 0) g_resumed = false;

@@ -1,17 +1,23 @@
 // Chooses which commands of a queue are watched, and which of those are timed.
 //
-// Watching a command costs up to 8 µs (NVIDIA's OpenCL). A queue earns one timed command for every
-// kCreditNs that passes and spends them in bursts, so slow commands are all timed and a storm of
-// tiny ones pays a few percent. Between bursts an occasional command is watched all the same: on an
-// in-order queue its completion tells that of all before it.
+// Watching a command costs up to 14 µs (NVIDIA's OpenCL), so fast ones are timed in bursts. Between
+// those an occasional command is watched all the same: on an in-order queue its completion tells
+// that of all before it.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
+#include "collect/core/bursts.hpp"
 #include "format/vocabulary.hpp"
 
 namespace gpuwhy::collect {
+
+// For a launch of the kernel in that slot, or else a transfer of that size.
+inline Interest interest_in(KernelWatch::Slot slot, uint64_t bytes) {
+  constexpr uint64_t kAlwaysTimedBytes = 1U << 20U;  // such a copy dwarfs the cost of timing it
+  if (slot != KernelWatch::Slot::kNone) return g_kernel_watch.note_launch(slot);
+  return bytes >= kAlwaysTimedBytes ? Interest::kThisOne : Interest::kUsual;
+}
 
 class CommandSampler {
  public:
@@ -20,41 +26,30 @@ class CommandSampler {
     bool timed;
   };
 
-  // A `notable` command is timed whatever the rate: a kernel's first launches, a large transfer.
-  Choice choose(format::TimingMode mode, uint64_t now_ns, bool notable) {
-    const bool checkpoint = ++unwatched_ >= kCheckpointCommands || now_ns >= next_checkpoint_ns_;
+  Choice choose(format::TimingMode mode, uint64_t now_ns, Interest interest) {
+    const bool is_counted_out = ++unwatched_ >= kCheckpointCommands;
+    // This one is not timed, since the first commands after a wait are no fair sample.
+    const bool is_late = now_ns >= std::min(last_ns_ + kPauseNs, watched_ns_ + kCheckpointNs);
+    last_ns_ = now_ns;
     const bool timed =
         mode == format::TimingMode::kAll ||
-        (mode == format::TimingMode::kAuto && (in_burst(now_ns) || notable || checkpoint));
-    if (timed || checkpoint) {
-      unwatched_ = 0;
-      next_checkpoint_ns_ = now_ns + kCreditNs;
-    }
-    return {timed || checkpoint, timed};
+        (mode == format::TimingMode::kAuto &&
+         (bursts_.times_next(now_ns, interest, g_kernel_watch.share_to_time()) || is_counted_out));
+    const bool watched = timed || is_counted_out || is_late;
+    if (timed || is_counted_out) unwatched_ = 0;
+    if (watched) watched_ns_ = now_ns;
+    return {watched, timed};
   }
 
  private:
-  static constexpr uint64_t kCreditNs = 200'000;
-  static constexpr uint64_t kMaxCredit = 2048;  // so a short run is timed in full
-  static constexpr uint32_t kBurstCommands = 32;
+  static constexpr uint64_t kPauseNs = 200'000;
+  static constexpr uint64_t kCheckpointNs = 2'000'000;
   // A prime, so that checkpoints do not keep landing on one kernel of a loop.
   static constexpr uint32_t kCheckpointCommands = 61;
 
-  bool in_burst(uint64_t now_ns) {
-    if (burst_left_ == 0) {
-      const uint64_t saved_ns = std::min(now_ns, kMaxCredit * kCreditNs);
-      paid_until_ns_ = std::max(paid_until_ns_, now_ns - saved_ns);
-      if (paid_until_ns_ + kBurstCommands * kCreditNs > now_ns) return false;
-      paid_until_ns_ += kBurstCommands * kCreditNs;
-      burst_left_ = kBurstCommands;
-    }
-    --burst_left_;
-    return true;
-  }
-
-  uint64_t paid_until_ns_ = 0;
-  uint64_t next_checkpoint_ns_ = 0;
-  uint32_t burst_left_ = 0;
+  Bursts bursts_{{.credit_ns = 500'000, .first_commands = 2048, .new_work_commands = 32}};
+  uint64_t last_ns_ = 0;
+  uint64_t watched_ns_ = 0;
   uint32_t unwatched_ = 0;
 };
 

@@ -163,8 +163,9 @@ void leave(const Call& call, int status, bool is_runtime) {
       call.record([](Recorder& /*recorder*/) {});
     }
     // The runtime's function may or may not call the driver's.
-    if (t_call.function->name.ends_with("ProfilerStart")) steer(format::Collection::kOn);
-    if (t_call.function->name.ends_with("ProfilerStop")) steer(format::Collection::kPaused);
+    const std::string_view name = role == Role::kQuery ? t_call.function->name : "";
+    if (name.ends_with("ProfilerStart")) steer(format::Collection::kOn);
+    if (name.ends_with("ProfilerStop")) steer(format::Collection::kPaused);
   }
   leave_call(t_call.start_ns, t_call.unrecorded_since_ns);
   --t_thread.api_depth;
@@ -179,8 +180,8 @@ OwnCalls::~OwnCalls() {
 }
 bool OwnCalls::are_being_made() { return t_call.own_calls > 0; }
 
-void Call::choose_timing(bool notable) const {
-  t_call.timed = time_next_command(t_call.unrecorded_since_ns, notable);
+void Call::choose_timing(Interest interest) const {
+  t_call.timed = time_next_command(t_call.unrecorded_since_ns, interest);
 }
 bool Call::is_timed() const { return t_call.timed; }
 
@@ -223,6 +224,7 @@ bool is_traced(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
 }
 
 void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
+  if (!is_traced(domain, id)) return;
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
     const auto* resource = static_cast<const CUpti_ResourceData*>(data);
     forget_kernel_names();

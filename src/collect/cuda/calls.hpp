@@ -7,6 +7,7 @@
 #include <span>
 #include <string_view>
 
+#include "collect/core/kernel_watch.hpp"
 #include "collect/core/recorder.hpp"
 #include "collect/cuda/libraries.hpp"
 
@@ -36,7 +37,7 @@ class Call {
   }
 
   // At the entry of a call that makes a command: decides whether the command is timed.
-  void choose_timing(bool notable) const;
+  void choose_timing(Interest interest) const;
   [[nodiscard]] bool is_timed() const;
 
   // The rest are for the exit.
@@ -83,6 +84,7 @@ void bind_functions();
 bool is_traced(CUpti_CallbackDomain domain, CUpti_CallbackId id);
 inline constexpr CUpti_CallbackId kMaxCallbackIds = 1536;
 
+// It ignores what is not traced.
 void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data);
 
 // While one exists, the calls that the thread makes are the collector's own, and are not traced.

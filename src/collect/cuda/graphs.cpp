@@ -134,7 +134,7 @@ void on_other_change(const Call& call) {
     call.record_one(format::StreamCommand{.number = call.number(), .operation = {.opaque = true}});
 }
 
-void before_launch(const Call& call) { call.choose_timing(false); }
+void before_launch(const Call& call) { call.choose_timing(Interest::kUsual); }
 
 void on_launch(const Call& call) {
   const auto& [graph, given] = call.as<cuGraphLaunch_params>();

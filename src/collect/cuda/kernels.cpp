@@ -39,23 +39,33 @@ struct Known {
 // A cache: a handle that falls out of it is defined again, from its name alone.
 constexpr size_t kSlots = 8192;
 constexpr size_t kProbes = 8;
-constinit std::array<Known, kSlots> g_known{};
+// The entries are used in order, so that a program's few dozen lie on a page or two.
+constinit std::array<Known, 1 + kSlots> g_known{};
+constinit std::array<uint16_t, kSlots> g_entry_in_slot{};  // or 0
+constinit uint16_t g_entries = 0;
 constinit SpinLock g_lock;
 constinit std::atomic<uint32_t> g_generation{1};
 
 Known& slot_of(const void* handle) {
   const size_t first = (reinterpret_cast<uint64_t>(handle) * 0x9e3779b97f4a7c15U >> 40U) % kSlots;
   for (size_t probe = 0; probe < kProbes; ++probe) {
-    Known& known = g_known[(first + probe) % kSlots];
-    if (known.handle == handle || known.handle == nullptr) return known;
+    uint16_t& entry = g_entry_in_slot[(first + probe) % kSlots];
+    if (entry == 0) entry = ++g_entries;
+    if (g_known[entry].handle == handle || g_known[entry].handle == nullptr) return g_known[entry];
   }
-  return g_known[first];
+  return g_known[g_entry_in_slot[first]];
 }
 
-Known look_up(const void* handle) {
+// Into the thread's own copy, so that a launch needs the table only once. A kernel that has been
+// defined stays as it is for the rest of its generation.
+Known& look_up(const void* handle) {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local Known last{};
+  if (last.handle == handle && last.generation == g_generation.load(std::memory_order_relaxed)) {
+    return last;
+  }
   const std::lock_guard lock(g_lock);
   const Known& known = slot_of(handle);
-  return known.handle == handle ? known : Known{.handle = handle};
+  return last = known.handle == handle ? known : Known{.handle = handle};
 }
 
 // Libraries look a kernel up before each launch, so that alone forgets nothing.
@@ -158,15 +168,17 @@ Handle kernel_id_of(std::string_view name) {
   return static_cast<Handle>(hash | uint64_t{1} << 63U);  // unlike any address
 }
 
-bool has_been_launched(CUfunction function) {
-  const std::lock_guard lock(g_lock);
-  const Known& known = slot_of(function);
-  return known.handle == function && known.generation != 0;
+Interest note_launch(CUfunction function) {
+  const Known& known = look_up(function);
+  if (known.generation == 0) return Interest::kThisOne;  // Its name is not known yet.
+  return is_collecting()
+             ? g_kernel_watch.note_launch(KernelWatch::slot_of(format::address_of(known.id)))
+             : Interest::kUsual;
 }
 
 Handle inspect_kernel(CUfunction function, const char* name, void** arguments, void** extra,
                       PointerList& pointers) {
-  Known known = look_up(function);
+  Known& known = look_up(function);
   if (known.generation != g_generation.load(std::memory_order_relaxed)) define(known, name);
   if (extra != nullptr && arguments == nullptr) {
     scan_extra(extra, pointers);

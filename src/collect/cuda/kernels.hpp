@@ -11,7 +11,8 @@ namespace gpuwhy::collect::cuda {
 // CUPTI's timings name a kernel and give no handle, so a kernel's id comes from its name.
 Handle kernel_id_of(std::string_view name);
 
-bool has_been_launched(CUfunction function);
+// At its entry, when the handle may yet prove invalid.
+Interest note_launch(CUfunction function);
 
 // Gives the kernel's id, defining it if need be, and lists the pointers among its arguments. With
 // no name, the function must be a graph node's. Pass no arguments unless the driver accepted them.

@@ -12,7 +12,7 @@ void launching(const Call& call, CUfunction function, const auto& shape) {
     start_counting(call, uint64_t{shape.gridDimX} * shape.gridDimY * shape.gridDimZ *
                              shape.blockDimX * shape.blockDimY * shape.blockDimZ);
   }
-  call.choose_timing(!has_been_launched(function));
+  call.choose_timing(note_launch(function));
 }
 
 template <class Parameters>
@@ -72,12 +72,12 @@ void launched(const Call& call, CUfunction function, const auto& shape, void** a
   });
 }
 
-void on_launch(const Call& call) {
+[[gnu::flatten]] void on_launch(const Call& call) {
   const auto& p = call.as<cuLaunchKernel_params>();
   launched(call, p.f, p, p.kernelParams, p.extra);
 }
 
-void on_extended_launch(const Call& call) {
+[[gnu::flatten]] void on_extended_launch(const Call& call) {
   const auto& p = call.as<cuLaunchKernelEx_params>();
   if (p.config != nullptr) launched(call, p.f, *p.config, p.kernelParams, p.extra);
 }

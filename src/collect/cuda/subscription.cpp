@@ -25,7 +25,7 @@ constinit CUpti_SubscriberHandle g_subscriber = nullptr;
 void dispatch(void* /*own_data*/, CUpti_CallbackDomain domain, CUpti_CallbackId id,
               const void* data) {
   if (OwnCalls::are_being_made()) return;
-  if (is_tracing() && is_traced(domain, id)) on_callback(domain, id, data);
+  if (is_tracing()) on_callback(domain, id, data);
   call_guest(domain, id, data);
 }
 

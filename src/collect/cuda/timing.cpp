@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <mutex>
 
+#include "collect/core/bursts.hpp"
 #include "collect/core/spin_lock.hpp"
 #include "collect/cuda/cuda.hpp"
 #include "collect/cuda/graphs.hpp"
@@ -23,15 +24,8 @@ GPUWHY_CUPTI(cuptiActivityFlushAll);
 GPUWHY_CUPTI(cuptiActivityGetNextRecord);
 GPUWHY_CUPTI(cuptiActivityRegisterCallbacks);
 
-constexpr uint64_t kCreditNs = 1'000'000;
-// Until there are samples enough for a fair estimate, credit comes faster.
-constexpr uint64_t kEarlyCreditNs = 250'000;
-constexpr uint32_t kEarlyBursts = 16;
-constexpr uint32_t kFirstBurstCommands = 4096;  // so a short run is timed in full
-constexpr uint64_t kMaxCredit = 288;
-constexpr uint32_t kBurstCommands = 256;
-constexpr uint32_t kNotableBurstCommands = 32;
-constexpr size_t kBufferBytes = size_t{256} * 1024;
+// Small, since times come in only when one is full. It holds about 270.
+constexpr size_t kBufferBytes = size_t{64} * 1024;
 constexpr uint64_t kCollectionIntervalNs = 250'000'000;
 
 enum class Mode : uint8_t { kOff, kBursts, kAll, kGivenUp };
@@ -41,12 +35,12 @@ constinit SpinLock g_lock;
 constinit std::atomic<Mode> g_mode{Mode::kOff};
 constinit std::atomic<bool> g_on{false};
 constinit std::atomic<bool> g_suspended{false};
-constinit uint64_t g_paid_until_ns = 0;
-constinit uint64_t g_bursts = 0;
-constinit uint32_t g_burst_left = kFirstBurstCommands;
+constinit Bursts g_bursts({.credit_ns = 2'000'000,
+                           .first_commands = 4096,
+                           .new_work_commands = 320});
 constinit std::atomic<uint64_t> g_next_collection_ns{0};
 // Fresh pages would cost as much as the records that fill them.
-constinit std::array<std::atomic<void*>, 4> g_spare_buffers{};
+constinit std::array<std::atomic<void*>, 16> g_spare_buffers{};
 
 bool is_ours() { return g_mode == Mode::kBursts || g_mode == Mode::kAll; }
 
@@ -60,24 +54,6 @@ void switch_records(bool on) {
   }
   g_on = on;
   if (on && !switched) g_mode = Mode::kOff;
-}
-
-bool in_burst(uint64_t now_ns, bool notable) {
-  if (g_burst_left == 0) {
-    const uint64_t credit_ns = g_bursts < kEarlyBursts ? kEarlyCreditNs : kCreditNs;
-    g_paid_until_ns = std::max(g_paid_until_ns, now_ns - std::min(now_ns, kMaxCredit * credit_ns));
-    if (g_paid_until_ns + kBurstCommands * credit_ns <= now_ns) {
-      g_paid_until_ns += kBurstCommands * credit_ns;
-      ++g_bursts;
-      g_burst_left = kBurstCommands;
-    } else if (notable) {
-      g_burst_left = kNotableBurstCommands;
-    } else {
-      return false;
-    }
-  }
-  --g_burst_left;
-  return true;
 }
 
 CommandKind direction_of(uint8_t copy_kind) {
@@ -96,6 +72,10 @@ void write_timing(Recorder& recorder, const auto& activity, CommandKind kind, Ha
   if (activity.start == 0 || activity.end < activity.start) return;  // it has not finished
   recorder.write(now_ns(), Timing{activity.correlationId, kind, kernel, bytes, activity.start,
                                   activity.end - activity.start});
+  if (kind == CommandKind::kKernel) {
+    g_kernel_watch.note_time(KernelWatch::slot_of(format::address_of(kernel)),
+                             activity.end - activity.start);
+  }
 }
 
 // Later versions of these structures add fields at the end.
@@ -161,11 +141,13 @@ void forget_timing_after_fork() {
   g_lock.unlock();
 }
 
-bool time_next_command(uint64_t now_ns, bool notable) {
+bool time_next_command(uint64_t now_ns, Interest interest) {
   const std::unique_lock lock(g_lock, std::try_to_lock);
   if (lock && is_ours()) {
     const bool wanted =
-        !g_suspended && (g_mode == Mode::kAll || (is_collecting() && in_burst(now_ns, notable)));
+        !g_suspended && (g_mode == Mode::kAll ||
+                         (is_collecting() &&
+                          g_bursts.times_next(now_ns, interest, g_kernel_watch.share_to_time())));
     if (wanted != g_on) switch_records(wanted);
   }
   return g_on && is_ours();
@@ -173,7 +155,7 @@ bool time_next_command(uint64_t now_ns, bool notable) {
 
 void time_next_commands() {
   const std::lock_guard lock(g_lock);
-  g_burst_left = kFirstBurstCommands;
+  g_bursts.time_next_commands();
 }
 
 // The wait would spoil a capture.
@@ -186,13 +168,13 @@ void wait_for_times() {
 
 void keep_timing_on() {
   if (Mode bursts = Mode::kBursts; g_mode.compare_exchange_strong(bursts, Mode::kAll)) {
-    time_next_command(now_ns(), true);
+    time_next_command(now_ns(), Interest::kUsual);
   }
 }
 
 void suspend_timing() {
   g_suspended = true;
-  time_next_command(now_ns(), false);
+  time_next_command(now_ns(), Interest::kUsual);
 }
 
 void resume_timing() { g_suspended = false; }
@@ -204,8 +186,13 @@ void collect_timings() {
   real_cuptiActivityFlushAll(0);
 }
 
+// Bursts fill a buffer twice a second by themselves, and the loss of a few samples is no harm.
 void collect_timings_now_and_then() {
-  if (now_ns() >= g_next_collection_ns) collect_timings();
+  if (now_ns() < g_next_collection_ns) return;
+  std::unique_lock lock(g_lock, std::try_to_lock);
+  if (!lock || (g_mode == Mode::kBursts && !g_bursts.times_all() && is_collecting())) return;
+  lock.unlock();
+  collect_timings();
 }
 
 void give_up_timing() {

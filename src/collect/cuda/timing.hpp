@@ -1,11 +1,13 @@
 // Device times, from CUPTI's activity records.
 //
-// A record costs from one to ten microseconds, and switching them on and off again costs thirty. So
-// the process earns a timed command for every kCreditNs and spends them in bursts: slow commands
-// are all timed, and a program that the host limits pays a few percent.
+// A record costs from one to ten microseconds, and switching them on and off again costs thirty, so
+// fast commands are timed in bursts. Once records have been switched on in a live context, CUPTI
+// adds half a microsecond to every launch for good, however they are switched off.
 #pragma once
 
 #include <cstdint>
+
+#include "collect/core/kernel_watch.hpp"
 
 namespace gpuwhy::collect::cuda {
 
@@ -13,9 +15,8 @@ void start_timing();
 // CUPTI's thread is not in the child.
 void forget_timing_after_fork();
 
-// Switches records on or off for the command that the thread is about to make. A `notable` one is
-// timed whatever the rate: a kernel's first launch, a large transfer.
-bool time_next_command(uint64_t now_ns, bool notable);
+// Switches records on or off for the command that the thread is about to make.
+bool time_next_command(uint64_t now_ns, Interest interest);
 // From now on, every command is timed.
 void keep_timing_on();
 // Between these no command is timed, since CUPTI cannot both time a kernel and read its counters.

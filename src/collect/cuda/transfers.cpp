@@ -108,13 +108,14 @@ constexpr Handler transfer(std::string_view function) {
         requires(P p) { p.ByteCount; });
   };
   const auto at_entry = [](const Call& call) {
-    call.choose_timing(is_notable(operation_of(call.as<P>())));
+    call.choose_timing(is_notable(operation_of(call.as<P>())) ? Interest::kThisOne
+                                                              : Interest::kUsual);
   };
   return {function, at_exit, at_entry};
 }
 #define GPUWHY_TRANSFER(name) transfer<name##_params>(#name)
 
-void before_batch(const Call& call) { call.choose_timing(false); }
+void before_batch(const Call& call) { call.choose_timing(Interest::kUsual); }
 
 template <size_t kStream>
 void on_batch(const Call& call) {

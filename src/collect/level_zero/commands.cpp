@@ -14,13 +14,10 @@ using Choice = CommandSampler::Choice;
 using Arguments =
     std::array<Handle, 24>;  // those that may be pointers; later ones are not followed
 
-constexpr uint32_t kFirstLaunchesTimed = 8;
 constexpr uint64_t kLargeBytes = uint64_t{32} * 1024;
-constexpr uint64_t kAlwaysTimedBytes = uint64_t{1} << 20U;
 
 struct Kernel {
   uint32_t group_threads = 1;
-  uint32_t launches = 0;
   Arguments arguments{};
   Arguments recorded{};
 };
@@ -42,11 +39,9 @@ struct List {
 constinit HandleMap<Kernel> g_kernels;
 constinit HandleMap<List> g_lists;
 
-bool is_notable(const Work& work) {
-  Kernel* kernel = g_kernels.find(work.kernel);
-  if (kernel == nullptr) return work.bytes >= kAlwaysTimedBytes;
-  kernel->launches += is_collecting() && kernel->launches <= kFirstLaunchesTimed ? 1 : 0;
-  return kernel->launches <= kFirstLaunchesTimed;
+KernelWatch::Slot slot_of(const void* kernel) {
+  return kernel != nullptr ? KernelWatch::slot_of(reinterpret_cast<uint64_t>(kernel))
+                           : KernelWatch::Slot::kNone;
 }
 
 // An event that is signalled already says nothing of the next command.
@@ -100,7 +95,7 @@ void record(Queue& queue, const Command& command, uint64_t enqueue_ns, bool bloc
     if (command.choice.timed && work.groups > 0)
       recorder.append(format::Shape{work.groups * work.group_threads, work.group_threads});
   }
-  queue.attach(command.signal, command.choice, enqueue_ns);
+  queue.attach(command.signal, command.choice, enqueue_ns, slot_of(command.work.kernel));
 }
 
 void after_submission(Call& call, Queue& queue) {
@@ -117,7 +112,10 @@ void for_each_command(std::span<const ze_command_list_handle_t> lists, const aut
 
 }  // namespace
 
-void add_kernel(ze_kernel_handle_t kernel) { g_kernels.set(kernel, {}); }
+void add_kernel(ze_kernel_handle_t kernel) {
+  g_kernels.set(kernel, {});
+  g_kernel_watch.forget(slot_of(kernel));
+}
 void remove_kernel(ze_kernel_handle_t kernel) { g_kernels.erase(kernel); }
 
 void set_group_size(ze_kernel_handle_t handle, uint32_t threads) {
@@ -163,7 +161,7 @@ void before_append(Call& call, ze_command_list_handle_t handle, const Work& work
                            handle_of(work.target)};
   const bool may_add_event = signal == nullptr && work.kind != CommandKind::kOther;
   if (Queue* queue = find_queue(handle)) {
-    const Choice wanted = queue->choose(call.start_ns(), is_notable(work));
+    const Choice wanted = queue->choose(call.start_ns(), slot_of(work.kernel), work.bytes);
     settle(signal);
     if (may_add_event && wanted.watched) signal = call.own_event = borrow_event(queue->context);
     call.choice = as_far_as_possible(wanted, work, signal, false);
@@ -214,8 +212,9 @@ void before_execution(Call& call, const void* handle,
   Queue* queue = find_queue(handle);
   if (queue == nullptr) return;
   for_each_command(lists, [&](Command& command) {
-    command.choice = as_far_as_possible(queue->choose(call.start_ns(), is_notable(command.work)),
-                                        command.work, command.signal, command.owns_signal);
+    command.choice = as_far_as_possible(
+        queue->choose(call.start_ns(), slot_of(command.work.kernel), command.work.bytes),
+        command.work, command.signal, command.owns_signal);
   });
 }
 

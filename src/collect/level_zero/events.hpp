@@ -12,6 +12,7 @@ struct Event {
   bool is_for_one_command = false;  // of the collector's, and not kept in a regular list
   bool is_watched = false;
   bool is_timed = false;
+  KernelWatch::Slot kernel{};
   // The last command that signals it.
   const void* queue = nullptr;
   uint64_t number = 0;

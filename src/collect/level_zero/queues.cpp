@@ -26,6 +26,7 @@ bool retire_if_finished(const Queue& queue, ze_event_handle_t handle, Event& eve
   if (event.is_timed && status == ZE_RESULT_SUCCESS)
     add_times(queue.device, handle, event.enqueue_ns, completion);
   record_now(completion);
+  if (completion.timed) g_kernel_watch.note_time(event.kernel, completion.duration_ns);
   event.is_watched = false;
   if (event.is_for_one_command) return_event(queue.context, handle);
   return true;
@@ -33,18 +34,20 @@ bool retire_if_finished(const Queue& queue, ze_event_handle_t handle, Event& eve
 
 }  // namespace
 
-CommandSampler::Choice Queue::choose(uint64_t time_ns, bool notable) {
-  return sampler.choose(is_collecting() ? settings().timing : format::TimingMode::kOff, time_ns,
-                        notable);
+CommandSampler::Choice Queue::choose(uint64_t time_ns, KernelWatch::Slot slot, uint64_t bytes) {
+  if (!is_collecting()) return sampler.choose(format::TimingMode::kOff, time_ns, Interest::kUsual);
+  return sampler.choose(settings().timing, time_ns, interest_in(slot, bytes));
 }
 
-void Queue::attach(ze_event_handle_t signal, CommandSampler::Choice choice, uint64_t enqueue_ns) {
+void Queue::attach(ze_event_handle_t signal, CommandSampler::Choice choice, uint64_t enqueue_ns,
+                   KernelWatch::Slot kernel) {
   Event* event = find_event(signal);
   if (event == nullptr || event->is_watched) return;
   event->queue = handle;
   event->number = last_number;
   event->enqueue_ns = enqueue_ns;
   event->is_timed = choice.timed;
+  event->kernel = kernel;
   event->is_watched = choice.watched && watched.push({signal, last_number});
 }
 

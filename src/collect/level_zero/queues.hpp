@@ -22,9 +22,10 @@ struct Queue {
   CommandSampler sampler;
   Ring<Watched> watched;
 
-  CommandSampler::Choice choose(uint64_t time_ns, bool notable);
+  CommandSampler::Choice choose(uint64_t time_ns, KernelWatch::Slot slot, uint64_t bytes);
   // The command with the last number will signal the event, which may be null.
-  void attach(ze_event_handle_t event, CommandSampler::Choice choice, uint64_t enqueue_ns);
+  void attach(ze_event_handle_t event, CommandSampler::Choice choice, uint64_t enqueue_ns,
+              KernelWatch::Slot kernel = {});
   void poll();
   // The program has seen that the commands up to this one are done.
   void note_done(uint64_t number, bool waited = true);

@@ -1,8 +1,5 @@
 #include "collect/opencl/commands.hpp"
 
-#include <array>
-#include <atomic>
-
 #include "collect/core/fingerprint.hpp"
 #include "collect/opencl/queue_table.hpp"
 
@@ -12,22 +9,8 @@ namespace {
 using format::Command;
 using format::ObjectKind;
 
-constexpr uint8_t kFirstLaunchesTimed = 8;
-constexpr uint64_t kAlwaysTimedBytes = 1U << 20U;  // such a copy dwarfs the cost of timing it
-
-// By a hash of the kernel's handle. A collision only times a few launches more or fewer.
-constinit std::array<std::atomic<uint8_t>, 4096> g_launches{};
-
-std::atomic<uint8_t>& launches_of(cl_kernel kernel) {
-  return g_launches[(reinterpret_cast<uint64_t>(kernel) * 0x9e3779b97f4a7c15U) >> 52U];
-}
-
-bool is_notable(const Work& work) {
-  if (work.kind != CommandKind::kKernel) return work.bytes >= kAlwaysTimedBytes;
-  auto& launches = launches_of(work.kernel);
-  const bool is_early = launches.load(std::memory_order_relaxed) < kFirstLaunchesTimed;
-  if (is_early) ++launches;
-  return is_early;
+KernelWatch::Slot slot_of(cl_kernel kernel) {
+  return KernelWatch::slot_of(reinterpret_cast<uint64_t>(kernel));
 }
 
 format::Operands operands_of(cl_command_queue queue, const Work& work) {
@@ -46,11 +29,7 @@ format::Shape shape_of(const Work& work) {
 
 }  // namespace
 
-void note_new_kernel(cl_kernel kernel) { launches_of(kernel) = 0; }
-
-void note_all_kernels_new() {
-  for (auto& launches : g_launches) launches.store(0, std::memory_order_relaxed);
-}
+void note_new_kernel(cl_kernel kernel) { g_kernel_watch.forget(slot_of(kernel)); }
 
 Enqueue::Enqueue(Call& call, cl_command_queue handle, const Work& work, cl_event* program_event)
     : call_(call),
@@ -59,7 +38,9 @@ Enqueue::Enqueue(Call& call, cl_command_queue handle, const Work& work, cl_event
       program_event_(program_event),
       queue_(find_queue(handle)) {
   if (queue_ == nullptr || (!is_recording() && settings().window == 0)) return;
-  choice_ = queue_->choose(call.start_ns(), is_collecting() && is_notable(work));
+  if (work.kind == CommandKind::kKernel) slot_ = slot_of(work.kernel);
+  choice_ = queue_->choose(call.start_ns(),
+                           is_collecting() ? interest_in(slot_, work.bytes) : Interest::kUsual);
   number_before_ = queue_->last_number();
 }
 
@@ -81,7 +62,7 @@ void Enqueue::conclude(cl_int status, const void* mapped) {
   cl_event event = choice_.watched ? *event_slot() : nullptr;
   if (event != nullptr) {
     if (program_event_ != nullptr) call_.driver().clRetainEvent(event);
-    queue_->watch(event, number, choice_.timed);
+    queue_->watch(event, number, choice_.timed, slot_);
   }
   if (work_.blocking != CL_FALSE) {
     poll_after_wait(queue_);
@@ -102,7 +83,7 @@ void Enqueue::conclude(cl_int status, const void* mapped) {
     const auto flags = static_cast<uint8_t>((queue_->is_out_of_order() ? Command::kOutOfOrder : 0) |
                                             (work_.blocking != CL_FALSE ? Command::kBlocking : 0) |
                                             (choice_.timed ? Command::kTimed : 0));
-    const format::StackSlot stack = recorder.stack();
+    const format::StackSlot stack = recorder.stack(Variety::kMany);
     recorder.append(Command{work_.kind, flags, number, stack, operands_of(handle_, work_),
                             work_.bytes,
                             handle_of(program_event_ != nullptr ? *program_event_ : nullptr)});

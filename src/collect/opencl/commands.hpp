@@ -26,7 +26,6 @@ struct Work {
 
 // So that a kernel that is launched rarely, among millions of others, still gets timed.
 void note_new_kernel(cl_kernel kernel);
-void note_all_kernels_new();
 
 class Enqueue {
  public:
@@ -49,6 +48,7 @@ class Enqueue {
   cl_event own_event_ = nullptr;
   Queue* queue_;
   Queue::Choice choice_{};
+  KernelWatch::Slot slot_{};
   uint64_t number_before_ = 0;
 };
 

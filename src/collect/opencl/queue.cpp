@@ -63,13 +63,14 @@ bool Queue::is_at_work() {
              CL_RUNNING;
 }
 
-Queue::Choice Queue::choose(uint64_t now_ns, bool notable) {
+Queue::Choice Queue::choose(uint64_t now_ns, Interest interest) {
   const auto mode = profiling_ && is_collecting() ? settings().timing : format::TimingMode::kOff;
   const std::lock_guard guard(lock_);
   // The throttle must see each slow command end, as timing does, and four to a window of the rest.
   const bool is_bounded = settings().window != 0;
   const bool only_watches = is_bounded && mode == format::TimingMode::kOff;
-  Choice choice = sampler_.choose(only_watches ? format::TimingMode::kAuto : mode, now_ns, notable);
+  Choice choice =
+      sampler_.choose(only_watches ? format::TimingMode::kAuto : mode, now_ns, interest);
   if (is_bounded) [[unlikely]] {
     choice.timed &= !only_watches;
     unwatched_ = choice.watched || 4 * (unwatched_ + 2) > throttle_.window() ? 0 : unwatched_ + 1;
@@ -87,9 +88,11 @@ uint64_t Queue::admit(ApiCall& call) {
   return number;
 }
 
-void Queue::watch(cl_event event, uint64_t number, bool timed) {
+void Queue::watch(cl_event event, uint64_t number, bool timed, KernelWatch::Slot slot) {
+  constexpr uint64_t kSlots = uint64_t{1} << KernelWatch::kSlotBits;
   std::unique_lock guard(lock_);
-  if (watched_.push({event, number & (UINT64_MAX >> 1U), timed})) {
+  if (watched_.push({event, number % (uint64_t{1} << kNumberBits),
+                     static_cast<uint64_t>(slot) % kSlots, timed})) {
     watching_.store(true, std::memory_order_relaxed);
     return;
   }
@@ -118,6 +121,9 @@ bool Queue::retire_if_finished(const Watched& command) {
   format::Completion completion{.queue = handle_of(handle_), .number = command.number};
   if (command.timed != 0 && status == CL_COMPLETE) add_times(*driver_, command.event, completion);
   record_now(completion);
+  if (completion.timed) {
+    g_kernel_watch.note_time(static_cast<KernelWatch::Slot>(command.slot), completion.duration_ns);
+  }
   finished_.store(out_of_order_ ? finished() + 1 : std::max<uint64_t>(finished(), command.number),
                   std::memory_order_relaxed);
   driver_->clReleaseEvent(command.event);

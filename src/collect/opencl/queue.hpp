@@ -47,12 +47,12 @@ class Queue {
   [[nodiscard]] uint64_t last_number() const {
     return last_number_.load(std::memory_order_relaxed);
   }
-  Choice choose(uint64_t now_ns, bool notable);
+  Choice choose(uint64_t now_ns, Interest interest);
   // Numbers a command that was accepted. The call's clock is stopped in the same step, so that
   // numbers and timestamps agree when threads share the queue.
   uint64_t admit(ApiCall& call);
   // Takes over one reference to the command's event.
-  void watch(cl_event event, uint64_t number, bool timed);
+  void watch(cl_event event, uint64_t number, bool timed, KernelWatch::Slot slot);
 
   // How many are known to have finished, and how many are not.
   [[nodiscard]] uint64_t finished() const { return finished_.load(std::memory_order_relaxed); }
@@ -83,9 +83,11 @@ class Queue {
   [[nodiscard]] bool is_watching_any() const { return watching_.load(std::memory_order_relaxed); }
 
  private:
+  static constexpr unsigned kNumberBits = 63 - KernelWatch::kSlotBits;
   struct Watched {
     cl_event event;
-    uint64_t number : 63;
+    uint64_t number : kNumberBits;
+    uint64_t slot : KernelWatch::kSlotBits;
     uint64_t timed : 1;
   };
 

@@ -1,0 +1,87 @@
+// Chooses which commands are timed, where timing all would slow the program.
+//
+// A program earns a timed command for every `credit_ns` that passes. While it makes no more than
+// that, all are timed. Otherwise a share is, in short bursts at random distances. Those are counted
+// in commands and not in time, or every burst would begin just after the program's wait.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "collect/core/kernel_watch.hpp"
+
+namespace gpuwhy::collect {
+
+class Bursts {
+ public:
+  struct Costs {
+    float credit_ns;
+    float first_commands;        // all timed, so that a short run is timed in full
+    uint32_t new_work_commands;  // enough for their times to come in
+  };
+
+  explicit constexpr Bursts(const Costs& costs)
+      : costs_(costs), credit_per_ns_(1 / costs.credit_ns), reserve_(costs.first_commands) {}
+
+  // `needed_share` is what accuracy asks for.
+  bool times_next(uint64_t now_ns, Interest interest, float needed_share) {
+    const uint64_t interval_ns = now_ns - std::min(now_ns, std::exchange(last_ns_, now_ns));
+    const float credit = static_cast<float>(static_cast<int64_t>(interval_ns)) * credit_per_ns_;
+    earned_share_ += (std::min(credit, kMostCreditInPause) - earned_share_) / kCommandsInShare;
+    if (is_slow(credit)) return true;
+    if (interest == Interest::kNewWork) left_ = std::max(left_, costs_.new_work_commands);
+
+    const float share = std::max(earned_share_, needed_share);
+    due_ -= std::min(share, 1.0F);
+    if (due_ <= 0) begin_burst();
+    if (left_ == 0) return interest != Interest::kUsual || share >= kShareWorthAll;
+    --left_;
+    return true;
+  }
+
+  [[nodiscard]] bool times_all() const { return is_slow_; }
+  // As at the start.
+  void time_next_commands() {
+    reserve_ = costs_.first_commands;
+    is_slow_ = true;
+  }
+
+ private:
+  static constexpr uint32_t kBurstCommands = 8;
+  // Now and then, enough to show a whole step on the timeline.
+  static constexpr uint32_t kLongBurstCommands = 256;
+  static constexpr uint32_t kLongBurstEvery = 256;
+  // Shorter gaps save less than switching costs.
+  static constexpr float kShareWorthAll = 0.25;
+  // Many, so that the share is the same in every part of a loop.
+  static constexpr float kCommandsInShare = 8192;
+  static constexpr float kMostCreditInPause = 32;
+
+  // It takes several pauses close together to make a program slow again.
+  bool is_slow(float credit) {
+    constexpr float kMostCredit = 16;
+    reserve_ =
+        std::clamp(reserve_ + std::min(credit, kMostCredit) - 1, 0.0F, costs_.first_commands);
+    return is_slow_ = reserve_ > (is_slow_ ? 0 : 3 * kMostCredit);
+  }
+
+  void begin_burst() {
+    random_ = random_ * 1664525 + 1013904223;
+    due_ += kBurstCommands * (0.5F + static_cast<float>(random_ >> 8U) / (1U << 24U));
+    left_ = std::max(left_, ++bursts_ % kLongBurstEvery == 0 ? kLongBurstCommands : kBurstCommands);
+  }
+
+  Costs costs_;
+  float credit_per_ns_;
+  float reserve_;
+  bool is_slow_ = true;
+  float earned_share_ = 0;
+  float due_ = 0;  // the shares of the commands before the next burst add up to this
+  uint32_t left_ = 0;
+  uint32_t bursts_ = 0;
+  uint32_t random_ = 0;
+  uint64_t last_ns_ = 0;
+};
+
+}  // namespace gpuwhy::collect
