@@ -8,7 +8,8 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+BENCH = Path(__file__).resolve().parent
+ROOT = BENCH.parent
 MB = 1e6
 
 
@@ -48,9 +49,12 @@ class Table:
         self.missed = False
 
     def show(self, name: str, values: list[float], unit: str, most: float | None = None) -> None:
+        """Prints the median, with the quartiles of many values or the range of a few."""
         median = statistics.median(values)
-        spread = f" ({min(values):.2f} to {max(values):.2f})" if len(values) > 1 else ""
+        ends = statistics.quantiles(values) if len(values) >= 8 else sorted(values)
+        digits = 3 if unit == "x" else 2
+        spread = f" ({ends[0]:.{digits}f} to {ends[-1]:.{digits}f})" if len(values) > 1 else ""
         missed = most is not None and median > most
         verdict = "" if most is None else f"target {most:g}{unit}: {'MISSED' if missed else 'met'}"
-        print(f"  {name:<42}{f'{median:.2f}{unit}{spread}':<28}{verdict}", flush=True)
+        print(f"  {name:<42}{f'{median:.{digits}f}{unit}{spread}':<30}{verdict}", flush=True)
         self.missed |= missed

@@ -1,4 +1,4 @@
-"""A small PyTorch training step, which the host's speed limits. It is run as cuda_storm.cu is."""
+"""A small PyTorch training step, which the host's speed limits. See rounds.h for its arguments."""
 
 import sys
 import time
@@ -17,7 +17,8 @@ model = torch.nn.Sequential(*layers).cuda()
 optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
 batch = torch.randn(64, 256, device="cuda")
 with open(sys.argv[1]) as requests, open(sys.argv[2], "w") as answers:
-    for steps in map(int, requests):
+    for request in requests:
+        steps = int(request.split()[0])
         start = time.perf_counter()
         for _ in range(steps):
             optimizer.zero_grad()
