@@ -54,7 +54,6 @@ export interface Process {
   title: string;
   host: string;
   rank: number | null;
-  time: Split | null;
   start_ns: number;
   elapsed_ns: number;
   peak_rss_bytes: number;
