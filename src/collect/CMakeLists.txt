@@ -50,6 +50,7 @@ add_library(gpuwhy_collect_sources OBJECT
   opencl/loader.cpp
   opencl/objects.cpp
   opencl/obstacles.cpp
+  opencl/programs.cpp
   opencl/queue.cpp
   opencl/queue_calls.cpp
   opencl/queue_table.cpp

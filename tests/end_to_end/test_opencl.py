@@ -1,7 +1,9 @@
 """The collector sees every call, under every loader, and the program does not see it."""
 
 import pytest
-from harness import EXAMPLES, PROGRAMS, execute, trace
+from harness import EXAMPLES, PROGRAMS, execute, is_at, trace
+
+CORNERS = PROGRAMS / "corners"
 
 
 @pytest.mark.parametrize("timing", ["auto", "all", "off"])
@@ -79,3 +81,37 @@ def test_a_wait_for_one_of_many_queues_gives_the_times_of_all():
         "kernels"
     ]
     assert kernel["calls"] == kernel["timed_calls"] == 2001
+
+
+@pytest.mark.usefixtures("runtime")
+def test_a_context_that_was_released_before_its_queue_comes_to_its_end():
+    assert trace(CORNERS, "context_ends_last").process.stdout == "1\n"
+
+
+def test_a_builds_callback_may_release_the_program():
+    result = trace(CORNERS, "release_in_build_callback", env={"MALLOC_PERTURB_": "165"})
+    assert result.calls["clReleaseProgram"] == 1
+
+
+@pytest.mark.parametrize(
+    ("runtime", "part"), [("system", "headers"), ("intel", "constants")], indirect=["runtime"]
+)
+@pytest.mark.usefixtures("runtime")
+def test_a_build_is_a_repeat_only_if_all_its_parts_are(part):
+    assert trace(CORNERS, f"other_{part}").hint("repeated-build") is None
+    assert trace(CORNERS, f"same_{part}", output="same").hint("repeated-build")
+
+
+def test_memory_is_held_until_the_command_that_frees_it_has_run():
+    result = trace(CORNERS, "frees_wait_in_queue")
+    assert (result.finding["id"], result.finding["cause"]) == ("queue-backlog", "deferred-release")
+    assert is_at(result.finding["site"], "svm-free")
+    assert result.main["peak_device_bytes"] == (160 << 20) + (1 << 18)
+
+
+def test_a_free_that_was_not_enqueued_frees_nothing():
+    assert is_at(trace(CORNERS, "frees_fail").hint("device-leak")["site"], "svm-kept")
+
+
+def test_buffers_that_a_command_is_given_in_a_list_are_used():
+    assert trace(CORNERS, "buffers_in_lists").findings == []

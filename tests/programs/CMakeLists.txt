@@ -1,7 +1,7 @@
 # Tests expect the names of these files in stacks.
 set(CMAKE_UNITY_BUILD OFF)
 
-foreach(name bounded counts_signals endings endless errors every_device host_memory loads_opencl long_run
+foreach(name bounded corners counts_signals endings endless errors every_device host_memory loads_opencl long_run
     main_leaves objects throttled tour uploads)
   gpuwhy_add_traced_program(${name} ${name}.c)
 endforeach()

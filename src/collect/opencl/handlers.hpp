@@ -5,6 +5,7 @@
 #include "collect/opencl/commands.hpp"
 #include "collect/opencl/objects.hpp"
 #include "collect/opencl/obstacles.hpp"
+#include "collect/opencl/programs.hpp"
 #include "collect/opencl/queue_calls.hpp"
 #include "collect/opencl/queue_table.hpp"
 #include "collect/opencl/waits.hpp"
@@ -37,15 +38,39 @@ inline constexpr auto enqueue_marker = [](Call& call, auto* real, cl_command_que
                           : enqueue<work::other>(call, real, queue, event);
 };
 
-// With a callback, freeing is left to the program.
+// For a command that works on a list of memory, where a Command has room for two.
+void note_operands(cl_command_queue queue, auto* const* list, cl_uint count) {
+  Recorder recorder;
+  for (cl_uint i = 0; recorder && list != nullptr && i < count; ++i) {
+    recorder.write(now_ns(), format::Bind{handle_of(queue), i, handle_of(list[i])});
+  }
+}
+
+inline constexpr auto enqueue_native_kernel =
+    [](Call& call, auto* real, cl_command_queue queue, auto* function, void* arguments,
+       size_t bytes, cl_uint count, const cl_mem* buffers, auto... rest) {
+      note_operands(queue, buffers, count);
+      return enqueue<work::native_kernel>(call, real, queue, function, arguments, bytes, count,
+                                          buffers, rest...);
+    };
+
+inline constexpr auto enqueue_migration = [](Call& call, auto* real, cl_command_queue queue,
+                                             cl_uint count, const cl_mem* buffers, auto... rest) {
+  note_operands(queue, buffers, count);
+  return enqueue<work::migrate>(call, real, queue, count, buffers, rest...);
+};
+
+// The command holds the memory until it has run. With a callback, freeing is left to the program.
 inline constexpr auto enqueue_svm_free = [](Call& call, auto* real, cl_command_queue queue,
                                             cl_uint count, void** pointers, auto* callback,
                                             auto... rest) {
-  for (cl_uint i = 0; queue != nullptr && callback == nullptr && pointers != nullptr && i < count;
-       ++i) {
-    note_release(call, pointers[i], ObjectKind::kSharedMemory);
+  note_operands(queue, pointers, count);
+  const cl_int status = enqueue<work::other>(call, real, queue, count, pointers, callback, rest...);
+  for (cl_uint i = 0;
+       status == CL_SUCCESS && callback == nullptr && pointers != nullptr && i < count; ++i) {
+    record_now(format::Release{handle_of(pointers[i]), ObjectKind::kSharedMemory});
   }
-  return enqueue<work::other>(call, real, queue, count, pointers, callback, rest...);
+  return status;
 };
 
 }  // namespace gpuwhy::collect::opencl

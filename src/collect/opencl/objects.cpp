@@ -1,54 +1,16 @@
 #include "collect/opencl/objects.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cstring>
-#include <span>
 
 #include "collect/core/arch.hpp"
-#include "collect/core/fingerprint.hpp"
+#include "collect/opencl/answer.hpp"
 #include "collect/opencl/queue_table.hpp"
 
 namespace gpuwhy::collect::opencl {
 namespace {
 
 using format::Create;
-
-// Asking a program for its binary can make a driver compile, so the one that it was made from is
-// remembered.
-struct Binary {
-  cl_program program;
-  uint64_t hash;
-};
-[[gnu::tls_model("initial-exec")]] constinit thread_local Binary t_last_binary{};
-
-// The answer to a clGet...Info query of any size. Generated kernels have names of kilobytes.
-template <class Item>
-class Answer {
- public:
-  Answer(auto* get_info, auto object, cl_uint name) {
-    if (get_info(object, name, 0, nullptr, &bytes_) != CL_SUCCESS) bytes_ = 0;
-    if (bytes_ > sizeof small_) large_ = static_cast<Item*>(allocate_pages(bytes_));
-    Item* items = bytes_ > sizeof small_ ? large_ : small_.data();
-    if (items != nullptr && get_info(object, name, bytes_, items, nullptr) == CL_SUCCESS) {
-      items_ = {items, bytes_ / sizeof(Item)};  // NOLINT(bugprone-sizeof-expression)
-    }
-  }
-  Answer(const Answer&) = delete;
-  Answer& operator=(const Answer&) = delete;
-  ~Answer() { free_pages(large_, bytes_); }
-
-  [[nodiscard]] std::span<const Item> items() const { return items_; }
-  [[nodiscard]] std::string_view text() const {
-    return {items_.data(), items_.empty() ? 0 : strnlen(items_.data(), items_.size())};
-  }
-
- private:
-  size_t bytes_ = 0;
-  std::array<Item, 128> small_{};
-  Item* large_ = nullptr;
-  std::span<const Item> items_;
-};
 
 void append_creation(Recorder& recorder, Create creation) {
   creation.stack = recorder.stack();
@@ -205,30 +167,6 @@ void note_created(Call& call, cl_kernel kernel, cl_kernel original) {
 
 void note_created(Call& call, ObjectKind kind, const void* handle) {
   finish_creation(call, {.kind = kind, .handle = handle_of(handle)});
-}
-
-void note_binary(cl_program program, const unsigned char* binary, size_t bytes) {
-  t_last_binary = {program, hash_of(bytes_at(binary, bytes))};
-}
-
-void note_built(Call& call, cl_program program, std::span<const cl_device_id> devices,
-                const char* options) {
-  call.stop_clock();
-  const auto ask = call.driver().clGetProgramInfo;
-  const Answer<char> source(ask, program, CL_PROGRAM_SOURCE);
-  const Answer<char> intermediate(ask, program, CL_PROGRAM_IL);
-  const Answer<cl_device_id> all_devices(ask, program, CL_PROGRAM_DEVICES);
-  if (devices.empty()) devices = all_devices.items();
-  std::string_view code = !source.text().empty()
-                              ? source.text()
-                              : bytes_at(intermediate.items().data(), intermediate.items().size());
-  const Binary binary = std::exchange(t_last_binary, {});
-  if (code.empty() && binary.program == program) code = bytes_at(&binary.hash, sizeof binary.hash);
-  const uint64_t seed = hash_of(bytes_at(devices.data(), devices.size_bytes()),
-                                hash_of(options != nullptr ? options : ""));
-  call.finish([&](Recorder& recorder) {
-    recorder.append(format::Build{recorder.stack(), code.empty() ? 0 : hash_of(code, seed)});
-  });
 }
 
 void note_not_created(Call& call, cl_int status, ObjectKind kind, cl_context context,

@@ -91,29 +91,6 @@ inline constexpr auto release = [](Call& call, auto* real, auto* object) {
 
 cl_int release_context(Call& call, decltype(Driver::clReleaseContext) real, cl_context context);
 
-void note_binary(cl_program program, const unsigned char* binary, size_t bytes);
-
-inline constexpr auto create_from_binary = [](Call& call, auto* real, cl_context context,
-                                              cl_uint count, const cl_device_id* devices,
-                                              const size_t* sizes, const unsigned char** binaries,
-                                              auto... rest) {
-  cl_program program =
-      create<ObjectKind::kProgram>(call, real, context, count, devices, sizes, binaries, rest...);
-  if (program != nullptr) note_binary(program, binaries[0], sizes[0]);
-  return program;
-};
-
-void note_built(Call& call, cl_program program, std::span<const cl_device_id> devices,
-                const char* options);
-
-inline constexpr auto build = [](Call& call, auto* real, cl_program program, cl_uint count,
-                                 const cl_device_id* devices, const char* options, auto... rest) {
-  const cl_int status = real(program, count, devices, options, rest...);
-  status == CL_SUCCESS ? note_built(call, program, {devices, count}, options)
-                       : note_not_created(call, status, ObjectKind::kProgram);
-  return status;
-};
-
 cl_int create_kernels(Call& call, decltype(Driver::clCreateKernelsInProgram) real,
                       cl_program program, cl_uint capacity, cl_kernel* kernels, cl_uint* count);
 cl_kernel clone_kernel(Call& call, decltype(Driver::clCloneKernel) real, cl_kernel original,

@@ -14,6 +14,10 @@ using PropertyList = std::array<cl_queue_properties, 33>;  // names and values, 
 
 constexpr cl_command_queue_properties kProfiling = CL_QUEUE_PROFILING_ENABLE;
 
+// A watched event keeps its context alive, and a program that waits for a context's end may make
+// no further call in which to poll it.
+constinit std::atomic<bool> g_awaits_context_end{false};
+
 bool wants_timing() { return is_recording() && settings().timing != format::TimingMode::kOff; }
 
 Hidden hidden_of(const Queue* queue) {
@@ -145,8 +149,15 @@ cl_int release_queue(Call& call, decltype(Driver::clReleaseCommandQueue) real,
   if (Queue* queue = find_queue(handle)) {
     queue->release();
     queue->poll();
+    if (g_awaits_context_end && queue->is_released()) queue->abandon();
   }
   return release(call, real, handle);
+}
+
+cl_int set_context_destructor(Call& call, decltype(Driver::clSetContextDestructorCallback) real,
+                              cl_context context, void (*function)(cl_context, void*), void* data) {
+  g_awaits_context_end = true;
+  return call.conclude(real(context, function, data));
 }
 
 cl_int get_queue_info(Call& call, decltype(Driver::clGetCommandQueueInfo) real,

@@ -18,6 +18,9 @@ cl_int retain_queue(Call& call, decltype(Driver::clRetainCommandQueue) real,
 cl_int release_queue(Call& call, decltype(Driver::clReleaseCommandQueue) real,
                      cl_command_queue handle);
 
+cl_int set_context_destructor(Call& call, decltype(Driver::clSetContextDestructorCallback) real,
+                              cl_context context, void (*function)(cl_context, void*), void* data);
+
 cl_int get_queue_info(Call& call, decltype(Driver::clGetCommandQueueInfo) real,
                       cl_command_queue handle, cl_command_queue_info name, size_t capacity,
                       void* value, size_t* size);

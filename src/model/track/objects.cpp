@@ -306,6 +306,13 @@ NameId Objects::hold(const format::Operands& operands, StackId stack,
   const NameId name = resolve(operands, buffers);
   const Object* queue = find(operands.queue);
   const Object* kernel = find(operands.kernel);
+  if (queue != nullptr && !queue->arguments.empty()) {  // bound for this command alone
+    for (const BufferRef& listed : std::exchange(objects_[operands.queue].arguments, {})) {
+      const bool is_alive = listed.generation != 0 && (*this)[listed.id].owners > 0 &&
+                            (*this)[listed.id].generation == listed.generation;
+      if (is_alive) buffers.push_back(listed.id);
+    }
+  }
   for (const Object* object : {queue, kernel}) {
     if (object != nullptr) note_use(object->holding, object->serial);
   }
