@@ -54,6 +54,9 @@ for mode in (
     *("neighbour", "no-context", "resize", "no-slack"),
 ):
     SCENARIOS[mode] = Scenario(["./out_of_memory", mode])
+LIFETIMES = ("updates", "bodies", "resets", "surface")
+for mode in LIFETIMES:
+    SCENARIOS[mode] = Scenario(["./lifetimes", mode], fcntl.LOCK_SH, flags=NO_HEAP)
 # The cure is a setting, which must be made before PyTorch is imported.
 for name, modules in (("pool_fragmentation", "torch"), ("pool_fragmentation_fixed", "os")):
     SCENARIOS[name] = script(modules, EXAMPLE_SOURCES / f"{name}.py", flags=NO_HEAP)
@@ -142,6 +145,7 @@ UNRECORDED = {
     "workload-hasty",
     "workload-loader",
     "workload-jax",
+    *LIFETIMES,
 }
 
 

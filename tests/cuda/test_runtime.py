@@ -94,3 +94,22 @@ def test_a_refused_launch_is_at_its_own_line(result_of):
     assert tag_of(result.finding["site"]) == "wide"
     assert "1,024 threads" in result.finding["fix"]
     assert result.launches == {}
+
+
+def test_changes_to_an_executable_graph_are_followed(result_of):
+    result = result_of("updates")
+    assert list(result.launches.values()) == [int(result.process.stdout)] == [10]
+    assert {t["direction"]: (t["calls"], t["bytes"]) for t in result.json["transfers"]} == {
+        "fill": (23, MIB + 2 * 1024 + 10 * (256 + 128)),
+        "device-to-device": (11, 1024 + 10 * 512),
+        "device-to-host": (1, 4),
+    }
+
+
+@pytest.mark.parametrize("name", ["bodies", "resets"])
+def test_what_ends_with_its_owner_is_no_leak(result_of, name):
+    assert faults(result_of(name)) == []
+
+
+def test_an_array_behind_a_surface_is_used(result_of):
+    assert result_of("surface").findings == []

@@ -4,6 +4,7 @@ import pytest
 from harness import PROGRAMS, execute, gpuwhy, is_at, trace
 
 PROGRAM = PROGRAMS / "cuda_driver"
+OBJECTS = PROGRAMS / "cuda_objects"
 
 pytestmark = pytest.mark.skipif(not PROGRAM.exists(), reason="the build has no CUDA collector")
 
@@ -84,3 +85,28 @@ def test_the_program_runs_and_the_report_says_why_it_was_not_traced(env, cause, 
     )
     assert beside_opencl.empty_profile is None
     assert words in beside_opencl.notes
+
+
+def test_a_contexts_end_destroys_its_handles_and_hides_no_leak():
+    assert trace(OBJECTS, "reset-often").findings == []
+    assert trace(OBJECTS, "reset-last", output="last").finding["cause"] == "queue"
+
+
+def test_a_file_that_was_written_again_is_another_module():
+    assert trace(OBJECTS, "new-file").hint("repeated-build") is None
+    assert trace(OBJECTS, "same-file", output="same").hint("repeated-build")
+
+
+def test_memory_that_is_exported_or_behind_a_surface_is_used():
+    assert trace(OBJECTS, "share").findings == []
+
+
+def test_the_sizes_of_arrays():
+    volume, layers, compressed = 4 * (64 + 8 + 1), 400 * (4 + 2 + 1), 400 * 400 // 2
+    assert trace(OBJECTS, "arrays").main["peak_device_bytes"] == volume + layers + compressed
+
+
+def test_a_graphs_nodes_keep_their_names_and_switches_through_an_update():
+    result = trace(OBJECTS, "graph")
+    assert result.launches == {"old child": 1, "new child": 10, "switched": 10}
+    assert [(row["calls"], row["bytes"]) for row in result.json["transfers"]] == [(11, 1001)]

@@ -8,6 +8,7 @@
 #include "collect/cuda/card.hpp"
 #include "collect/cuda/counters.hpp"
 #include "collect/cuda/errors.hpp"
+#include "collect/cuda/handles.hpp"
 #include "collect/cuda/kernels.hpp"
 #include "collect/cuda/timing.hpp"
 
@@ -229,6 +230,7 @@ void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* d
     const auto* resource = static_cast<const CUpti_ResourceData*>(data);
     forget_kernel_names();
     stop_counting_in(resource->context);
+    end_handles_of(resource->context);
     return record_now(format::Release{handle_of(resource->context), format::ObjectKind::kContext});
   }
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;

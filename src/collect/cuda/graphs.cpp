@@ -1,6 +1,11 @@
 // Graphs. The nodes of one are recorded when it is made executable, and count at each launch.
 #include "collect/cuda/graphs.hpp"
 
+#include <mutex>
+
+#include "collect/core/handle_map.hpp"
+#include "collect/core/ring.hpp"
+#include "collect/core/spin_lock.hpp"
 #include "collect/cuda/handles.hpp"
 #include "collect/cuda/kernels.hpp"
 #include "collect/cuda/parameters.hpp"
@@ -21,7 +26,42 @@ GPUWHY_DRIVER(cuGraphMemsetNodeGetParams);
 GPUWHY_DRIVER(cuGraphNodeGetType);
 GPUWHY_DRIVER(cuStreamIsCapturing);
 
+// An executable graph's nodes are named for good by those of the graph that it was made from. A
+// graph that updates it has others, which are taken to come in the same order.
+struct Original {
+  CUgraphNode node;
+  bool is_disabled;
+};
+using Originals = Ring<Original>;
+
 constinit std::atomic<int> g_captures{0};
+constinit SpinLock g_lock;  // for the two tables
+constinit HandleMap<Originals> g_executables;
+constinit HandleMap<CUgraph> g_continued_graphs;  // by the stream that is captured into each
+
+// They are out of the table meanwhile, so that the driver is not asked under the lock.
+void with_originals(CUgraphExec executable, const auto& action) {
+  std::unique_lock lock(g_lock);
+  const Originals* known = g_executables.find(executable);
+  Originals originals = known != nullptr ? *known : Originals{};
+  g_executables.erase(executable);
+  lock.unlock();
+  action(originals);
+  lock.lock();
+  if (originals.size() > 0) g_executables.set(executable, originals);
+}
+
+size_t index_of(CUgraphNode node, Originals& originals) {
+  size_t index = 0;
+  while (index < originals.size() && originals[index].node != node) ++index;
+  return index;
+}
+
+format::Operation operation_of_fill(const CUDA_MEMSET_NODE_PARAMS& p) {
+  return {.kind = CommandKind::kFill,
+          .target = handle_of(p.dst),
+          .bytes = p.elementSize * p.width * p.height};
+}
 
 void record_kernel_node(GraphNode record, const CUDA_KERNEL_NODE_PARAMS& p) {
   PointerList pointers;
@@ -37,11 +77,41 @@ void record_kernel_node(GraphNode record, const CUDA_KERNEL_NODE_PARAMS& p) {
   record_now(record);
 }
 
-void record_nodes(Handle executable, CUgraph graph);
+// Records the nodes of a graph and of its children, under the names of the originals from `next`
+// on.
+struct Walk {
+  Handle executable;
+  GraphNode::Change change;
+  Originals& originals;
+  size_t next = 0;
 
-void record_node(Handle executable, CUgraphNode node) {
+  void visit(CUgraph graph);
+  void visit(CUgraphNode node);
+  void describe(CUgraphNode node, GraphNode record);
+};
+
+void Walk::visit(CUgraph graph) {
+  size_t count = 0;
+  if (driver_cuGraphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return;
+  const size_t bytes = count * sizeof(void*);
+  auto* nodes = static_cast<CUgraphNode*>(allocate_pages(bytes));
+  if (nodes != nullptr && driver_cuGraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS) {
+    for (size_t i = 0; i < count; ++i) visit(nodes[i]);
+  }
+  free_pages(nodes, bytes);
+}
+
+void Walk::visit(CUgraphNode node) {
+  if (next == originals.size()) originals.push({node});
+  const Original original = next < originals.size() ? originals[next++] : Original{node};
+  describe(node, {executable, change, handle_of(original.node)});
+  if (original.is_disabled) {
+    record_now(GraphNode{executable, GraphNode::kDisable, handle_of(original.node)});
+  }
+}
+
+void Walk::describe(CUgraphNode node, GraphNode record) {
   constexpr int kConditional = 13;  // from CUDA 12.3; its body cannot be asked for
-  GraphNode record{executable, GraphNode::kAdd, handle_of(node)};
   CUgraphNodeType type{};
   if (driver_cuGraphNodeGetType(node, &type) != CUDA_SUCCESS) return;
   if (CUDA_KERNEL_NODE_PARAMS p{};
@@ -50,7 +120,7 @@ void record_node(Handle executable, CUgraphNode node) {
   }
   if (CUgraph child = nullptr;
       type == CU_GRAPH_NODE_TYPE_GRAPH && driver_cuGraphChildGraphNodeGetGraph(node, &child) == 0) {
-    return record_nodes(executable, child);
+    return visit(child);
   }
   if (CUDA_MEMCPY3D p{};
       type == CU_GRAPH_NODE_TYPE_MEMCPY && driver_cuGraphMemcpyNodeGetParams(node, &p) == 0) {
@@ -58,40 +128,50 @@ void record_node(Handle executable, CUgraphNode node) {
   }
   if (CUDA_MEMSET_NODE_PARAMS p{};
       type == CU_GRAPH_NODE_TYPE_MEMSET && driver_cuGraphMemsetNodeGetParams(node, &p) == 0) {
-    record.operation = {.kind = CommandKind::kFill,
-                        .target = handle_of(p.dst),
-                        .bytes = p.elementSize * p.width * p.height};
+    record.operation = operation_of_fill(p);
   }
   record.operation.opaque =
       type == CU_GRAPH_NODE_TYPE_KERNEL || static_cast<int>(type) == kConditional;
   if (record.operation.kind != CommandKind::kOther || record.operation.opaque) record_now(record);
 }
 
-void record_nodes(Handle executable, CUgraph graph) {
-  size_t count = 0;
-  if (driver_cuGraphGetNodes(graph, nullptr, &count) != CUDA_SUCCESS || count == 0) return;
-  const size_t bytes = count * sizeof(void*);
-  auto* nodes = static_cast<CUgraphNode*>(allocate_pages(bytes));
-  if (nodes != nullptr && driver_cuGraphGetNodes(graph, nodes, &count) == CUDA_SUCCESS) {
-    for (size_t i = 0; i < count; ++i) record_node(executable, nodes[i]);
-  }
-  free_pages(nodes, bytes);
-}
-
 void record_graph(CUgraphExec executable, CUgraph graph) {
   const OwnCalls own;
   record_now(GraphNode{handle_of(executable), GraphNode::kRemoveAll});
-  record_nodes(handle_of(executable), graph);
+  with_originals(executable, [&](Originals& originals) {
+    Walk{handle_of(executable), GraphNode::kAdd, originals}.visit(graph);
+  });
+}
+
+void forget_graph(CUgraphExec executable) {
+  with_originals(executable, [](Originals& originals) { originals.clear(); });
 }
 
 void on_capture_begin(const Call& call) {
   if (call.succeeded()) ++g_captures;
 }
 
+// Such a capture makes no graph. The one that it ends with may be a conditional node's body, which
+// is not the program's to destroy.
+void on_capture_into_graph(const Call& call) {
+  on_capture_begin(call);
+  const auto& [stream, graph] = call.as<CaptureIntoGraphParameters>();
+  const std::lock_guard lock(g_lock);
+  if (call.succeeded()) g_continued_graphs.set(call.stream(stream), graph);
+}
+
+bool has_continued_a_graph(CUstream stream) {
+  const std::lock_guard lock(g_lock);
+  const bool has = g_continued_graphs.find(stream) != nullptr;
+  g_continued_graphs.erase(stream);
+  return has;
+}
+
 // A capture that has gone wrong is ended by a call that fails.
 void on_capture_end(const Call& call) {
   const auto& p = call.as<cuStreamEndCapture_params>();
-  record_creation(call, format::ObjectKind::kGraph, p.phGraph);
+  const bool is_new = !has_continued_a_graph(call.stream(p.hStream));
+  record_creation(call, format::ObjectKind::kGraph, is_new ? p.phGraph : nullptr);
   if (call.succeeded() || call.status() == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
       call.status() == CUDA_ERROR_STREAM_CAPTURE_UNJOINED) {
     --g_captures;
@@ -105,7 +185,17 @@ void before_instantiate(const Call& /*call*/) { keep_timing_on(); }
 void on_instantiate(const Call& call) {
   const auto& p = call.as<cuGraphInstantiateWithFlags_params>();
   record_creation(call, format::ObjectKind::kGraph, p.phGraphExec);
-  if (call.succeeded()) record_graph(*p.phGraphExec, p.hGraph);
+  if (!call.succeeded()) return;
+  forget_graph(*p.phGraphExec);
+  record_graph(*p.phGraphExec, p.hGraph);
+}
+
+// Afterwards another thread may have been given the handle.
+void before_destroy(const Call& call) { forget_graph(call.as<CUgraphExec>()); }
+
+void on_destroy(const Call& call) {
+  if (!call.succeeded()) return;
+  call.record_one(format::Release{handle_of(call.as<CUgraphExec>()), format::ObjectKind::kGraph});
 }
 
 void on_update(const Call& call) {
@@ -113,25 +203,65 @@ void on_update(const Call& call) {
   if (call.succeeded()) record_graph(p.hGraphExec, p.hGraph);
 }
 
-void on_kernel_change(const Call& call) {
-  const auto& p = call.as<cuGraphExecKernelNodeSetParams_v2_params>();
-  if (!call.succeeded()) return;
-  record_kernel_node({handle_of(p.hGraphExec), GraphNode::kReplace, handle_of(p.hNode)},
-                     *p.nodeParams);
+// The node that a call changes. Each such function begins with the executable graph and that node.
+GraphNode changed_by(const Call& call, GraphNode::Change change = GraphNode::kReplace,
+                     const format::Operation& operation = {}) {
+  const auto& p = call.as<cuGraphNodeSetEnabled_params>();
+  return {handle_of(p.hGraphExec), change, handle_of(p.hNode), operation};
+}
+
+void change(const Call& call, const CUDA_KERNEL_NODE_PARAMS& p) {
+  record_kernel_node(changed_by(call), p);
+}
+
+void change(const Call& call, const CUDA_KERNEL_NODE_PARAMS_v1& p) {
+  change(call, CUDA_KERNEL_NODE_PARAMS{p.func, p.gridDimX, p.gridDimY, p.gridDimZ, p.blockDimX,
+                                       p.blockDimY, p.blockDimZ, p.sharedMemBytes, p.kernelParams,
+                                       p.extra});
+}
+
+void change(const Call& call, const CUDA_MEMCPY3D& p) {
+  call.record_one(changed_by(call, GraphNode::kReplace, operation_of_copy(p)));
+}
+
+void change(const Call& call, const CUDA_MEMSET_NODE_PARAMS& p) {
+  call.record_one(changed_by(call, GraphNode::kReplace, operation_of_fill(p)));
+}
+
+void change(const Call& call, CUgraph child) {
+  const OwnCalls own;
+  const auto& p = call.as<cuGraphNodeSetEnabled_params>();
+  with_originals(p.hGraphExec, [&](Originals& originals) {
+    const size_t first = index_of(p.hNode, originals) + 1;
+    if (first > originals.size()) return;
+    Walk{handle_of(p.hGraphExec), GraphNode::kReplace, originals, first}.visit(child);
+  });
+}
+
+void change(const Call& call, const AnyNodeParameters& p) {
+  if (p.type == CU_GRAPH_NODE_TYPE_KERNEL) change(call, p.kernel);
+  if (p.type == CU_GRAPH_NODE_TYPE_MEMCPY) change(call, p.copy.details);
+  if (p.type == CU_GRAPH_NODE_TYPE_MEMSET) change(call, p.fill);
+  if (p.type == CU_GRAPH_NODE_TYPE_GRAPH) change(call, p.child);
+}
+
+template <class Details>
+void on_change(const Call& call) {
+  if (call.succeeded()) change(call, *call.as<NodeChangeParameters<const Details*>>().details);
+}
+
+void on_child_change(const Call& call) {
+  if (call.succeeded()) change(call, call.as<NodeChangeParameters<CUgraph>>().details);
 }
 
 void on_switch(const Call& call) {
   const auto& p = call.as<cuGraphNodeSetEnabled_params>();
   if (!call.succeeded()) return;
-  call.record_one(GraphNode{handle_of(p.hGraphExec),
-                            p.isEnabled != 0 ? GraphNode::kEnable : GraphNode::kDisable,
-                            handle_of(p.hNode)});
-}
-
-// What the graph then works on is not followed.
-void on_other_change(const Call& call) {
-  if (call.succeeded())
-    call.record_one(format::StreamCommand{.number = call.number(), .operation = {.opaque = true}});
+  call.record_one(changed_by(call, p.isEnabled != 0 ? GraphNode::kEnable : GraphNode::kDisable));
+  with_originals(p.hGraphExec, [&](Originals& originals) {
+    const size_t index = index_of(p.hNode, originals);
+    if (index < originals.size()) originals[index].is_disabled = p.isEnabled == 0;
+  });
 }
 
 void before_launch(const Call& call) { call.choose_timing(Interest::kUsual); }
@@ -150,7 +280,7 @@ void on_launch(const Call& call) {
 constexpr std::array kHandlers = {
     Handler{"cuStreamBeginCapture", on_capture_begin},
     Handler{"cuStreamBeginCapture_v2", on_capture_begin},
-    Handler{"cuStreamBeginCaptureToGraph", on_capture_begin},
+    Handler{"cuStreamBeginCaptureToGraph", on_capture_into_graph},
     Handler{"cuStreamEndCapture", on_capture_end},
     Handler{"cuGraphInstantiate", on_instantiate, before_instantiate},
     Handler{"cuGraphInstantiate_v2", on_instantiate, before_instantiate},
@@ -158,11 +288,13 @@ constexpr std::array kHandlers = {
     Handler{"cuGraphInstantiateWithParams", on_instantiate, before_instantiate},
     Handler{"cuGraphExecUpdate", on_update},
     Handler{"cuGraphExecUpdate_v2", on_update},
-    Handler{"cuGraphExecKernelNodeSetParams_v2", on_kernel_change},
-    Handler{"cuGraphExecNodeSetParams", on_other_change},
-    Handler{"cuGraphExecChildGraphNodeSetParams", on_other_change},
-    Handler{"cuGraphExecMemcpyNodeSetParams", on_other_change},
-    Handler{"cuGraphExecMemsetNodeSetParams", on_other_change},
+    Handler{"cuGraphExecDestroy", on_destroy, before_destroy},
+    Handler{"cuGraphExecKernelNodeSetParams", on_change<CUDA_KERNEL_NODE_PARAMS_v1>},
+    Handler{"cuGraphExecKernelNodeSetParams_v2", on_change<CUDA_KERNEL_NODE_PARAMS>},
+    Handler{"cuGraphExecMemcpyNodeSetParams", on_change<CUDA_MEMCPY3D>},
+    Handler{"cuGraphExecMemsetNodeSetParams", on_change<CUDA_MEMSET_NODE_PARAMS>},
+    Handler{"cuGraphExecNodeSetParams", on_change<AnyNodeParameters>},
+    Handler{"cuGraphExecChildGraphNodeSetParams", on_child_change},
     Handler{"cuGraphNodeSetEnabled", on_switch},
     Handler{"cuGraphLaunch", on_launch, before_launch},
 };

@@ -2,11 +2,16 @@
 #include "collect/cuda/handles.hpp"
 
 #include <elf.h>
+#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
+#include <mutex>
 
 #include "collect/core/fingerprint.hpp"
+#include "collect/core/handle_map.hpp"
+#include "collect/core/ring.hpp"
+#include "collect/core/spin_lock.hpp"
 #include "collect/cuda/card.hpp"
 #include "collect/cuda/kernels.hpp"
 #include "collect/cuda/parameters.hpp"
@@ -15,6 +20,24 @@ namespace gpuwhy::collect::cuda {
 namespace {
 
 using format::ObjectKind;
+
+// A stream, an event or a module, which ends with its context.
+struct Owned {
+  const void* handle;
+  ObjectKind kind;
+  CUcontext context;
+};
+constinit SpinLock g_lock;
+constinit HandleMap<Owned> g_owned;
+constinit Ring<Owned> g_orphans;
+
+// Not as the context ends: the runtime ends it at exit, and that is no tidying up.
+void bury_orphans() {
+  const std::lock_guard lock(g_lock);
+  for (; g_orphans.size() > 0; g_orphans.pop()) {
+    record_now(format::Release{handle_of(g_orphans[0].handle), g_orphans[0].kind});
+  }
+}
 
 // Each of these stores the new handle through its first parameter.
 template <ObjectKind kKind>
@@ -27,7 +50,25 @@ void on_destroy(const Call& call) {
   if (call.succeeded()) call.record_one(format::Release{handle_of(call.as<void*>()), kKind});
 }
 
-void before_unload(const Call& /*call*/) { forget_kernel_names(); }
+template <ObjectKind kKind>
+void on_create_in_context(const Call& call) {
+  on_create<kKind>(call);
+  if (!call.succeeded()) return;
+  const void* handle = *call.as<void* const*>();
+  const std::lock_guard lock(g_lock);
+  g_owned.set(handle, {handle, kKind, call.cuda_context()});
+}
+
+// Afterwards another thread may have been given the handle.
+void before_destroy(const Call& call) {
+  const std::lock_guard lock(g_lock);
+  g_owned.erase(call.as<void*>());
+}
+
+void before_unload(const Call& call) {
+  before_destroy(call);
+  forget_kernel_names();
+}
 
 template <class Parameters>
 void on_context(const Call& call) {
@@ -59,7 +100,7 @@ void on_library(const Call& call) {
   }
 }
 
-// A fat binary and an ELF file say how long they are. Anything else is PTX, or a file's name.
+// A fat binary and an ELF file say how long they are. Anything else is PTX.
 std::string_view image_at(const char* image) {
   constexpr size_t kFatHeaderBytes = 16;
   const auto number_at = [&](size_t offset) {
@@ -74,13 +115,30 @@ std::string_view image_at(const char* image) {
   return is_wrapper ? "" : image;
 }
 
+// It goes with the call that was just recorded, whose time is the build's. `code` is empty if
+// unknown.
+void record_build(std::string_view code) {
+  const uint64_t hash = code.empty() ? 0 : hash_of(code, format::address_of(current_device()));
+  if (Recorder recorder; recorder) recorder.append(format::Build{recorder.stack(), hash});
+}
+
 // The image is each such function's second parameter.
 void on_module(const Call& call) {
-  on_create<ObjectKind::kModule>(call);
+  on_create_in_context<ObjectKind::kModule>(call);
+  if (call.succeeded()) record_build(image_at(call.as<std::array<const char*, 2>>()[1]));
+}
+
+// A program that generates code may write each module to the same file.
+void on_module_file(const Call& call) {
+  on_create_in_context<ObjectKind::kModule>(call);
   if (!call.succeeded()) return;
-  const std::string_view image = image_at(call.as<std::array<const char*, 2>>()[1]);
-  const uint64_t hash = image.empty() ? 0 : hash_of(image, format::address_of(current_device()));
-  call.record([&](Recorder& recorder) { recorder.append(format::Build{recorder.stack(), hash}); });
+  const OwnCalls own;
+  struct stat file {};
+  const bool is_known = stat(call.as<cuModuleLoad_params>().fname, &file) == 0;
+  const std::array<uint64_t, 5> version = {
+      file.st_dev, file.st_ino, static_cast<uint64_t>(file.st_size),
+      static_cast<uint64_t>(file.st_ctim.tv_sec), static_cast<uint64_t>(file.st_ctim.tv_nsec)};
+  record_build(bytes_at(version.data(), is_known ? sizeof version : 0));
 }
 
 constexpr std::array kHandlers = {
@@ -88,15 +146,15 @@ constexpr std::array kHandlers = {
     Handler{"cuCtxCreate_v2", on_own_context<cuCtxCreate_v2_params>},
     Handler{"cuCtxCreate_v3", on_own_context<cuCtxCreate_v3_params>},
     Handler{"cuCtxCreate_v4", on_own_context<ContextV4Parameters>},
-    Handler{"cuStreamCreate", on_create<ObjectKind::kQueue>},
-    Handler{"cuStreamCreateWithPriority", on_create<ObjectKind::kQueue>},
-    Handler{"cuStreamDestroy_v2", on_destroy<ObjectKind::kQueue>},
-    Handler{"cuEventCreate", on_create<ObjectKind::kEvent>},
-    Handler{"cuEventDestroy_v2", on_destroy<ObjectKind::kEvent>},
-    Handler{"cuModuleLoad", on_module},
+    Handler{"cuStreamCreate", on_create_in_context<ObjectKind::kQueue>},
+    Handler{"cuStreamCreateWithPriority", on_create_in_context<ObjectKind::kQueue>},
+    Handler{"cuStreamDestroy_v2", on_destroy<ObjectKind::kQueue>, before_destroy},
+    Handler{"cuEventCreate", on_create_in_context<ObjectKind::kEvent>},
+    Handler{"cuEventDestroy_v2", on_destroy<ObjectKind::kEvent>, before_destroy},
+    Handler{"cuModuleLoad", on_module_file},
     Handler{"cuModuleLoadData", on_module},
     Handler{"cuModuleLoadDataEx", on_module},
-    Handler{"cuModuleLoadFatBinary", on_create<ObjectKind::kModule>},
+    Handler{"cuModuleLoadFatBinary", on_create_in_context<ObjectKind::kModule>},
     Handler{"cuModuleUnload", on_destroy<ObjectKind::kModule>, before_unload},
     Handler{"cuLibraryLoadData", on_library},
     Handler{"cuLibraryLoadFromFile", on_create<ObjectKind::kModule>},
@@ -104,16 +162,25 @@ constexpr std::array kHandlers = {
     Handler{"cuGraphCreate", on_create<ObjectKind::kGraph>},
     Handler{"cuGraphClone", on_create<ObjectKind::kGraph>},
     Handler{"cuGraphDestroy", on_destroy<ObjectKind::kGraph>},
-    Handler{"cuGraphExecDestroy", on_destroy<ObjectKind::kGraph>},
 };
 
 }  // namespace
 
 std::span<const Handler> handle_handlers() { return kHandlers; }
 
+void end_handles_of(CUcontext context) {
+  const std::lock_guard lock(g_lock);
+  const size_t first = g_orphans.size();
+  g_owned.for_each([&](const Owned& owned) {
+    if (owned.context == context) g_orphans.push(owned);
+  });
+  for (size_t i = first; i < g_orphans.size(); ++i) g_owned.erase(g_orphans[i].handle);
+}
+
 void record_creation(const Call& call, ObjectKind kind, const void* result) {
   if (!call.succeeded()) return call.describe_failure({.product = kind});
   if (result == nullptr) return;
+  bury_orphans();
   call.record([&](Recorder& recorder) {
     recorder.append(
         format::Create{kind, handle_of(*static_cast<void* const*>(result)), recorder.stack()});

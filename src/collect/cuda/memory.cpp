@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <cstring>
 
 #include "collect/cuda/card.hpp"
@@ -61,11 +62,46 @@ void freed(const Call& call, MemoryKind kind, auto address) {
   if (call.succeeded()) call.record_one(format::DeviceFree{kind, handle_of(address)});
 }
 
+// A format of video counts as a byte for each channel.
+uint64_t element_bits_of(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
+  const uint64_t channels = shape.NumChannels;
+  switch (shape.Format) {
+    case CU_AD_FORMAT_BC1_UNORM:
+    case CU_AD_FORMAT_BC1_UNORM_SRGB:
+    case CU_AD_FORMAT_BC4_UNORM:
+    case CU_AD_FORMAT_BC4_SNORM: return 4;
+    case CU_AD_FORMAT_UNORM_INT16X1:
+    case CU_AD_FORMAT_UNORM_INT16X2:
+    case CU_AD_FORMAT_UNORM_INT16X4:
+    case CU_AD_FORMAT_SNORM_INT16X1:
+    case CU_AD_FORMAT_SNORM_INT16X2:
+    case CU_AD_FORMAT_SNORM_INT16X4:
+    case CU_AD_FORMAT_UNSIGNED_INT16:
+    case CU_AD_FORMAT_SIGNED_INT16:
+    case CU_AD_FORMAT_HALF: return 16 * channels;
+    case CU_AD_FORMAT_UNSIGNED_INT32:
+    case CU_AD_FORMAT_SIGNED_INT32:
+    case CU_AD_FORMAT_FLOAT: return 32 * channels;
+    default: break;
+  }
+  const bool is_compressed =
+      shape.Format >= CU_AD_FORMAT_BC1_UNORM && shape.Format <= CU_AD_FORMAT_BC7_UNORM_SRGB;
+  return is_compressed ? 8 : 8 * channels;
+}
+
 // The layout is the driver's secret. This leaves out its padding.
-uint64_t bytes_of(const CUDA_ARRAY3D_DESCRIPTOR& shape) {
+uint64_t bytes_of(const CUDA_ARRAY3D_DESCRIPTOR& shape, unsigned levels = 1) {
   if ((shape.Flags & (CUDA_ARRAY3D_SPARSE | CUDA_ARRAY3D_DEFERRED_MAPPING)) != 0) return 0;
-  return shape.Width * std::max<size_t>(shape.Height, 1) * std::max<size_t>(shape.Depth, 1) *
-         shape.NumChannels * element_bytes_of(shape.Format);
+  const bool has_layers = (shape.Flags & (CUDA_ARRAY3D_LAYERED | CUDA_ARRAY3D_CUBEMAP)) != 0;
+  const uint64_t longest = std::max({shape.Width, shape.Height, has_layers ? 0 : shape.Depth});
+  uint64_t elements = 0;
+  for (unsigned level = 0;
+       level < std::min<uint64_t>(std::max(levels, 1U), std::bit_width(longest)); ++level) {
+    const auto halved = [&](uint64_t extent) { return std::max<uint64_t>(extent >> level, 1); };
+    elements += halved(shape.Width) * halved(shape.Height) *
+                (has_layers ? shape.Depth : halved(shape.Depth));
+  }
+  return elements * element_bits_of(shape) / 8;
 }
 
 template <class Parameters, MemoryKind kKind>
@@ -116,7 +152,7 @@ void on_array_3d(const Call& call) {
 void on_mipmapped_array(const Call& call) {
   const auto& [handle, shape, levels] = call.as<cuMipmappedArrayCreate_params>();
   if (shape == nullptr) return;
-  allocated(call, MemoryKind::kArray, handle, bytes_of(*shape) * (levels > 1 ? 4 : 3) / 3);
+  allocated(call, MemoryKind::kArray, handle, bytes_of(*shape, levels));
 }
 
 void on_physical(const Call& call) {

@@ -23,17 +23,30 @@ struct CopyBatchParameters {
   size_t attribute_count;
   std::array<CUstream, 2> last;  // the stream, which CUDA 12 has after one more pointer
 };
-
-constexpr uint64_t element_bytes_of(CUarray_format format) {
-  switch (format) {
-    case CU_AD_FORMAT_UNSIGNED_INT16:
-    case CU_AD_FORMAT_SIGNED_INT16:
-    case CU_AD_FORMAT_HALF: return 2;
-    case CU_AD_FORMAT_UNSIGNED_INT32:
-    case CU_AD_FORMAT_SIGNED_INT32:
-    case CU_AD_FORMAT_FLOAT: return 4;
-    default: return 1;
-  }
-}
+struct CaptureIntoGraphParameters {
+  CUstream stream;
+  CUgraph graph;
+};
+template <class Details>
+struct NodeChangeParameters {
+  CUgraphExec executable;
+  CUgraphNode node;
+  Details details;
+};
+// CUgraphNodeParams, as far as it is read.
+struct AnyNodeParameters {
+  struct Copy {
+    std::array<uint64_t, 2> flags_and_context;
+    CUDA_MEMCPY3D details;
+  };
+  CUgraphNodeType type;
+  std::array<int, 3> reserved;
+  union {
+    CUDA_KERNEL_NODE_PARAMS kernel;
+    Copy copy;
+    CUDA_MEMSET_NODE_PARAMS fill;
+    CUgraph child;
+  };
+};
 
 }  // namespace gpuwhy::collect::cuda

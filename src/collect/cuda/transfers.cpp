@@ -129,6 +129,7 @@ void on_batch(const Call& call) {
   }
 }
 
+// A surface's function begins with the same two parameters.
 void on_texture(const Call& call) {
   if (!call.succeeded()) return;
   const CUDA_RESOURCE_DESC& resource = *call.as<cuTexObjectCreate_params>().pResDesc;
@@ -139,6 +140,11 @@ void on_texture(const Call& call) {
 void on_export(const Call& call) {
   if (!call.succeeded()) return;
   record_operation(call, nullptr, {.source = handle_of(call.as<cuIpcGetMemHandle_params>().dptr)});
+}
+
+// It may use any memory, or let another process or device do so.
+void on_unknown_use(const Call& call) {
+  if (call.succeeded()) record_operation(call, nullptr, {.opaque = true});
 }
 
 constexpr std::array kHandlers = {
@@ -181,7 +187,20 @@ constexpr std::array kHandlers = {
     Handler{"cuMemcpyBatchAsync", on_batch<1>, before_batch},
     Handler{"cuMemcpyBatchAsync_v2", on_batch<0>, before_batch},
     Handler{"cuTexObjectCreate", on_texture},
+    Handler{"cuSurfObjectCreate", on_texture},
     Handler{"cuIpcGetMemHandle", on_export},
+    Handler{"cuMemcpy3DBatchAsync", on_unknown_use},
+    Handler{"cuMemcpy3DBatchAsync_v2", on_unknown_use},
+    Handler{"cuMemBatchDecompressAsync", on_unknown_use},
+    Handler{"cuMemExportToShareableHandle", on_unknown_use},
+    Handler{"cuMemPoolExportPointer", on_unknown_use},
+    Handler{"cuMemGetHandleForAddressRange", on_unknown_use},
+    Handler{"cuMemMapArrayAsync", on_unknown_use},
+    Handler{"cuMulticastBindMem", on_unknown_use},
+    Handler{"cuMulticastBindAddr", on_unknown_use},
+    Handler{"cuLaunchCooperativeKernelMultiDevice", on_unknown_use},
+    Handler{"cuLaunchGrid", on_unknown_use},
+    Handler{"cuLaunchGridAsync", on_unknown_use},
 };
 
 }  // namespace

@@ -29,6 +29,13 @@ void call(CUpti_CallbackId id, const CUpti_CallbackData& data) {
   if (g_enabled[id]) g_callback(g_user_data, CUPTI_CB_DOMAIN_DRIVER_API, id, &data);
 }
 
+void ends(CUcontext context) {
+  const CUpti_ResourceData data{.context = context};
+  if (g_callback == nullptr) return;
+  g_callback(g_user_data, CUPTI_CB_DOMAIN_RESOURCE, CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING,
+             &data);
+}
+
 void ran(const char* kernel, uint32_t correlation) {
   ++fake_runs;
   if (!g_timing) return;
@@ -57,7 +64,7 @@ CUptiResult cuptiSubscribe(CUpti_SubscriberHandle* handle, CUpti_CallbackFunc ca
   }
   g_callback = callback;
   g_user_data = user_data;
-  fake_hooks = {call, ran};
+  fake_hooks = {call, ran, ends};
   *handle = reinterpret_cast<CUpti_SubscriberHandle>(&g_callback);
   return CUPTI_SUCCESS;
 }

@@ -1,12 +1,11 @@
 #include <dlfcn.h>
 
-#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <map>
 #include <mutex>
 
-#include "fake.hpp"
+#include "traced.hpp"
 
 FakeHooks fake_hooks{};
 
@@ -15,37 +14,9 @@ namespace {
 constexpr size_t kCardBytes = 8'000'000'000;
 constexpr size_t kPageBytes = size_t{2} << 20U;
 
-std::mutex g_mutex;
 std::map<CUdeviceptr, size_t> g_blocks;
 size_t g_free_bytes = kCardBytes - 400'000'000;
 CUdeviceptr g_next_address = CUdeviceptr{1} << 40U;
-std::atomic<uint32_t> g_correlation{0};
-
-CUresult traced(CUpti_CallbackId id, const auto& parameters, const auto& body,
-                const char* kernel = nullptr) {
-  CUresult status = CUDA_SUCCESS;
-  CUpti_CallbackData data{.callbackSite = CUPTI_API_ENTER,
-                          .functionParams = &parameters,
-                          .functionReturnValue = &status,
-                          .symbolName = kernel,
-                          .context = reinterpret_cast<CUcontext>(&g_blocks),
-                          .correlationId = ++g_correlation};
-  if (fake_hooks.call != nullptr) fake_hooks.call(id, data);
-  {
-    const std::lock_guard lock(g_mutex);
-    status = body();
-  }
-  if (kernel != nullptr && fake_hooks.ran != nullptr) fake_hooks.ran(kernel, data.correlationId);
-  data.callbackSite = CUPTI_API_EXIT;
-  if (fake_hooks.call != nullptr) fake_hooks.call(id, data);
-  return status;
-}
-
-CUresult nothing() { return CUDA_SUCCESS; }
-CUresult give(auto* result, auto value) {
-  *result = value;
-  return CUDA_SUCCESS;
-}
 
 }  // namespace
 
@@ -124,7 +95,7 @@ CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, uns
 }
 
 CUresult cuMemGetAddressRange(CUdeviceptr* start, size_t* bytes, CUdeviceptr inside) {
-  const std::lock_guard lock(g_mutex);
+  const std::lock_guard lock(fake_mutex);
   const auto after = g_blocks.upper_bound(inside);
   if (after == g_blocks.begin()) return CUDA_ERROR_NOT_FOUND;
   *start = std::prev(after)->first;

@@ -6,6 +6,7 @@
 
 #include <atomic>
 #include <cstdlib>
+#include <vector>
 
 // NOLINTBEGIN(readability-identifier-naming): their header is in a package of its own
 extern "C" CUresult cuProfilerStart();
@@ -16,9 +17,20 @@ extern "C" CUresult cuProfilerStop();
 struct FakeHooks {
   void (*call)(CUpti_CallbackId id, const CUpti_CallbackData& data);
   void (*ran)(const char* kernel, uint32_t correlation);
+  void (*ends)(CUcontext context);
 };
 extern "C" FakeHooks fake_hooks;
 inline std::atomic<size_t> fake_runs{0};  // of kernels, as CUPTI has seen them
+
+// A graph's handle points to one of these, and a node's to one of those. A program fills them
+// itself.
+struct FakeNode {
+  CUgraphNodeType type;
+  CUDA_KERNEL_NODE_PARAMS kernel{};
+  CUDA_MEMSET_NODE_PARAMS fill{};
+  CUgraph child = nullptr;
+};
+using FakeGraph = std::vector<FakeNode>;
 
 inline int fake_setting(const char* variable, int usual) {
   const char* value = getenv(variable);
@@ -29,5 +41,9 @@ inline int fake_setting(const char* variable, int usual) {
 #define FAKE_FUNCTIONS(X)                                                          \
   X(cuMemAlloc_v2) X(cuMemFree_v2) X(cuMemGetInfo_v2) X(cuMemcpyHtoD_v2)           \
   X(cuMemcpyDtoH_v2) X(cuModuleLoadData) X(cuModuleGetFunction) X(cuLaunchKernel)  \
-  X(cuCtxSynchronize) X(cuProfilerStart) X(cuProfilerStop)
+  X(cuCtxSynchronize) X(cuProfilerStart) X(cuProfilerStop) X(cuModuleLoad)         \
+  X(cuStreamCreateWithPriority) X(cuMipmappedArrayCreate) X(cuArray3DCreate_v2)    \
+  X(cuSurfObjectCreate) X(cuMemPoolExportPointer) X(cuGraphInstantiateWithFlags)   \
+  X(cuGraphExecUpdate_v2) X(cuGraphNodeSetEnabled) X(cuGraphLaunch)                \
+  X(cuGraphExecMemsetNodeSetParams) X(cuGraphExecChildGraphNodeSetParams)
 // clang-format on
