@@ -213,9 +213,9 @@ def test_clang_19_cannot_read_what_cuda_13_assembled():
     assert finding["evidence"]["other_causes"] == ""
 
 
-@pytest.mark.parametrize(("beyond", "status"), [("0", 0), ("3", 128 + signal.SIGABRT)])
-def test_a_device_number_beyond_the_last(beyond, status):
-    result = call("clang-cpu", "on_device", env={"BEYOND": beyond}, status=status)
+@pytest.mark.parametrize(("device", "status"), [("4", 0), ("7", 128 + signal.SIGABRT)])
+def test_a_device_number_beyond_the_last(device, status):
+    result = call("clang-cpu", "on_device", env={"DEVICE": device}, status=status)
     finding = fallback_in(result, "bad-device-number")
     assert is_at(finding["site"], "device")
     assert finding["evidence"]["stopped_program"] == bool(status)
@@ -244,9 +244,32 @@ def test_a_false_if_clause_is_no_fault(toolchain):
     assert "chose the host" in result.notes
 
 
-def test_naming_the_host_is_no_fault():
-    result = call("clang-cpu", "on_device", flags=("-DNAMES_HOST",))
+@pytest.mark.parametrize("function", ["omp_get_initial_device", "omp_get_num_devices"])
+def test_naming_the_host_is_no_fault(function):
+    result = call("clang-cpu", "on_device", flags=(f"-DHOST={function}",))
     assert (result.sure_findings, row_at(result, "device")["ran_on"]) == ([], "host-by-choice")
+
+
+def test_omp_initial_device_as_the_default_is_no_fault():
+    need(CONDAS_LIBGOMP)  # which is new enough to know it
+    result = call("gcc-host", "on_default_device", CONDAS_LIBGOMP, env={"DEVICE": "-1"})
+    assert (result.sure_findings, row_at(result, "twice")["ran_on"]) == ([], "host-by-choice")
+
+
+def test_llvms_default_device_is_not_asked_of_libgomp():
+    result = call("clang-cpu", "on_default_device", "libgomp.so.1", env={"DEVICE": "4"})
+    fallback_in(result, "bad-device-number")
+    assert result.json["transfers"] == []
+
+
+def test_a_variable_that_is_set_after_libgomp_has_read_it_is_no_cause():
+    result = call("gcc-nvptx", "disables_too_late", env=stand_in_gpu(devices=0))
+    assert fallback_in(result, "no-device")["evidence"]["other_causes"] == ""
+
+
+def test_a_variable_that_is_set_after_llvms_runtime_has_read_it_bars_nothing():
+    result = call("clang14-cpu", "disables_too_late")
+    assert {row["ran_on"] for row in result.json["target_constructs"]} == {"device"}
 
 
 @pytest.mark.parametrize("toolchain", ["clang-cpu", "clang14-cpu"])

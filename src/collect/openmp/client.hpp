@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "collect/core/loaded_module.hpp"
 #include "format/records.hpp"
 
 namespace gpuwhy::collect::openmp {
@@ -31,6 +32,12 @@ class Client {
   void* find(const Entry& entry) {
     void* found = entries_[entry.index()].load(std::memory_order_relaxed);
     return found != nullptr ? found : entries_[entry.index()] = look_up(entry.name());
+  }
+  // For a function that other runtimes have too.
+  void* find_in(uint64_t runtime, const Entry& entry) {
+    void* found = entries_[entry.index()].load(std::memory_order_relaxed);
+    return found != nullptr ? found
+                            : entries_[entry.index()] = symbol_in_module(runtime, entry.name());
   }
   // With no runtime that has it, this ends the program as the dynamic linker would have.
   template <class Function>

@@ -6,7 +6,6 @@
 
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/stand_ins.hpp"
-#include "collect/core/surroundings.hpp"
 #include "collect/openmp/construct.hpp"
 #include "collect/openmp/openmp.hpp"
 #include "collect/openmp/setup.hpp"
@@ -25,6 +24,7 @@ constexpr Entry kRegister(5, "GOMP_offload_register_ver");
 
 constexpr int kDefaultDevice = -1;
 constexpr int kHostDevice = -2;
+constexpr int kInitialDevice = -1;  // omp_initial_device, as a default device
 constexpr unsigned kNoWaitFlag = 1;
 constexpr unsigned kExitDataFlag = 2;
 
@@ -96,6 +96,7 @@ TargetBegin ask_runtime(Client& client, const Entry& entry, Kind kind, int devic
   if (client.needs_describing()) describe_gcc_setup(client, address, devices, has_plugin(runtime));
   if (device == kDefaultDevice) {
     device = ask("omp_get_default_device");
+    if (device == kInitialDevice) record.flags = TargetBegin::kChoseHost;
   } else {
     record.flags = TargetBegin::kNamesDevice;
   }
@@ -165,7 +166,7 @@ void* find_plugin_entry(void* library, const char* name) {
 GPUWHY_EXPORT void GOMP_offload_register_ver(unsigned version, void* const* const* table, int type,
                                              const void* image) {
   Client& client = Client::at(image);
-  record_variable("OMP_TARGET_OFFLOAD");  // libgomp has just read it
+  note_gcc_policy();
   client.gcc_regions = table[0];
   client.gcc_region_count = static_cast<size_t>(table[1] - table[0]);
   client.real<decltype(GOMP_offload_register_ver)>(kRegister)(version, table, type, image);

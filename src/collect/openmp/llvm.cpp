@@ -25,7 +25,8 @@ constexpr Entry kDataBeginNoWait(13, "__tgt_target_data_begin_nowait_mapper");
 constexpr Entry kDataEndNoWait(14, "__tgt_target_data_end_nowait_mapper");
 constexpr Entry kUpdateNoWait(15, "__tgt_target_data_update_nowait_mapper");
 constexpr Entry kForkTeams(16, "__kmpc_fork_teams");
-constexpr Entry kDefaultDevice(17, "omp_get_default_device");
+constexpr Entry kInHostRuntime(17, "__kmpc_get_target_offload");  // which no libgomp has
+constexpr Entry kDefaultDevice(23, "omp_get_default_device");
 // Clang 12 to 16 call these too.
 constexpr Entry kKernelNoWait(18, "__tgt_target_kernel_nowait");
 constexpr Entry kTarget(19, "__tgt_target_mapper");
@@ -92,9 +93,11 @@ TargetBegin ask_runtime(Client& client, const Request& request) {
   // Until some module has registered an image, the runtime may not be asked anything.
   const bool is_ready = Client::at(reinterpret_cast<void*>(runtime)).has_image;
   const int devices = is_ready ? ask(symbol_in_module(runtime, "omp_get_num_devices")) : 0;
-  if (client.needs_describing()) describe_llvm_setup(client, runtime, devices);
+  const auto host_runtime = reinterpret_cast<uint64_t>(client.find(kInHostRuntime));
+  if (client.needs_describing()) describe_llvm_setup(client, runtime, host_runtime, devices);
   const bool is_named = request.device != -1;
-  const int64_t device = is_named ? request.device : ask(client.find(kDefaultDevice));
+  const int64_t device =
+      is_named ? request.device : ask(client.find_in(host_runtime, kDefaultDevice));
   TargetBegin record{.construct = request.kind,
                      .module = client.handle(),
                      .place = handle_of(request.location),

@@ -1,10 +1,10 @@
 #include "collect/openmp/setup.hpp"
 
 #include <dlfcn.h>
-#include <strings.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -20,6 +20,35 @@ namespace gpuwhy::collect::openmp {
 namespace {
 
 using format::OffloadSetup;
+
+constexpr const char* kPolicyVariable = "OMP_TARGET_OFFLOAD";
+// In the order of LLVM's runtime.
+enum Policy : uint8_t { kDisabled, kDefault, kMandatory, kUnread };
+constexpr std::array kPolicyNames = {"disabled", "default", "mandatory"};
+
+constinit std::atomic<Policy> g_gcc_policy{kUnread};
+
+Policy policy_in_environment() {
+  const char* value = getenv(kPolicyVariable);
+  const auto holds = [&](Policy policy) {
+    return value != nullptr && strcasestr(value, kPolicyNames[policy]) != nullptr;
+  };
+  return holds(kDisabled) ? kDisabled : holds(kMandatory) ? kMandatory : kDefault;
+}
+
+// A runtime reads the variable once, and the program may change it afterwards. The first value that
+// is recorded counts.
+void record_policy(Policy policy) {
+  record_now(format::Variable{kPolicyVariable, kPolicyNames[policy]});
+}
+
+// A device's number is the host's if it equals their count. That is taken to be meant, and not a
+// rank beyond the last GPU, in code that asks for the number.
+bool may_name_host(uint64_t module) {
+  return imports_from_module(module, "omp_get_initial_device") ||
+         (imports_from_module(module, "omp_get_num_devices") &&
+          getenv("OMP_DEFAULT_DEVICE") == nullptr);
+}
 
 // Off the stack, which may be small.
 struct Scratch {
@@ -75,9 +104,7 @@ void describe(const Client& client, OffloadSetup setup, const auto& complete) {
   record_new_libraries();
   setup.module = client.handle();
   if (is_driver_loaded()) setup.flags |= OffloadSetup::kDriverLoaded;
-  if (imports_from_module(client.address(), "omp_get_initial_device")) {
-    setup.flags |= OffloadSetup::kNamesHost;
-  }
+  if (may_name_host(client.address())) setup.flags |= OffloadSetup::kNamesHost;
   if (void* memory = allocate_pages(sizeof(Scratch))) {
     complete(setup, *new (memory) Scratch{});
     record_now(setup);
@@ -88,7 +115,15 @@ void describe(const Client& client, OffloadSetup setup, const auto& complete) {
 
 }  // namespace
 
+void note_gcc_policy() {
+  Policy unread = kUnread;
+  g_gcc_policy.compare_exchange_strong(unread, policy_in_environment());
+}
+
 void describe_gcc_setup(const Client& client, uint64_t runtime, int devices, bool plugin_loaded) {
+  note_gcc_policy();
+  // Had libgomp read that, it would have looked for no plugin.
+  record_policy(g_gcc_policy == kDisabled && plugin_loaded ? kDefault : g_gcc_policy.load());
   const OffloadSetup known{
       .toolchain = format::Toolchain::kGcc,
       .flags = static_cast<uint8_t>(plugin_loaded ? OffloadSetup::kPluginLoaded : 0),
@@ -107,12 +142,16 @@ void describe_gcc_setup(const Client& client, uint64_t runtime, int devices, boo
 
 // libomptarget asks the global scope how many devices it has. A runtime whose symbols have no
 // versions answers that, and libgomp's and libomp's do not.
-void describe_llvm_setup(Client& client, uint64_t runtime, int devices) {
+void describe_llvm_setup(Client& client, uint64_t runtime, uint64_t host_runtime, int devices) {
   const auto answers = reinterpret_cast<uint64_t>(real_dlsym()(RTLD_NEXT, "omp_get_num_devices"));
   dlerror();
   const bool displaced = answers != 0 && !module_defines_versions(answers);
-  const char* policy = getenv("OMP_TARGET_OFFLOAD");
-  client.barred = displaced || (policy != nullptr && strcasecmp(policy, "disabled") == 0);
+  auto* ask =
+      reinterpret_cast<int (*)()>(symbol_in_module(host_runtime, "__kmpc_get_target_offload"));
+  const Policy policy = ask != nullptr ? static_cast<Policy>(std::clamp<int>(ask(), 0, kMandatory))
+                                       : policy_in_environment();
+  record_policy(policy);
+  client.barred = displaced || policy == kDisabled;
   describe(client,
            {.toolchain = format::Toolchain::kLlvm, .devices = static_cast<uint32_t>(devices)},
            [&](OffloadSetup& setup, Scratch& scratch) {

@@ -5,6 +5,7 @@
 // omp.h is not where the linter looks.
 int omp_get_num_devices(void);
 int omp_get_initial_device(void);
+void omp_set_default_device(int device);
 
 enum { kCount = 1 << 16, kSteps = 20, kArrays = 100 };
 
@@ -52,14 +53,24 @@ double small(void) {
 
 double on_device(void) {
   double* x = ones(kCount);
-#ifdef NAMES_HOST
-  const int device = omp_get_initial_device();
+#ifdef HOST
+  const int device = HOST();
 #else
-  const int device = omp_get_num_devices() + atoi(getenv("BEYOND"));
+  const int device = atoi(getenv("DEVICE"));
 #endif
 #pragma omp target device(device) map(tofrom : x[:1])  // @device
   x[0] += 1;
   return x[0];
+}
+
+double on_default_device(void) {
+  omp_set_default_device(atoi(getenv("DEVICE")));
+  return resident();
+}
+
+double disables_too_late(void) {
+  setenv("OMP_TARGET_OFFLOAD", "disabled", 1);
+  return resident();
 }
 
 static double fields(int exits) {
