@@ -53,7 +53,7 @@ def test_a_range_is_credited_with_work_that_finishes_after_it(program):
 def test_domains_marks_and_thread_names(program):
     result = trace(program, "rest")
     assert result.process.stdout == execute(program, "rest").stdout
-    assert counts_in(result) == {"step": (WARM_UP, WARM_UP), "load": (2, 0), "Δt→🌊": (1, 0)}
+    assert counts_in(result) == {"step": (WARM_UP, WARM_UP), "load": (3, 0), "Δt→🌊": (1, 0)}
     assert result.ranges["load"]["domain"] == "io"
     assert [(mark["name"], mark["calls"]) for mark in result.json["marks"]] == [("checkpoint", 1)]
     assert result.main["threads"] == [{"tid": result.main["pid"], "name": "driver"}]

@@ -29,6 +29,8 @@ static void use_the_rest(void) {
   nvtxDomainRangePop(domain);
   nvtxRangePop();
   nvtxDomainRangeEnd(domain, nvtxDomainRangeStartEx(domain, &named));
+  nvtxDomainRangePushEx(domain, &named);
+  nvtxDomainRangePop(domain);
   nvtxMarkA("checkpoint");
   nvtxNameOsThreadA(getpid(), "driver");
 }
@@ -52,9 +54,11 @@ static void use_the_rest(void) {
   __itt_task_begin_overlapped(io, id, __itt_null, load);
   push("\u0394t\u2192\U0001F30A");
   __itt_task_end_overlapped(io, id);
-  pop();
+  __itt_task_end_ex(solver(), NULL, 0);
   __itt_region_begin(io, id, __itt_null, load);
   __itt_region_end(io, id);
+  __itt_task_begin_ex(io, NULL, 0, id, __itt_null, load);
+  __itt_task_end(io);
   __itt_marker(solver(), __itt_null, __itt_string_handle_create("checkpoint"), __itt_scope_track);
   __itt_thread_set_name("driver");
   if (io) io->flags = 0;

@@ -107,6 +107,17 @@ void mark_instant(const Domain* domain, Id /*id*/, const String* name, int /*sco
   mark(Marker::kMark, name_of(domain), name_of(name));
 }
 
+// The same function, in the form that is given a time too. That is on a clock of the program's, so
+// the time of the call stands for it.
+template <auto kFunction>
+struct Timed;
+template <class... Arguments, void (*kFunction)(const Domain*, Arguments...)>
+struct Timed<kFunction> {
+  static void call(const Domain* domain, void* /*clock*/, uint64_t /*time*/, Arguments... rest) {
+    kFunction(domain, rest...);
+  }
+};
+
 // An event is a name with a number, which a thread starts and ends.
 constinit std::array<std::atomic<const Name*>, 4096> g_events{};
 
@@ -153,6 +164,12 @@ void* function_named(std::string_view name) {
       {"__itt_frame_submit_v3", erased(submit_frame)},
       {"__itt_get_timestamp", erased(timestamp)},
       {"__itt_marker", erased(mark_instant)},
+      {"__itt_task_begin_ex", erased(Timed<begin_task>::call)},
+      {"__itt_task_begin_fn_ex", erased(Timed<begin_task_of_function>::call)},
+      {"__itt_task_end_ex", erased(Timed<end_task>::call)},
+      {"__itt_task_begin_overlapped_ex", erased(Timed<start<Family::kTask>>::call)},
+      {"__itt_task_end_overlapped_ex", erased(Timed<end<Family::kTask>>::call)},
+      {"__itt_marker_ex", erased(Timed<mark_instant>::call)},
       {"__itt_event_create", erased(create_event)},
       {"__itt_event_start", erased(mark_event<Marker::kStart>)},
       {"__itt_event_end", erased(mark_event<Marker::kEnd>)},
