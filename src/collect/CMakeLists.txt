@@ -39,6 +39,7 @@ add_library(gpuwhy_collect_sources OBJECT
   level_zero/devices.cpp
   level_zero/errors.cpp
   level_zero/events.cpp
+  level_zero/memory.cpp
   level_zero/queues.cpp
   level_zero/tracer.cpp
   markers/itt.cpp

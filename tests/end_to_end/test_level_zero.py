@@ -105,3 +105,37 @@ def test_a_loader_with_no_tracing_layer():
         "76798\n",
         "collector-missing",
     )
+
+
+def transfers_in(result):
+    return {row["direction"]: row["bytes"] / row["calls"] for row in result.json["transfers"]}
+
+
+def test_images_and_physical_memory():
+    leaks = trace(SCENARIOS, "images").findings
+    assert [f["evidence"]["bytes_per_iteration"] for f in leaks] == [
+        pytest.approx(1 << 20, rel=0.02)
+    ] * 2
+    for tag, cure in (("ze-image", "zeImageDestroy"), ("ze-physical", "zePhysicalMemDestroy")):
+        assert [cure in f["fix"] for f in leaks if is_at(f["site"], tag)] == [True]
+    tidy = trace(SCENARIOS, "images-freed", output="tidy")
+    assert tidy.findings == []
+    assert transfers_in(tidy) == {
+        "host-to-device": 1 << 20,
+        "device-to-device": 64,
+        "device-to-host": 100,
+    }
+
+
+def test_a_wait_for_an_event_that_an_extension_made_ends_its_commands():
+    result = trace(SCENARIOS, "extension")
+    assert (result.findings, result.main["peak_pending"]) == ([], 1)
+
+
+def test_the_functions_of_versions_1_14_and_1_16(loader):
+    if loader == "system":
+        pytest.skip("this loader may be older than they are")
+    result = trace(SCENARIOS, "later", flags=("--timing", "off"))
+    assert (result.launches, result.calls["zeDeviceSynchronize"]) == ({"tick": STEPS}, STEPS)
+    assert transfers_in(result) == {"host-to-device": 100, "fill": 200}
+    assert result.main["peak_pending"] <= 3

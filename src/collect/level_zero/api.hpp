@@ -54,6 +54,34 @@ struct AppendListsParameters {
   ze_command_list_handle_t** pphCommandLists;
   ze_event_handle_t* phSignalEvent;
 };
+struct AppendListsWithExtensionsParameters {
+  ze_command_list_handle_t* phCommandListImmediate;
+  uint32_t* pnumCommandLists;
+  ze_command_list_handle_t** pphCommandLists;
+  void* extensions;
+  ze_event_handle_t* phSignalEvent;
+};
+struct DeviceSynchronizeParameters {
+  ze_device_handle_t* phDevice;
+};
+struct CopyWithExtensionsParameters {
+  ze_command_list_handle_t* phCommandList;
+  void** pdstptr;
+  const void** psrcptr;
+  size_t* psize;
+  void* extensions;
+  ze_event_handle_t* phSignalEvent;
+  uint32_t* pnumWaitEvents;
+};
+struct FillWithExtensionsParameters {
+  ze_command_list_handle_t* phCommandList;
+  void** pptr;
+  const void** ppattern;
+  size_t* ppattern_size;
+  size_t* psize;
+  void* extensions;
+  ze_event_handle_t* phSignalEvent;
+};
 struct LaunchWithArgumentsParameters {
   ze_command_list_handle_t* phCommandList;
   ze_kernel_handle_t* phKernel;

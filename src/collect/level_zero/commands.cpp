@@ -5,6 +5,7 @@
 #include "collect/core/fingerprint.hpp"
 #include "collect/core/handle_map.hpp"
 #include "collect/level_zero/events.hpp"
+#include "collect/level_zero/memory.hpp"
 #include "collect/level_zero/queues.hpp"
 
 namespace gpuwhy::collect::level_zero {
@@ -58,15 +59,7 @@ Choice as_far_as_possible(Choice choice, const Work& work, ze_event_handle_t sig
 
 std::optional<format::Upload> upload_in(const Queue& queue, const Work& work) {
   if (!work.is_ready_run || work.bytes < kLargeBytes || !is_collecting()) return std::nullopt;
-  const auto is_on_host = [&](const void* pointer) {
-    ze_memory_allocation_properties_t memory{.stype =
-                                                 ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
-    return g_loader.zeMemGetAllocProperties(queue.context, pointer, &memory, nullptr) ==
-               ZE_RESULT_SUCCESS &&
-           (memory.type == ZE_MEMORY_TYPE_HOST || memory.type == ZE_MEMORY_TYPE_UNKNOWN);
-  };
-  // Another context's device memory is unknown too.
-  return is_on_host(work.source) && !is_on_host(work.target)
+  return is_on_host(queue.context, work.source) && !is_on_host(queue.context, work.target)
              ? describe_upload({work.source, work.bytes, true}, handle_of(work.target))
              : std::nullopt;
 }
@@ -74,6 +67,7 @@ std::optional<format::Upload> upload_in(const Queue& queue, const Work& work) {
 void record(Queue& queue, const Command& command, uint64_t enqueue_ns, bool blocks) {
   const Work& work = command.work;
   const auto upload = upload_in(queue, work);
+  const CommandKind kind = kind_of(work, queue.context);
   ++queue.last_number;
   if (Recorder recorder; recorder) {
     Kernel* kernel = g_kernels.find(work.kernel);
@@ -84,7 +78,7 @@ void record(Queue& queue, const Command& command, uint64_t enqueue_ns, bool bloc
     }
     const auto flags = static_cast<uint8_t>((blocks ? format::Command::kBlocking : 0) |
                                             (command.choice.timed ? format::Command::kTimed : 0));
-    recorder.append(format::Command{work.kind,
+    recorder.append(format::Command{kind,
                                     flags,
                                     queue.last_number,
                                     recorder.stack(),

@@ -48,6 +48,11 @@ ze_event_handle_t create_event(ze_context_handle_t context, Store& store) {
 
 Event* find_event(ze_event_handle_t event) { return g_events.find(event); }
 
+Event* find_or_adopt_event(ze_event_handle_t event) {
+  Event* known = find_event(event);
+  return known != nullptr ? known : g_events.set(event, {});
+}
+
 // Shared pools cannot have them, and an extension may forbid them.
 void ask_for_timestamps(const ze_event_pool_desc_t*& description, ze_event_pool_desc_t& copy) {
   if (!wants_times() || description == nullptr || description->pNext != nullptr ||

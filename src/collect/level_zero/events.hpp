@@ -21,6 +21,9 @@ struct Event {
 
 // Valid until an event is added or removed.
 Event* find_event(ze_event_handle_t event);
+// One that an extension made, as counter-based events are, is never asked. The program's waits for
+// it still tell how far its queue has come.
+Event* find_or_adopt_event(ze_event_handle_t event);
 
 // Points the description at a copy that asks for timestamps too, where that is safe.
 void ask_for_timestamps(const ze_event_pool_desc_t*& description, ze_event_pool_desc_t& copy);

@@ -6,6 +6,7 @@
 #include "collect/level_zero/commands.hpp"
 #include "collect/level_zero/devices.hpp"
 #include "collect/level_zero/events.hpp"
+#include "collect/level_zero/memory.hpp"
 #include "collect/level_zero/queues.hpp"
 
 namespace gpuwhy::collect::level_zero {
@@ -150,13 +151,19 @@ concept Allocation = std::is_same_v<P, ze_mem_alloc_device_params_t> ||
     std::is_same_v<P, ze_mem_alloc_shared_params_t> ||
     std::is_same_v<P, ze_mem_alloc_host_params_t>;
 
+inline void allocating(Call& call, uint64_t bytes, ze_device_handle_t device = nullptr) {
+  note_device(device);
+  call.failure.product = ObjectKind::kBuffer;
+  call.failure.requested_bytes = bytes;
+  call.failure.context = handle_of(device);
+}
+
 template <Allocation P>
 void before(Call& call, P& p) {
-  call.failure.product = ObjectKind::kBuffer;
-  call.failure.requested_bytes = *p.psize;
   if constexpr (requires { p.phDevice; }) {
-    note_device(*p.phDevice);
-    call.failure.context = handle_of(*p.phDevice);
+    allocating(call, *p.psize, *p.phDevice);
+  } else {
+    allocating(call, *p.psize);
   }
 }
 template <Allocation P>
@@ -169,11 +176,51 @@ void after(Call& call, P& p) {
                  .is_pointer = kIsOnHost});
 }
 
+inline void freeing(Call& call, const void* memory) {
+  poll_all_queues();  // so that no finished command seems to hold it
+  releasing(call, memory);
+}
+
 template <class P>
 requires std::is_same_v<P, ze_mem_free_params_t> || std::is_same_v<P, FreeWithPolicyParameters>
-void before(Call& call, P& p) {
-  poll_all_queues();  // so that no finished command seems to hold it
-  releasing(call, *p.pptr);
+void before(Call& call, P& p) { freeing(call, *p.pptr); }
+
+inline void buffer_created(Call& call, const void* buffer) {
+  created(call, {.kind = ObjectKind::kBuffer,
+                 .handle = handle_of(buffer),
+                 .parent = call.failure.context,
+                 .bytes = call.failure.requested_bytes});
+}
+
+// With an extension, an image may lie in memory that is counted already.
+inline void before(Call& call, ze_image_create_params_t& p) {
+  const ze_image_desc_t* image = *p.pdesc;
+  allocating(call, image != nullptr && image->pNext == nullptr ? bytes_of(*image) : 0, *p.phDevice);
+}
+inline void after(Call& call, ze_image_create_params_t& p) {
+  add_image(**p.pphImage, **p.pdesc);
+  buffer_created(call, **p.pphImage);
+}
+inline void before(Call& call, ze_image_destroy_params_t& p) {
+  remove_image(*p.phImage);
+  freeing(call, *p.phImage);
+}
+
+inline void before(Call& call, ze_physical_mem_create_params_t& p) {
+  constexpr ze_physical_mem_flags_t kOnHost = 1U << 1U;
+  const ze_physical_mem_desc_t* memory = *p.pdesc;
+  allocating(call, memory != nullptr && (memory->flags & kOnHost) == 0 ? memory->size : 0,
+             *p.phDevice);
+}
+inline void after(Call& call, ze_physical_mem_create_params_t& p) {
+  buffer_created(call, **p.pphPhysicalMemory);
+}
+inline void before(Call& call, ze_physical_mem_destroy_params_t& p) {
+  freeing(call, *p.phPhysicalMemory);
+}
+inline void before(Call& /*call*/, ze_virtual_mem_map_params_t& /*p*/) { note_unlisted_memory(); }
+inline void before(Call& /*call*/, ze_mem_open_ipc_handle_params_t& /*p*/) {
+  note_unlisted_memory();
 }
 
 // ---- Commands ----
@@ -207,6 +254,14 @@ Work work_of(const P& p) {
             ? uint64_t{region->width} * std::max(region->height, 1U) * std::max(region->depth, 1U)
             : 0;
     work = {CommandKind::kCopy, bytes, *p.psrcptr, *p.pdstptr};
+  } else if constexpr (requires { p.phSrcImage, p.phDstImage; }) {
+    const ze_image_region_t* region = nullptr;
+    if constexpr (requires { p.ppSrcRegion; }) region = *p.ppSrcRegion;
+    work = image_copy(*p.phSrcImage, region, *p.phSrcImage, *p.phDstImage);
+  } else if constexpr (requires { p.phSrcImage; }) {
+    work = image_copy(*p.phSrcImage, *p.ppSrcRegion, *p.phSrcImage, *p.pdstptr);
+  } else if constexpr (requires { p.phDstImage; }) {
+    work = image_copy(*p.phDstImage, *p.ppDstRegion, *p.psrcptr, *p.phDstImage);
   }
   return work;
 }
@@ -241,10 +296,18 @@ inline void after(Call& call, ze_command_queue_execute_command_lists_params_t& p
   after_execution(call, *p.phCommandQueue, lists_in(p));
   if (const Queue* queue = find_queue(*p.phCommandQueue)) note_fence(*p.phFence, *queue);
 }
-inline void before(Call& call, AppendListsParameters& p) {
+
+template <class P>
+concept ListsAppended = requires(P p) {
+  p.phCommandListImmediate;
+};
+
+template <ListsAppended P>
+void before(Call& call, P& p) {
   before_execution(call, *p.phCommandListImmediate, lists_in(p));
 }
-inline void after(Call& call, AppendListsParameters& p) {
+template <ListsAppended P>
+void after(Call& call, P& p) {
   after_execution(call, *p.phCommandListImmediate, lists_in(p));
   if (Queue* queue = find_queue(*p.phCommandListImmediate)) queue->attach(*p.phSignalEvent, {}, 0);
 }
@@ -270,6 +333,11 @@ template <QueueWait P>
 void after(Call& call, P& p) {
   call.finish(append_wait);
   if (Queue* queue = find_queue(queue_in(p))) queue->note_done(call.number_before);
+}
+
+inline void after(Call& call, DeviceSynchronizeParameters& p) {
+  call.finish(append_wait);
+  note_device_done(*p.phDevice);
 }
 
 inline void after(Call& call, ze_event_host_synchronize_params_t& p) {

@@ -41,7 +41,7 @@ CommandSampler::Choice Queue::choose(uint64_t time_ns, KernelWatch::Slot slot, u
 
 void Queue::attach(ze_event_handle_t signal, CommandSampler::Choice choice, uint64_t enqueue_ns,
                    KernelWatch::Slot kernel) {
-  Event* event = find_event(signal);
+  Event* event = find_or_adopt_event(signal);
   if (event == nullptr || event->is_watched) return;
   event->queue = handle;
   event->number = last_number;
@@ -117,6 +117,12 @@ void note_event_done(ze_event_handle_t handle) {
   const Event* event = find_event(handle);
   Queue* queue = event != nullptr ? find_queue(event->queue) : nullptr;
   if (queue != nullptr && event->number <= queue->last_number) queue->note_done(event->number);
+}
+
+void note_device_done(ze_device_handle_t device) {
+  g_queues.for_each([&](Queue& queue) {
+    if (queue.device == device) queue.note_done(queue.last_number);
+  });
 }
 
 void note_fence(ze_fence_handle_t fence, const Queue& queue) {

@@ -44,6 +44,7 @@ void poll_all_queues_if_due(uint64_t time_ns);
 // Takes what a watched event has to tell, before it is reset or destroyed.
 void settle(ze_event_handle_t event);
 void note_event_done(ze_event_handle_t event);
+void note_device_done(ze_device_handle_t device);
 
 void note_fence(ze_fence_handle_t fence, const Queue& queue);
 void note_fence_done(ze_fence_handle_t fence);

@@ -149,6 +149,13 @@ bool start_tracer(uint64_t loader) {
                                                      Role::kEnqueue);
   registrar.add_later<LaunchWithExtensionsParameters>(
       "zeCommandListAppendLaunchKernelWithParameters", Role::kEnqueue);
+  registrar.add_later<CopyWithExtensionsParameters>("zeCommandListAppendMemoryCopyWithParameters",
+                                                    Role::kEnqueue);
+  registrar.add_later<FillWithExtensionsParameters>("zeCommandListAppendMemoryFillWithParameters",
+                                                    Role::kEnqueue);
+  registrar.add_later<AppendListsWithExtensionsParameters>(
+      "zeCommandListImmediateAppendCommandListsWithParameters", Role::kEnqueue);
+  registrar.add_later<DeviceSynchronizeParameters>("zeDeviceSynchronize", Role::kWait);
   return enable(tracer, true) == ZE_RESULT_SUCCESS;
 }
 

@@ -83,7 +83,7 @@ std::string_view noun_for(const model::Holding& holding, std::string_view usual)
 
 std::string_view release_function(const model::Holding& holding) {
   if (is_cuda(holding.function)) return cuda_release_function(holding.function);
-  if (is_level_zero(holding.function)) return level_zero_release_function(holding.kind);
+  if (is_level_zero(holding.function)) return level_zero_release_function(holding);
   switch (holding.kind) {
     case ObjectKind::kContext: return "clReleaseContext";
     case ObjectKind::kQueue: return "clReleaseCommandQueue";

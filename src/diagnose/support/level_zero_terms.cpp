@@ -2,9 +2,9 @@
 
 namespace gpuwhy::diagnose {
 
-std::string_view level_zero_release_function(model::ObjectKind kind) {
+std::string_view level_zero_release_function(const model::Holding& holding) {
   using enum model::ObjectKind;
-  switch (kind) {
+  switch (holding.kind) {
     case kContext: return "zeContextDestroy";
     case kQueue: return "zeCommandQueueDestroy";
     case kCommandList: return "zeCommandListDestroy";
@@ -13,6 +13,8 @@ std::string_view level_zero_release_function(model::ObjectKind kind) {
     case kEvent: return "zeEventDestroy";
     case kEventPool: return "zeEventPoolDestroy";
     case kFence: return "zeFenceDestroy";
+    case kBuffer:
+      return holding.function == "zeImageCreate" ? "zeImageDestroy" : "zePhysicalMemDestroy";
     default: return "zeMemFree";
   }
 }

@@ -114,8 +114,9 @@ BufferId Objects::add_buffer(const Object& object, uint64_t bytes, const Caller&
                                  .function = caller.function.name,
                                  .on_host = object.kind == ObjectKind::kPinnedBuffer});
   lines_.allocate(buffer.line, caller.stack, bytes, caller.time_ns, caller.call_ns);
-  // Only a plain buffer cannot be reached without a command.
-  lines_[buffer.line].may_be_used |= object.kind != ObjectKind::kBuffer;
+  // Only a plain buffer of OpenCL's cannot be reached without a command.
+  lines_[buffer.line].may_be_used |=
+      object.kind != ObjectKind::kBuffer || caller.function.api == "level-zero";
   change_device_bytes(static_cast<int64_t>(bytes));
   if (is_on_host(buffer)) device_bytes_on_host_ += bytes;
   return id;

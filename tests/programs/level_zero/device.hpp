@@ -73,6 +73,7 @@ class Device {
   // The mutex is held, and given up meanwhile.
   ze_result_t wait_until(const std::function<bool()>& is_done, uint64_t timeout_ns);
   [[nodiscard]] ze_memory_type_t type_of(const void* pointer) const;
+  [[nodiscard]] bool is_idle() const { return busy_.empty(); }
 
   std::mutex mutex;
   std::map<const char*, std::pair<size_t, ze_memory_type_t>> blocks;

@@ -99,7 +99,19 @@ void fill(ze_global_dditable_t& table) {
   set(table.pfnInit, [](auto) {});
 }
 
+ze_result_t create_event(ze_event_pool_handle_t handle, const ze_event_desc_t* how,
+                         ze_event_handle_t* result) {
+  auto& pool = as<Pool>(handle);
+  require(how->index < pool.description.count && pool.taken.insert(how->index).second,
+          "an event has a free place in its pool");
+  give(result, new Event{&pool, how->index});
+  return ZE_RESULT_SUCCESS;
+}
+
 void fill(ze_driver_dditable_t& table) {
+  // Its one extension makes an event, past the loader and its layers.
+  set(table.pfnGetExtensionFunctionAddress,
+      [](auto, auto, void** function) { give(function, create_event); });
   set(table.pfnGet, kListOne);
   set(table.pfnGetApiVersion, [](auto, auto* version) { *version = ZE_API_VERSION_1_3; });
   set(table.pfnGetProperties, [](auto, auto* about) { about->driverVersion = 1; });
@@ -200,6 +212,11 @@ void fill(ze_command_list_dditable_t& table) {
                 [=, byte = *static_cast<const char*>(pattern)] { memset(to, byte, bytes); }},
                events...);
       });
+  constexpr auto kTakesNoTime = [](auto* list, auto, auto, auto, auto... events) {
+    append(list, {}, events...);
+  };
+  set(table.pfnAppendImageCopyFromMemory, kTakesNoTime);
+  set(table.pfnAppendImageCopyToMemory, kTakesNoTime);
   set(table.pfnAppendLaunchKernel, [](auto* list, auto* handle, auto* groups, auto... events) {
     const Kernel& kernel = as<Kernel>(handle);
     const auto add = [arrays = kernel.arguments,
@@ -232,12 +249,7 @@ void fill(ze_event_pool_dditable_t& table) {
 }
 
 void fill(ze_event_dditable_t& table) {
-  set(table.pfnCreate, [](auto* handle, auto* how, auto* result) {
-    auto& pool = as<Pool>(handle);
-    require(how->index < pool.description.count && pool.taken.insert(how->index).second,
-            "an event has a free place in its pool");
-    give(result, new Event{&pool, how->index});
-  });
+  set(table.pfnCreate, [](auto... arguments) { return create_event(arguments...); });
   set(table.pfnDestroy, [](auto* handle) {
     auto& event = as<Event>(handle);
     require(event.users == 0, "an event is not in use when it is destroyed");
@@ -309,12 +321,55 @@ void fill(ze_mem_dditable_t& table) {
   });
 }
 
-// zeCommandListHostSynchronize is newer than some distributions' headers, so it goes by its place.
-void add_later_entries(ze_command_list_dditable_t& table, ze_api_version_t version) {
-  constexpr size_t kPlace = 28;
-  using Entry = ze_result_t (*)(ze_command_list_handle_t, uint64_t);
-  if (version >= ZE_MAKE_VERSION(1, 6)) set(reinterpret_cast<Entry*>(&table)[kPlace], kDrain);
+void fill(ze_image_dditable_t& table) {
+  set(table.pfnCreate, [](auto, auto, auto, auto* result) { give(result, new char); });
+  set(table.pfnDestroy, [](auto* image) { delete &as<char>(image); });
 }
+
+void fill(ze_physical_mem_dditable_t& table) {
+  set(table.pfnCreate, [](auto, auto, auto, auto* result) { give(result, new char); });
+  set(table.pfnDestroy, [](auto, auto* memory) { delete &as<char>(memory); });
+}
+
+// What is reserved is device memory already.
+void fill(ze_virtual_mem_dditable_t& table) {
+  set(table.pfnReserve, [](auto, auto, size_t bytes, void** result) {
+    return allocate(ZE_MEMORY_TYPE_DEVICE, bytes, result);
+  });
+  set(table.pfnMap, [](auto...) {});
+}
+
+// These are newer than some distributions' headers, so they go by their places.
+template <class... Arguments>
+auto& entry_at(size_t place, auto& table) {
+  return reinterpret_cast<ze_result_t (**)(Arguments...)>(&table)[place];
+}
+
+void add_later_entries(ze_command_list_dditable_t& table, ze_api_version_t version) {
+  using List = ze_command_list_handle_t;
+  using Signal = ze_event_handle_t;
+  if (version >= ZE_MAKE_VERSION(1, 6)) set(entry_at<List, uint64_t>(28, table), kDrain);
+  if (version < ZE_MAKE_VERSION(1, 16)) return;
+  // The copy, the fill and the appending of lists that take extensions.
+  set(entry_at<List, void*, void*, size_t, void*, Signal>(38, table),
+      [](auto* list, auto, auto, auto, auto, auto* signal) { append(list, {}, signal); });
+  set(entry_at<List, void*, void*, size_t, size_t, void*, Signal>(39, table),
+      [](auto* list, auto, auto, auto, auto, auto, auto* signal) { append(list, {}, signal); });
+  set(entry_at<List, uint32_t, List*, void*, Signal>(40, table),
+      [](auto* list, auto, auto* others, auto, auto* signal) {
+        for (const Command& command : as<Queue>(others[0]).commands) {
+          device().submit(as<Queue>(list), command);
+        }
+        append(list, {}, signal);
+      });
+}
+
+void add_later_entries(ze_device_dditable_t& table, ze_api_version_t version) {
+  if (version < ZE_MAKE_VERSION(1, 14)) return;
+  set(entry_at<ze_device_handle_t>(22, table),  // zeDeviceSynchronize
+      [](auto) { return device().wait_until([] { return device().is_idle(); }, UINT64_MAX); });
+}
+
 void add_later_entries(const auto& /*table*/, ze_api_version_t /*version*/) {}
 
 }  // namespace
@@ -340,4 +395,7 @@ TABLE(Event, event)
 TABLE(Module, module)
 TABLE(Kernel, kernel)
 TABLE(Mem, mem)
+TABLE(Image, image)
+TABLE(PhysicalMem, physical_mem)
+TABLE(VirtualMem, virtual_mem)
 // NOLINTEND(readability-identifier-naming)

@@ -4,9 +4,9 @@
 
 // NOLINTBEGIN(readability-identifier-naming)
 // clang-format off
-EMPTY(zeGetDeviceExp) EMPTY(zeGetImage) EMPTY(zeGetImageExp)
+EMPTY(zeGetDeviceExp) EMPTY(zeGetImageExp)
 EMPTY(zeGetEventExp) EMPTY(zeGetModuleBuildLog) EMPTY(zeGetKernelExp)
-EMPTY(zeGetSampler) EMPTY(zeGetPhysicalMem) EMPTY(zeGetVirtualMem)
+EMPTY(zeGetSampler)
 EMPTY(zeGetFabricVertexExp) EMPTY(zeGetFabricEdgeExp) EMPTY(zesGetDriver)
 EMPTY(zesGetDevice) EMPTY(zesGetScheduler) EMPTY(zesGetPerformanceFactor)
 EMPTY(zesGetPower) EMPTY(zesGetFrequency) EMPTY(zesGetEngine)

@@ -16,6 +16,7 @@ static void check(ze_result_t result, int line) {
   exit(3);
 }
 
+static ze_driver_handle_t driver;
 static ze_device_handle_t device;
 static ze_context_handle_t context;
 static ze_event_pool_handle_t pool;
@@ -192,10 +193,75 @@ static void loop(const char* name) {
   await(list, done);
 }
 
+// Each step makes an image and physical memory of 1 MiB each, and copies to and from them.
+static void use_other_memory(int frees) {
+  enum { kSide = 256, kMiB = 1 << 20 };
+  ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+  const ze_image_desc_t shape = {.type = ZE_IMAGE_TYPE_2D,
+                                 .format.layout = ZE_IMAGE_FORMAT_LAYOUT_32_32_32_32,
+                                 .width = kSide,
+                                 .height = kSide,
+                                 .depth = 7};
+  const ze_image_region_t corner = {.width = 2, .height = 2, .depth = 1};
+  void* host = pinned(kMiB);
+  for (int step = 0; step < kSteps; ++step) {
+    ze_image_handle_t image;
+    ze_physical_mem_handle_t physical;
+    ze_physical_mem_desc_t size = {.size = kMiB};
+    void* mapped;
+    CHECK(zeImageCreate(context, device, &shape, &image));          // @ze-image
+    CHECK(zePhysicalMemCreate(context, device, &size, &physical));  // @ze-physical
+    CHECK(zeVirtualMemReserve(context, NULL, kMiB, &mapped));
+    CHECK(
+        zeVirtualMemMap(context, mapped, kMiB, physical, 0, ZE_MEMORY_ACCESS_ATTRIBUTE_READWRITE));
+    CHECK(zeCommandListAppendImageCopyFromMemory(list, image, host, NULL, NULL, 0, NULL));
+    CHECK(zeCommandListAppendImageCopyToMemory(list, mapped, image, &corner, NULL, 0, NULL));
+    copy(list, host, mapped, 100);
+    launch(list, tick, NULL);
+    await(list, done);
+    if (frees) CHECK(zeImageDestroy(image) | zePhysicalMemDestroy(context, physical));
+  }
+}
+
+static void await_an_extensions_event(void) {
+  ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+  __typeof__(zeEventCreate)* create;
+  ze_event_handle_t event;
+  CHECK(zeDriverGetExtensionFunctionAddress(driver, "zexEventCreate", (void**)&create));
+  CHECK(create(pool, &(ze_event_desc_t){.index = 1}, &event));
+  for (int step = 0; step < kSteps; ++step) {
+    void* block = on_device(4 << 20);
+    CHECK(zeKernelSetArgumentValue(tick, 0, sizeof block, &block));
+    launch(list, tick, event);
+    CHECK(zeEventHostSynchronize(event, UINT64_MAX) | zeEventHostReset(event));
+    CHECK(zeMemFree(context, block));
+  }
+}
+
+#define LATER(name, ...) CHECK(((ze_result_t(*)())dlsym(RTLD_DEFAULT, #name))(__VA_ARGS__))
+
+static void call_later_functions(void) {
+  ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+  ze_command_list_handle_t regular;
+  CHECK(zeCommandListCreate(context, device, &(ze_command_list_desc_t){0}, &regular));
+  launch(regular, tick, NULL);
+  CHECK(zeCommandListClose(regular));
+  void* host = pinned(kBytes);
+  void* block = on_device(kBytes);
+  for (int step = 0; step < kSteps; ++step) {
+    LATER(zeCommandListAppendMemoryCopyWithParameters, list, block, host, 100UL, NULL, NULL, 0,
+          NULL);
+    LATER(zeCommandListAppendMemoryFillWithParameters, list, block, host, 1UL, 200UL, NULL, NULL, 0,
+          NULL);
+    LATER(zeCommandListImmediateAppendCommandListsWithParameters, list, 1, &regular, NULL, NULL, 0,
+          NULL);
+    LATER(zeDeviceSynchronize, device);
+  }
+}
+
 int main(int count, char** arguments) {
   if (count != 2) return 2;
   uint32_t one = 1;
-  ze_driver_handle_t driver;
   CHECK(zeInit(0));
   CHECK(zeDriverGet(&one, &driver));
   CHECK(zeDeviceGet(driver, &one, &device));
@@ -218,6 +284,12 @@ int main(int count, char** arguments) {
     CHECK(zeEventDestroy(done));
     CHECK(zeEventPoolDestroy(pool));
     CHECK(zeContextDestroy(context));
+  } else if (strncmp(arguments[1], "images", 6) == 0) {
+    use_other_memory(strstr(arguments[1], "freed") != NULL);
+  } else if (strcmp(arguments[1], "extension") == 0) {
+    await_an_extensions_event();
+  } else if (strcmp(arguments[1], "later") == 0) {
+    call_later_functions();
   } else {
     loop(arguments[1]);
   }
