@@ -30,6 +30,7 @@ add_library(gpuwhy_diagnose STATIC
   support/bound.cpp
   support/cuda_terms.cpp
   support/curve.cpp
+  support/driver_peaks.cpp
   support/growth.cpp
   support/leaks.cpp
   support/level_zero_terms.cpp

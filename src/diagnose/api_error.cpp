@@ -35,9 +35,13 @@ bool is_search_for_launch_shape(const Failure& failure) {
   const bool tuned_before_the_work =
       failure.launches_after >= 4 * failure.launches_before && failure.launches_here > 0;
   const bool retries_every_launch = failure.launches_here == failure.streaks;
+  // It tried sizes until they grew too large, and another line then launched the kernel.
+  const bool ended_a_sweep =
+      failure.launches_here > 0 && failure.launches_here <= failure.launches_before;
+  const bool is_one_search = failure.streaks <= kFewSearches &&
+                             (failure.launches_before <= kTrialLaunches || ended_a_sweep);
   return about_shape && !failure.kernel.empty() && failure.launches_after > 0 &&
-         ((failure.streaks <= kFewSearches && failure.launches_before <= kTrialLaunches) ||
-          tuned_before_the_work || retries_every_launch);
+         (is_one_search || tuned_before_the_work || retries_every_launch);
 }
 
 bool loses_something(const Failure& failure, const model::Process& process) {

@@ -14,13 +14,13 @@ namespace {
 using model::ObjectKind;
 using model::Pool;
 
-constexpr double kMinBuffers = 8;  // fewer are a program's arrays, however they were made
 constexpr double kMinBytes = 4e6;
 // So many leak whatever their size, since each is a handle and takes at least a page. It is also
 // what tells a leak from loading where no commands run.
 constexpr double kManyBuffers = 64;
 
 std::string cause_of(const model::Holding& holding) {
+  if (holding.in_driver) return "";
   if (holding.kind != ObjectKind::kBuffer && holding.kind != ObjectKind::kSharedMemory) return "";
   return holding.pool == Pool::kNone || holding.pool == Pool::kStreamOrdered ? "driver" : "pool";
 }
@@ -103,7 +103,7 @@ bool matters(const Leak& leak) {
   if (is_told_by_its_tensors(leak) || is_one_pass(leak)) return false;
   // A list of losses is a log: a tensor is no handle, and may take half a kilobyte.
   if (growth.count >= kManyBuffers && !growth.released && leak.cause == "driver") return true;
-  return growth.follows_device_work && growth.count >= kMinBuffers && growth.gained >= kMinBytes;
+  return growth.follows_device_work && has_enough_blocks(leak) && growth.gained >= kMinBytes;
 }
 
 Finding describe(const Leak& leak, const model::StackTable& stacks) {

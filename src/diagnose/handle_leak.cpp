@@ -17,6 +17,7 @@ constexpr double kMinHandles = 64;
 // A program may keep every event in order to read its times at the end. That is worth a word only
 // when the commands behind them hold tens of megabytes.
 constexpr double kMinHandlesIfReleased = 25'000;
+constexpr double kMinCostIfReleasedBytes = 100e6;
 
 std::string cause_of(const model::Holding& holding) {
   switch (holding.kind) {
@@ -45,11 +46,42 @@ bool keeps_leaked_buffers(const Leak& leak) {
   return buffers.peak_count >= kMinHandles && find_growth(*leak.process, {&buffers}).has_value();
 }
 
+// What the runtime's heap gained in each iteration. With several leaks, it is their cost together.
+std::optional<double> driver_bytes_per_iteration(const Leak& leak) {
+  constexpr double kMinMeasurableBytes = 1e6;
+  Holdings driver;
+  for (const model::Holding& holding : leak.process->history.holdings()) {
+    if (holding.in_driver && holding.kind == ObjectKind::kNone) driver.push_back(&holding);
+  }
+  const Curve curve(*leak.process, driver);
+  const Growth& growth = leak.growth;
+  const size_t middle = growth.points.size() / 2;  // the later half, past any compiling
+  const double gained_bytes =
+      curve[growth.top_epoch].high - curve[growth.first_epoch + middle].last;
+  const double iterations = growth.points.back().x - growth.points[middle].x;
+  if (gained_bytes < kMinMeasurableBytes || iterations <= 0 ||
+      backlog_explains(leak, gained_bytes)) {
+    return std::nullopt;
+  }
+  return gained_bytes / iterations;
+}
+
+// Some drivers keep a hundred times as much for an event as others. What they take for buffers is
+// not the handles' doing.
+bool is_costly(const Leak& leak) {
+  const auto& epochs = leak.process->history.epochs();
+  const double cost_bytes = driver_bytes_per_iteration(leak).value_or(0) * leak.growth.iterations;
+  const auto device_gain = static_cast<double>(epochs[leak.growth.top_epoch - 1].device_bytes) -
+                           static_cast<double>(epochs[leak.growth.first_epoch].device_bytes);
+  return cost_bytes >= kMinCostIfReleasedBytes && device_gain < cost_bytes / 4 &&
+         leak.growth.follows_device_work;
+}
+
 bool matters(const Leak& leak) {
   const Growth& growth = leak.growth;
-  if (keeps_leaked_buffers(leak)) return false;
-  return growth.amount >= (growth.released ? kMinHandlesIfReleased : kMinHandles) &&
-         growth.gained >= kMinHandles / 2;
+  if (growth.amount < kMinHandles || growth.gained < kMinHandles / 2) return false;
+  return !keeps_leaked_buffers(leak) &&
+         (!growth.released || growth.amount >= kMinHandlesIfReleased || is_costly(leak));
 }
 
 std::string fix_for(const Leak& leak) {
@@ -67,23 +99,11 @@ std::string fix_for(const Leak& leak) {
          (from_command ? " If you do not need the event, pass NULL for it." : "");
 }
 
-// What the runtime's heap gained meanwhile. With several leaks, it is their cost together.
 void add_driver_cost(const Leak& leak, Finding& finding) {
-  constexpr double kMinMeasurableBytes = 1e6;
-  Holdings driver;
-  for (const model::Holding& holding : leak.process->history.holdings()) {
-    if (holding.in_driver) driver.push_back(&holding);
-  }
-  const Curve curve(*leak.process, driver);
+  const auto bytes_per_iteration = driver_bytes_per_iteration(leak);
+  if (!bytes_per_iteration) return;
   Growth cost = leak.growth;
-  const size_t middle = cost.points.size() / 2;  // the later half, past any compiling
-  const double gained_bytes = curve[cost.top_epoch].high - curve[cost.first_epoch + middle].last;
-  const double iterations = cost.points.back().x - cost.points[middle].x;
-  if (gained_bytes < kMinMeasurableBytes || iterations <= 0 ||
-      backlog_explains(leak, gained_bytes)) {
-    return;
-  }
-  cost.per_iteration = gained_bytes / iterations;
+  cost.per_iteration = *bytes_per_iteration;
   cost.acceleration = 0;
   finding.detail +=
       fmt::format(" That costs about {} an iteration.", size_text(cost.per_iteration));

@@ -23,7 +23,6 @@ constexpr double kMinBytesWithoutDeviceWork = 8e6;
 constexpr double kMinDriverBytes = 32e6;
 // Julia allocates tens of megabytes before it first collects.
 constexpr double kMinJuliaBytes = 200e6;
-constexpr double kMinPinnedBuffers = 8;
 constexpr double kSameRateShare = 0.1;
 // A ready-made tool with no device work, such as awk in a wrapper script, keeps what it reads.
 // Python is no such tool: it runs the user's program.
@@ -62,15 +61,15 @@ bool is_kept_for_the_program(const Leak& leak) {
   const auto device_gain = static_cast<double>(epochs[growth.top_epoch - 1].device_bytes) -
                            static_cast<double>(epochs[growth.first_epoch].device_bytes);
   double objects_gained = 0;
-  double pinned_gain = 0;
+  double bytes_gained = 0;
   for (const Holding& holding : leak.process->history.holdings()) {
-    if (holding.kind == ObjectKind::kNone || holding.peak == 0) continue;
+    if (holding.kind == ObjectKind::kNone || holding.in_driver || holding.peak == 0) continue;
     const Curve curve(*leak.process, {&holding});
     const double gained = curve[growth.top_epoch].high - curve[growth.first_epoch].last;
-    if (holding.kind == ObjectKind::kPinnedBuffer) pinned_gain += gained;
+    if (holding.is_memory()) bytes_gained += gained;
     objects_gained += holding.peak_count * gained / static_cast<double>(holding.peak);
   }
-  return std::max(device_gain, pinned_gain) >= growth.gained / 4 ||
+  return std::max(device_gain, bytes_gained) >= growth.gained / 4 ||
          backlog_explains(leak, growth.gained) || objects_gained >= kManyMore;
 }
 
@@ -107,8 +106,21 @@ bool is_julias(const model::Stack& stack) {
           (*first)->module.find("/lib/julia/") != std::string::npos);
 }
 
+// Whether the host reads a block again cannot be seen, so what one phase leaves may be for another.
+// That doubt goes to libraries, which build caches as they warm up, and to data for the device.
+bool may_serve_another_phase(const Leak& leak, const model::Stack& stack) {
+  const Holding& holding = *leak.holding;
+  if (!leak.growth.is_one_phase_of_several || holding.kind != ObjectKind::kNone) return false;
+  if (holding.receives_device_data()) return false;
+  const bool is_own_code = stack.site != nullptr && stack.site->owner == model::CodeOwner::kUser &&
+                           !stack.site->is_script && stack.caller != nullptr &&
+                           stack.caller->module == stack.site->module;
+  return !is_own_code || holding.in_driver || holding.is_sent_to_device();
+}
+
 bool matters(const Leak& leak, const model::Run& run) {
   const Growth& growth = leak.growth;
+  if (may_serve_another_phase(leak, run.stacks[leak.holding->stack])) return false;
   if (is_tool(leak, run) && growth.iterations * growth.iteration_ns < kMinToolGrowthNs)
     return false;
   if (leak.holding->in_driver) {  // With no commands running, a runtime is starting or compiling.
@@ -117,7 +129,7 @@ bool matters(const Leak& leak, const model::Run& run) {
   }
   if (is_julias(run.stacks[leak.holding->stack])) return growth.gained >= kMinJuliaBytes;
   if (leak.cause == "pinned") {
-    return growth.count >= kMinPinnedBuffers && growth.gained >= kMinBytes;
+    return has_enough_blocks(leak) && growth.gained >= kMinBytes;
   }
   return growth.gained >= (growth.follows_device_work ? kMinBytes : kMinBytesWithoutDeviceWork);
 }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/support/driver_peaks.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/plots.hpp"
 #include "diagnose/support/units.hpp"
@@ -26,10 +27,10 @@ constexpr double kDeliberateDeferredBytes = 1e9;
 
 struct Case {
   const model::Process* process;
-  bool deferred;
+  bool deferred = false;
   model::StackId stack;
   uint64_t pending;
-  uint64_t buffers;
+  uint64_t buffers = 0;
   double bytes;
 
   [[nodiscard]] double weight() const { return bytes; }
@@ -54,37 +55,66 @@ model::StackId main_enqueue(const std::vector<model::Share>& shares,
   return most != shares.end() ? most->stack : model::StackId::kEmpty;
 }
 
-// By function and not by line: which enqueue of a loop has the most pending is a matter of chance.
-std::string loop_key(const model::Stack& stack) {
-  return stack.site != nullptr ? stack.site->module + stack.site->function : "";
+bool is_fault(const Case& found, uint64_t repeats) {
+  const bool deliberate = repeats >= kDeliberateRepeats;
+  return found.deferred
+             ? found.buffers >= kMinDeferredBuffers &&
+                   found.bytes >= (deliberate ? kDeliberateDeferredBytes : kMinDeferredBytes)
+             : found.pending >= kMinCommands &&
+                   found.bytes >= (deliberate ? kDeliberateCommandBytes : kMinCommandBytes);
+}
+
+// The model has followed the worst backlog of each cause exactly.
+std::vector<Case> faults_among(const Case& commands, const Case& buffers, uint64_t buffer_repeats) {
+  const model::Backlog& backlog = commands.process->backlog;
+  const bool coincide = 2 * buffers.pending >= commands.pending;
+  const bool many_commands = is_fault(commands, backlog.repeats);
+  // The history may be too coarse to show every repeat, and the queue's may be of another loop.
+  const bool shares_repeats = coincide && buffer_repeats != 1;
+  const bool many_buffers =
+      is_fault(buffers, std::max(buffer_repeats, shares_repeats ? backlog.repeats : 0));
+  if (!many_buffers) return many_commands ? std::vector{commands} : std::vector<Case>{};
+  if (!many_commands) return {buffers};
+  if (!coincide) return {commands, buffers};
+  // The driver's bytes for a command include any small buffer that it holds.
+  return {buffers.bytes >= commands.bytes / 2 ? buffers : commands};
 }
 
 std::vector<Case> cases_in(const model::Process& process, const model::StackTable& stacks) {
   const model::Backlog& backlog = process.backlog;
   const model::DeferredMemory& deferred = process.deferred;
-  const bool deliberate = backlog.repeats >= kDeliberateRepeats;
-  const double command_bytes =
-      static_cast<double>(backlog.peak_pending) * backlog.bytes_per_command;
-  const auto deferred_bytes = static_cast<double>(deferred.peak_bytes);
-  const bool many_commands =
-      backlog.peak_pending >= kMinCommands &&
-      command_bytes >= (deliberate ? kDeliberateCommandBytes : kMinCommandBytes);
-  const bool many_buffers =
-      deferred.buffers >= kMinDeferredBuffers &&
-      deferred_bytes >= (deliberate ? kDeliberateDeferredBytes : kMinDeferredBytes);
+  if (backlog.peak_pending == 0) return {};
   const Case commands{
-      &process, false,        main_enqueue(backlog.enqueues, stacks), backlog.peak_pending,
-      0,        command_bytes};
-  const Case buffers{
-      &process,         true,          main_enqueue(deferred.enqueues, stacks), deferred.pending,
-      deferred.buffers, deferred_bytes};
-  if (!many_buffers) return many_commands ? std::vector{commands} : std::vector<Case>{};
-  if (!many_commands) return {buffers};
-  if (2 * deferred.pending < backlog.peak_pending) {
-    return {commands, buffers};  // at different times
+      .process = &process,
+      .stack = main_enqueue(backlog.enqueues, stacks),
+      .pending = backlog.peak_pending,
+      .bytes = static_cast<double>(backlog.peak_pending) * backlog.bytes_per_command};
+  const Case buffers{.process = &process,
+                     .deferred = true,
+                     .stack = main_enqueue(deferred.enqueues, stacks),
+                     .pending = deferred.pending,
+                     .buffers = deferred.buffers,
+                     .bytes = static_cast<double>(deferred.peak_bytes)};
+
+  std::vector<DriverPeak> peaks = driver_peaks_of(process, stacks, kMinCommands);
+  const auto others = std::stable_partition(peaks.begin(), peaks.end(), [&](const auto& peak) {
+    return loop_key(stacks[peak.stack]) ==
+           loop_key(stacks[(peak.of_buffers ? buffers : commands).stack]);
+  });
+  const auto worst_buffers =
+      std::find_if(peaks.begin(), others, [](const auto& peak) { return peak.of_buffers; });
+  std::vector<Case> cases =
+      faults_among(commands, buffers, worst_buffers != others ? worst_buffers->repeats : 0);
+  // Other loops may have had lesser ones, at other times.
+  for (auto peak = others; peak != peaks.end(); ++peak) {
+    const Case found{&process,      peak->of_buffers, peak->stack,
+                     peak->pending, peak->buffers,    peak->bytes};
+    const bool is_told = std::any_of(peaks.begin(), peak, [&](const DriverPeak& greater) {
+      return greater.was_high_in(peak->epoch);
+    });
+    if (!is_told && is_fault(found, peak->repeats)) cases.push_back(found);
   }
-  // The driver's bytes for a command include any small buffer that it holds.
-  return {deferred_bytes >= command_bytes / 2 ? buffers : commands};
+  return cases;
 }
 
 bool uses_level_zero(const model::Process& process) {

@@ -36,6 +36,18 @@ std::pair<uint32_t, size_t> commonest(const Items& items, const auto& key_of) {
                            [](const auto& a, const auto& b) { return a.second < b.second; });
 }
 
+// Those that occur in each third of the sequence.
+std::vector<uint32_t> recurring_in(const std::vector<uint32_t>& symbols) {
+  constexpr unsigned kAllThirds = 0b111;
+  std::map<uint32_t, unsigned> thirds;
+  for (size_t i = 0; i < symbols.size(); ++i) thirds[symbols[i]] |= 1U << (3 * i / symbols.size());
+  std::vector<uint32_t> recurring;
+  for (const auto& [symbol, seen_in] : thirds) {
+    if (seen_in == kAllThirds) recurring.push_back(symbol);
+  }
+  return recurring;
+}
+
 }  // namespace
 
 void CommandPattern::keep(uint32_t thread, uint32_t symbol) {
@@ -80,6 +92,10 @@ Loop CommandPattern::loop_between(uint64_t first, uint64_t last) const {
   const auto [anchor, anchors_in_thread] =
       commonest(symbols, [](uint32_t symbol) { return symbol; });
   Loop loop{.last_command = last_seen_[anchor]};
+  // The commonest may be one that only fills a pool, while the rest of the loop goes on.
+  for (const uint32_t symbol : recurring_in(symbols)) {
+    loop.last_command = std::max(loop.last_command, last_seen_[symbol]);
+  }
   if (const auto period = period_of(symbols)) {
     const auto anchors =
         std::count_if(entries.begin(), entries.end(),

@@ -49,6 +49,29 @@ TEST(AllocationFailed, ALateErrorIsBlamedOnTheBuffersBehindIt) {
   EXPECT_EQ(program.line_of(findings[0].mentions[1].stack), 10U);
 }
 
+std::vector<diagnose::Finding> leak_until_refused(Line leaking) {
+  Program program;
+  for (int step = 0; step < 79; ++step) {
+    program.bind(program.create(leaking, ObjectKind::kBuffer, 100 * kMegabyte));
+    program.step();
+  }
+  fail_creation(program, 100 * kMegabyte);
+  return program.diagnose();
+}
+
+TEST(AllocationFailed, ALineThatLeaksUntilItIsRefusedIsOneFault) {
+  const auto findings = leak_until_refused(Line{31});
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(findings[0].cause, "exhausted");
+  EXPECT_NEAR(number(findings[0], "bytes_per_iteration"), 100 * kMegabyte, kMegabyte);
+}
+
+TEST(AllocationFailed, AnotherLineThatIsRefusedPointsToTheLeak) {
+  const auto findings = leak_until_refused(Line{10});
+  ASSERT_EQ(findings.size(), 2U);
+  EXPECT_TRUE(findings[0].fix.starts_with("First mend the leak at app.c:10."));
+}
+
 TEST(AllocationFailed, APoolThatFreesItsCacheAndRetriesIsNoFault) {
   Program program;
   const auto cache = fill_device(program);
@@ -119,6 +142,16 @@ TEST(ApiError, SearchingForAWorkGroupSizeIsNoFault) {
   }
   program.step();
   EXPECT_TRUE(program.diagnose().empty());
+}
+
+TEST(ApiError, NorIsASweepUpToASizeThatIsRefusedIfTheKernelThenRuns) {
+  for (const bool is_used : {false, true}) {
+    Program program;
+    for (int trial = 0; trial < 200; ++trial) program.launch(Line{30});
+    fail_launch(program, "CL_INVALID_WORK_GROUP_SIZE", ErrorKind::kLaunchShape);
+    for (int step = 0; is_used && step < 20; ++step) program.step();
+    EXPECT_EQ(program.diagnose().size(), is_used ? 0U : 1U);
+  }
 }
 
 TEST(ApiError, AFailedBuildIsAFaultUnlessAnotherSucceeds) {

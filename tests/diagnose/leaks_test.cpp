@@ -35,6 +35,10 @@ class LeakTest : public testing::Test {
       program_.step();
     });
   }
+  void other_phase(int steps) {
+    const Handle other = program_.create_kernel("other");
+    repeat(steps, [&](int) { program_.step(other); });
+  }
   Handle allocate(uint64_t bytes = kMegabyte) { return program_.allocate(kLine, bytes); }
 
   Program program_;
@@ -172,8 +176,7 @@ TEST_F(LeakTest, NorIsWhatItMapsForLeakedBuffersOfMuchLessSize) {
 
 TEST_F(LeakTest, BuffersLeakedInAnEarlyPhaseAreFound) {
   loop(100, [&](int) { program_.bind(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
-  const Handle other = program_.create_kernel("other");
-  repeat(300, [&](int) { program_.step(other); });
+  other_phase(300);
   EXPECT_NEAR(number(only("device-leak", "driver"), "iterations_until_exhausted"), 7900, 400);
 }
 
@@ -198,9 +201,93 @@ TEST_F(LeakTest, NorAreResultsThatAreReadBackAtTheEnd) {
 
 TEST_F(LeakTest, ReadbacksLeakedInAnEarlyPhaseAreFound) {
   loop(200, [&](int) { program_.read(allocate(), kMegabyte); });
-  const Handle other = program_.create_kernel("other");
-  repeat(400, [&](int) { program_.step(other); });
+  other_phase(400);
   only("host-leak", "readback");
+}
+
+TEST_F(LeakTest, SoAreOtherBlocksThatTheProgramsOwnCodeLeaves) {
+  loop(200, [&](int) { allocate(); });
+  other_phase(1500);
+  only("host-leak", "host-code");
+}
+
+TEST_F(LeakTest, ButNotThoseOfAShortSetUp) {
+  loop(50, [&](int) { allocate(); });
+  other_phase(5000);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorThoseThatGoToTheDeviceAsTheyAreMade) {
+  loop(200, [&](int) { program_.write(allocate(), kMegabyte); });
+  other_phase(400);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorReadbacksThatALaterPhaseSendsBack) {
+  std::vector<Handle> table;
+  loop(200, [&](int) { program_.read(table.emplace_back(allocate()), kMegabyte); });
+  for (const Handle part : table) program_.write(part, kMegabyte);
+  other_phase(400);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, FiveLargeBlocksInFiveRoundsAreALeak) {
+  loop(kSteps, [&](int step) {
+    if (step % 100 == 0) program_.create(kLine, ObjectKind::kBuffer, 100 * kMegabyte);
+  });
+  EXPECT_NEAR(number(only("device-leak", "driver"), "bytes_per_iteration"), kMegabyte,
+              0.2 * kMegabyte);
+}
+
+TEST_F(LeakTest, ButNotIfTheLoopGoesOnWithoutMore) {
+  loop(700, [&](int step) {
+    if (step % 100 != 0 || step >= 500) return;
+    program_.bind(program_.create(kLine, ObjectKind::kBuffer, 100 * kMegabyte));
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorIfALaterPhaseUsesThem) {
+  std::vector<Handle> levels;
+  loop(kSteps, [&](int step) {
+    if (step % 100 != 0) return;
+    levels.push_back(program_.create(kLine, ObjectKind::kBuffer, 100 * kMegabyte));
+  });
+  for (const Handle level : levels) {
+    program_.bind(level);
+    program_.launch(Line{5});
+  }
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, EventsKeptToTheEndAreAFaultWhereTheDriverMakesThemCostly) {
+  std::vector<Handle> events;
+  loop(1000, [&](int) {
+    program_.allocate(Line::kDriver, 150'000);
+    events.push_back(program_.launch(kLine, true));
+  });
+  for (const Handle event : events) program_.release(event);
+  only("handle-leak", "event");
+}
+
+TEST_F(LeakTest, LoadingTheDeviceAndLeavingIsNoLeak) {
+  std::vector<Handle> parts;
+  repeat(100, [&](int) {
+    parts.push_back(program_.create(kLine, ObjectKind::kBuffer, kMegabyte));
+    program_.write(allocate(), kMegabyte);
+  });
+  for (const Handle part : parts) program_.release(part);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST(LeakProperty, ReadbacksWithNoKernelAreALeakOnlyBeyondWhatTheDeviceHolds) {
+  for (const uint64_t device_bytes : {kMegabyte, 200 * kMegabyte}) {
+    Program program;
+    program.bind(program.create(Line{3}, ObjectKind::kBuffer, device_bytes));
+    repeat(50, [&](int) { program.step(); });
+    repeat(200, [&](int) { program.read(program.allocate(kLine, kMegabyte), kMegabyte); });
+    EXPECT_EQ(program.diagnose().size(), device_bytes == kMegabyte ? 1U : 0U);
+  }
 }
 
 TEST_F(LeakTest, ALinearLeakUnderFewLargeTeethIsLinear) {
@@ -239,8 +326,16 @@ TEST(LeakProperty, AVectorOfReadbacksIsFoundWhereverItsLastDoublingFalls) {
 
 TEST_F(LeakTest, HandlesLeftFromAShortWarmUpAreNoLeak) {
   loop(100, [&](int) { program_.create(kLine, ObjectKind::kKernel); });
-  const Handle chosen = program_.create_kernel("fastest");
-  repeat(5000, [&](int) { program_.step(chosen); });
+  other_phase(5000);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, APoolIsNoLeakThoughItsFillingHasCommandsOfItsOwn) {
+  loop(kSteps, [&](int step) {
+    if (step >= 300) return;
+    program_.read(allocate(), kMegabyte);
+    repeat(20, [&](int) { program_.launch(Line{6}); });
+  });
   EXPECT_TRUE(is_quiet());
 }
 

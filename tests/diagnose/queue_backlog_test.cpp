@@ -46,8 +46,10 @@ TEST(QueueBacklog, EarlierSmallBatchesDoNotExcuseALargeOne) {
   EXPECT_EQ(program.diagnose().size(), 1U);
 }
 
-std::vector<diagnose::Finding> release_after_launch(int steps_between_waits) {
+std::vector<diagnose::Finding> release_after_launch(int steps_between_waits,
+                                                    int earlier_batches = 0) {
   Program program;
+  for (int batch = 0; batch < earlier_batches; ++batch) run_batch(program, 1000, 0);
   for (int step = 1; step <= 200; ++step) {
     const Handle scratch = program.create(Line{5}, ObjectKind::kBuffer, 4 * kMegabyte);
     program.bind(scratch);
@@ -63,6 +65,11 @@ TEST(QueueBacklog, PendingCommandsHoldReleasedBuffers) {
   ASSERT_EQ(findings.size(), 1U);
   EXPECT_EQ(findings[0].cause, "deferred-release");
   EXPECT_EQ(number(findings[0], "held_bytes"), 800 * kMegabyte);
+}
+
+TEST(QueueBacklog, EarlierBatchesOfCommandsNeitherExcuseNorAccuseThem) {
+  EXPECT_EQ(release_after_launch(200, 6).size(), 1U);
+  EXPECT_TRUE(release_after_launch(16, 1).empty());
 }
 
 TEST(QueueBacklog, AFewReleasedBuffersAtATimeAreNoFault) {

@@ -146,6 +146,13 @@ def test_objects_and_queues(scenario, fault, cause, tag, evidence):
     check(trace(PROGRAMS / "objects", scenario).finding, fault, cause, tag, evidence)
 
 
+def test_each_loop_with_a_backlog_of_its_own_is_reported():
+    greater, lesser = trace(PROGRAMS / "objects", "two_backlogs").findings
+    check(greater, "queue-backlog", "pending-commands", "launch", {"peak_pending": 40001})
+    evidence = {"peak_pending": near(20000)}
+    check(lesser, "queue-backlog", "pending-commands", "lesser-backlog", evidence)
+
+
 @pytest.mark.parametrize("flags", [["--timing", "off"], ["--timing", "all"], ["--heap", "off"]])
 def test_a_backlog_is_found_whatever_is_recorded(flags):
     finding = trace(PROGRAMS / "objects", "backlog", flags=flags).finding

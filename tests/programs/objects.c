@@ -114,12 +114,32 @@ static void backlog(Rig rig) {
   CHECK(clFinish(rig.device.queue));
 }
 
-static void backlog_behind_user_event(Rig rig) {
+static cl_event close_gate(Rig rig) {
   cl_event gate = clCreateUserEvent(rig.device.context, NULL);
   CHECK(clEnqueueBarrierWithWaitList(rig.device.queue, 1, &gate, NULL));
-  for (int step = 0; step < kMany; ++step) CHECK(try_launch(rig.device.queue, rig.kernel, NULL));
+  return gate;
+}
+
+static void open_gate_and_wait(Rig rig, cl_event gate) {
   CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+  CHECK(clReleaseEvent(gate));
   CHECK(clFinish(rig.device.queue));
+}
+
+static void backlog_behind_user_event(Rig rig) {
+  cl_event gate = close_gate(rig);
+  for (int step = 0; step < kMany; ++step) CHECK(try_launch(rig.device.queue, rig.kernel, NULL));
+  open_gate_and_wait(rig, gate);
+}
+
+// The second is the lesser.
+static void two_backlogs(Rig rig) {
+  backlog_behind_user_event(rig);
+  cl_event gate = close_gate(rig);
+  for (int step = 0; step < kMany / 2; ++step) {
+    CHECK(clEnqueueTask(rig.device.queue, rig.kernel, 0, NULL, NULL));  // @lesser-backlog
+  }
+  open_gate_and_wait(rig, gate);
 }
 
 static void backlog_out_of_order(Rig rig) {
@@ -233,6 +253,7 @@ int main(int argc, char** argv) {
                                 SCENARIO(mappings),
                                 SCENARIO(backlog),
                                 SCENARIO(backlog_behind_user_event),
+                                SCENARIO(two_backlogs),
                                 SCENARIO(backlog_out_of_order),
                                 SCENARIO(deferred_release),
                                 SCENARIO(overtaken),

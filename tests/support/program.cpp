@@ -113,6 +113,16 @@ void Program::read(Handle block, uint64_t bytes) {
                  .bytes = bytes});
 }
 
+void Program::write(Handle block, uint64_t bytes) {
+  call("clEnqueueWriteBuffer", Role::kEnqueue);
+  record(Command{.kind = CommandKind::kHostToDevice,
+                 .flags = Command::kBlocking,
+                 .number = ++commands_,
+                 .stack = stack_at(Line{2}),
+                 .operands = {.queue = queue_, .source = block},
+                 .bytes = bytes});
+}
+
 void Program::wait_for_all() { record(format::QueueDone{queue_, commands_, true}); }
 
 void Program::step(Handle kernel) {

@@ -47,6 +47,7 @@ class Program {
   // These return the command's event, if one is asked for.
   Handle launch(Line line = Line{1}, bool with_event = false, Handle kernel = {});
   void read(Handle block, uint64_t bytes);
+  void write(Handle block, uint64_t bytes);
   void wait_for_all();
   // One launch, waited for, that takes a millisecond.
   void step(Handle kernel = {});

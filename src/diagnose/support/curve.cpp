@@ -71,4 +71,20 @@ double value_at(const std::vector<Point>& points, double x) {
   return before.y + (after->y - before.y) * (x - before.x) / (after->x - before.x);
 }
 
+std::vector<Point> feet_of(const std::vector<Point>& points) {
+  constexpr size_t kMinFeet = 4;
+  constexpr double kLastStepShare = 0.125;
+  std::vector<Point> feet = {points.front()};
+  double level_since = points.front().x;
+  for (size_t i = 1; i < points.size(); ++i) {
+    if (points[i].y == points[i - 1].y) continue;
+    if (points[i - 1].x > level_since) feet.push_back(points[i - 1]);
+    level_since = points[i].x;
+  }
+  if (feet.size() < kMinFeet) return points;
+  const double span = points.back().x - points.front().x;
+  if (points.back().x - feet.back().x > kLastStepShare * span) feet.push_back(points.back());
+  return feet;
+}
+
 }  // namespace gpuwhy::diagnose

@@ -47,4 +47,7 @@ std::optional<Fit> fit(const std::vector<Point>& points);
 // The y at that x, between points in rising order of x. Of points with one x, the last counts.
 double value_at(const std::vector<Point>& points, double x);
 
+// The foot of each step of a staircase, which shows the trend however few the steps are.
+std::vector<Point> feet_of(const std::vector<Point>& points);
+
 }  // namespace gpuwhy::diagnose

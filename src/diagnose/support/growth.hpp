@@ -15,6 +15,9 @@
 
 namespace gpuwhy::diagnose {
 
+// A leak of fewer than 8 steps or blocks must come to this.
+inline constexpr double kMinBytesInFewSteps = 32e6;
+
 // Amounts are in the holdings' unit: bytes, or handles.
 struct Growth {
   double amount = 0;  // held at the top
@@ -36,7 +39,8 @@ struct Growth {
   size_t top_epoch = 0;
   double pending_gained = 0;  // how many more commands were pending at the top than at the start
   bool follows_device_work = false;
-  std::vector<Point> points;  // the amount, by iteration
+  bool is_one_phase_of_several = false;  // much of the device's work is outside its loop
+  std::vector<Point> points;             // the amount, by iteration
 
   [[nodiscard]] bool has_loop() const { return !range.empty() || commands_per_iteration; }
 };

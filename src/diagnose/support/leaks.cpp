@@ -40,24 +40,61 @@ bool site_grows_too(const Curve& site, const Growth& growth) {
   return site[growth.top_epoch].high - site[growth.first_epoch].last >= growth.gained / 2;
 }
 
-// A site such as a wrapper around malloc serves many callers, so each stack is judged by itself. A
+// That sets it apart from another leak through the same wrapper. A curve of handles bends only by
+// the pace of one thread among several.
+bool has_growing_blocks(const Leak& leak) {
+  return leak.growth.quadratic && leak.holding->is_memory();
+}
+
+// The calls of a stack, from the innermost to the last of the user's own.
+std::string path_of(const model::Stack& stack) {
+  std::string path;
+  size_t users_end = 0;
+  for (const model::Frame* frame : stack.frames) {
+    const bool is_users = frame->owner == model::CodeOwner::kUser;
+    path += is_users ? fmt::format("{}:{}\n", frame->file, frame->line)
+                     : fmt::format("{}+{}\n", frame->module, frame->offset);
+    if (is_users) users_end = path.size();
+  }
+  return users_end > 0 ? path.substr(0, users_end) : path;
+}
+
+// Stacks through the same lines are one path. So are a worker's and the longer one of a main thread
+// that does the same work: apart, each is a small sample, and may rise by chance.
+std::vector<Holdings> paths_to(const Holdings& site, const model::StackTable& stacks) {
+  std::multimap<std::string, const Holding*> sorted;
+  for (const Holding* holding : site) {
+    if (!holding->is_remainder) sorted.emplace(path_of(stacks[holding->stack]), holding);
+  }
+  std::vector<Holdings> paths;
+  std::string_view root;
+  for (const auto& [path, holding] : sorted) {
+    if (root.empty() || !path.starts_with(root)) {
+      root = path;
+      paths.emplace_back();
+    }
+    paths.back().push_back(holding);
+  }
+  return paths;
+}
+
+// A site such as a wrapper around malloc serves many callers, so each path is judged by itself. A
 // leak can also be spread thinly over many stacks, as by recursion, so the site is judged whole
 // too.
 std::vector<Leak> leaks_at_site(const model::Process& process, const Holdings& site,
-                                const LeakSearch& search) {
+                                const model::StackTable& stacks, const LeakSearch& search) {
   const auto whole = leak_in(process, site, search);
   std::map<std::pair<std::string, bool>, Holdings> growing;
   if (site.size() > 1) {
+    const std::vector<Holdings> paths = paths_to(site, stacks);
     const Curve site_curve(process, site);
     const double least = kMinStackShare * std::max(peak_of(site), search.least_amount);
-    for (const Holding* holding : site) {
-      if (holding->is_remainder ||
-          static_cast<double>(holding->peak) < std::min(least, search.least_amount)) {
-        continue;
-      }
-      const auto leak = leak_in(process, {holding}, search);
+    for (const Holdings& path : paths) {
+      if (peak_of(path) < std::min(least, search.least_amount)) continue;
+      const auto leak = leak_in(process, path, search);
       if (leak && site_grows_too(site_curve, leak->growth)) {
-        growing[{leak->cause, leak->growth.quadratic}].push_back(holding);
+        Holdings& alike = growing[{leak->cause, has_growing_blocks(*leak)}];
+        alike.insert(alike.end(), path.begin(), path.end());
       }
     }
   }
@@ -125,10 +162,10 @@ std::vector<Finding> find_leaks(const model::Run& run, const LeakSearch& search)
     }
     for (const auto& [key, site] : sites) {
       if (peak_of(site) < search.least_amount) continue;
-      for (Leak& leak : leaks_at_site(process, site, search)) {
+      for (Leak& leak : leaks_at_site(process, site, run.stacks, search)) {
         if (waits_for_the_queue(leak) || !search.matters(leak)) continue;
         const std::string merged_key =
-            fmt::format("{} {} {}", key, leak.cause, leak.growth.quadratic);
+            fmt::format("{} {} {}", key, leak.cause, has_growing_blocks(leak));
         merger.add(merged_key, std::move(leak));
       }
     }
@@ -144,6 +181,15 @@ bool backlog_explains(const Leak& leak, double driver_bytes) {
   return pending >= kLeastShare * leak.growth.iterations &&
          (pending >= kLeastShare * commands_during(leak) ||
           pending * kMostBytesPerCommand >= driver_bytes);
+}
+
+bool has_enough_blocks(const Leak& leak) {
+  constexpr double kMinBlocks = 8;
+  constexpr double kMinLargeBlocks = 5;
+  const Growth& growth = leak.growth;
+  const bool are_large_and_lost =
+      growth.amount >= kMinBytesInFewSteps && !growth.released && leak.cause != "pool";
+  return growth.count >= (are_large_and_lost ? kMinLargeBlocks : kMinBlocks);
 }
 
 const model::Frame* api_caller_of(const model::Stack& stack) {

@@ -44,6 +44,9 @@ Finding describe_growth(const Leak& leak, const std::string& plot_label);
 void add_forecast(const Growth& growth, double room_bytes, const std::string& room_name,
                   Finding& finding);
 
+// Of device or pinned memory. A few blocks are a program's arrays, however they were made.
+bool has_enough_blocks(const Leak& leak);
+
 // The innermost frame outside the GPU runtime, or null.
 const model::Frame* api_caller_of(const model::Stack& stack);
 // The file name of the module that allocated the memory, or that called the API for the object.

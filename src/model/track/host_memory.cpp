@@ -157,6 +157,7 @@ void HostMemory::note_upload(format::Handle address) {
   Block* block = block_at(address_of(address));
   if (block != nullptr && !std::exchange(block->sent, true)) {
     ++process_.history[block->holding].blocks_sent;
+    process_.history.revisit(block->holding);
   }
 }
 

@@ -14,8 +14,16 @@ using format::address_of;
 
 constexpr uint32_t kMaxArguments = 4096;
 // Using an object after its site has made this many more shows that the program keeps it on
-// purpose. A loop may well use the one or two before the newest.
+// purpose. A loop may well use the one or two before the newest, so it is never less than two.
 constexpr double kRevisitAge = 8;
+constexpr double kLeastRevisitAge = 2;
+// The first few are a cache's commonest entries, whose use says nothing of the rest.
+constexpr double kEverydayShare = 1.0 / 16;
+
+// The released buffers that the driver keeps for the commands of one enqueue.
+HoldingId deferral_for(History& history, StackId enqueue) {
+  return history.holding_for(enqueue, ObjectKind::kBuffer, true);
+}
 
 }  // namespace
 
@@ -213,6 +221,9 @@ void Objects::disown(BufferId id) {
   if (buffer.commands > 0) {
     deferred_bytes_ += buffer.bytes;
     ++deferred_buffers_;
+    History& history = process_.history;
+    history.acquire(deferral_for(history, buffer.last_enqueue), static_cast<int64_t>(buffer.bytes),
+                    1);
   } else {
     remove_buffer(id);
   }
@@ -223,6 +234,9 @@ void Objects::let_go(BufferId id) {
   if (--buffer.commands > 0 || buffer.owners > 0) return;
   deferred_bytes_ -= buffer.bytes;
   --deferred_buffers_;
+  History& history = process_.history;
+  history.give_back(deferral_for(history, buffer.last_enqueue), static_cast<int64_t>(buffer.bytes),
+                    1);
   remove_buffer(id);
 }
 
@@ -297,7 +311,9 @@ NameId Objects::resolve(const format::Operands& operands, std::vector<BufferId>&
 }
 
 void Objects::note_use(HoldingId holding, double serial) {
-  if (process_.history[holding].acquired() - serial >= kRevisitAge) {
+  const double made = process_.history[holding].acquired();
+  if (made - serial >= std::clamp(made / 2, kLeastRevisitAge, kRevisitAge) &&
+      serial > kEverydayShare * made) {
     process_.history.revisit(holding);
   }
 }
@@ -327,7 +343,7 @@ NameId Objects::hold(const format::Operands& operands, StackId stack,
   for (const BufferId id : buffers) {
     Buffer& buffer = (*this)[id];
     ++buffer.commands;
-    buffer.last_enqueue = stack;
+    if (buffer.owners > 0) buffer.last_enqueue = stack;
     buffer.used = lines_[buffer.line].may_be_used = true;
     if (queue != nullptr) buffer.device = queue->device;
     note_use(buffer.holding, buffer.serial);
