@@ -14,7 +14,7 @@ constexpr uint64_t kMaxBaselineNs = 1'000'000'000;
 // A reading that took longer was interrupted, and would tie the two clocks badly.
 constexpr uint64_t kMaxReadingCycles = 1000;
 
-// Written in turn, so that no thread is still reading the one that is reused.
+// Written in turn, so that the one that is reused has long expired.
 constinit std::array<detail::ClockAnchor, 16> g_anchors{};
 constinit size_t g_anchors_written = 0;
 constinit SpinLock g_anchoring;
@@ -32,14 +32,16 @@ uint64_t detail::read_and_anchor_clock() {
       !g_anchoring.try_lock()) {
     return ns;
   }
-  const ClockAnchor last = *g_clock_anchor.load();
+  const ClockAnchor& last = *g_clock_anchor.load();
   if (ns >= last.ns + kAnchorIntervalNs) {
     ClockAnchor& next = g_anchors[++g_anchors_written % g_anchors.size()];
-    next = {.cycles = cycles_before + reading_cycles / 2, .ns = ns};
-    if (ns - last.ns <= kMaxBaselineNs && next.cycles > last.cycles) {
-      next.ns_per_2_32_cycles = ((ns - last.ns) << 32U) / (next.cycles - last.cycles) + 1;
-      next.valid_cycles = (kAnchorIntervalNs << 32U) / next.ns_per_2_32_cycles;
-    }
+    const uint64_t cycles = cycles_before + reading_cycles / 2;
+    const bool has_rate = ns - last.ns <= kMaxBaselineNs && cycles > last.cycles;
+    const uint64_t rate = has_rate ? ((ns - last.ns) << 32U) / (cycles - last.cycles) + 1 : 0;
+    next.ns = ns;
+    next.ns_per_2_32_cycles = rate;
+    next.valid_cycles = has_rate ? (kAnchorIntervalNs << 32U) / rate : 0;
+    next.cycles = cycles;
     g_clock_anchor.store(&next, std::memory_order_release);
   }
   g_anchoring.unlock();
