@@ -4,6 +4,7 @@ add_library(gpuwhy_model STATIC
   binary/images.cpp
   binary/regions.cpp
   checkpoint/checkpoint.cpp
+  checkpoint/soundness.cpp
   command_pattern.cpp
   condense.cpp
   follower.cpp
@@ -39,6 +40,7 @@ add_library(gpuwhy_model STATIC
   track/uploads.cpp
   track/work_log.cpp
   whole_file.cpp)
-set_source_files_properties(checkpoint/checkpoint.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+set_source_files_properties(checkpoint/checkpoint.cpp checkpoint/soundness.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 target_compile_definitions(gpuwhy_model PUBLIC GPUWHY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(gpuwhy_model PUBLIC gpuwhy_format nlohmann_json::nlohmann_json PkgConfig::dw)

@@ -88,6 +88,14 @@ bool is_vacant(const fs::path& path) {
   return true;
 }
 
+// The parser takes an integer with too many digits for a double, which no integer can be read from.
+json parse_with_whole_numbers(const std::string& text) {
+  return json::parse(text, [](int /*depth*/, json::parse_event_t /*event*/, json& value) {
+    if (value.is_number_float()) value = nullptr;
+    return true;
+  });
+}
+
 template <class T>
 std::optional<T> optional_field(const json& object, const char* name) {
   return object.contains(name) ? std::optional(object[name].get<T>()) : std::nullopt;
@@ -95,7 +103,7 @@ std::optional<T> optional_field(const json& object, const char* name) {
 
 Manifest parse_manifest(const fs::path& folder, const std::string& text) {
   try {
-    const json saved = json::parse(text);
+    const json saved = parse_with_whole_numbers(text);
     if (const auto version = saved.at("format").get<uint64_t>(); version > format::kVersion) {
       throw Error(
           fmt::format("{} has format version {}, and this gpuwhy reads up to {}: upgrade it",
@@ -286,7 +294,7 @@ bool ResultFolder::save_symbols(const SymbolStore& symbols) const {
 
 std::optional<Machine> ResultFolder::machine() const {
   try {
-    return json::parse(read_file(path_ / kMachineName)).get<Machine>();
+    return parse_with_whole_numbers(read_file(path_ / kMachineName)).get<Machine>();
   } catch (const json::exception&) {
     return std::nullopt;
   }

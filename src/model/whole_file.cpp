@@ -1,7 +1,9 @@
 #include "model/whole_file.hpp"
 
 #include <zstd.h>
+#include <zstd_errors.h>
 
+#include <algorithm>
 #include <fstream>
 #include <memory>
 #include <sstream>
@@ -35,12 +37,19 @@ std::string compress(std::string_view bytes) {
   return frame;
 }
 
+// The size that a frame states may be the damaged part, so room is made only as it is filled.
 std::optional<std::string> decompress(std::string_view frame) {
+  constexpr uint64_t kLikelyRatio = 32;
   const uint64_t size = ZSTD_getFrameContentSize(frame.data(), frame.size());
   if (size > kMaxWholeFileBytes) return std::nullopt;
-  std::string bytes(size, '\0');
-  if (ZSTD_decompress(bytes.data(), size, frame.data(), frame.size()) != size) return std::nullopt;
-  return bytes;
+  std::string bytes;
+  for (uint64_t room = std::min<uint64_t>(size, kLikelyRatio * frame.size());;
+       room = std::min(size, 2 * room)) {
+    bytes.assign(room, '\0');
+    const size_t got = ZSTD_decompress(bytes.data(), room, frame.data(), frame.size());
+    if (got == size) return bytes;
+    if (room == size || ZSTD_getErrorCode(got) != ZSTD_error_dstSize_tooSmall) return std::nullopt;
+  }
 }
 
 }  // namespace gpuwhy::model

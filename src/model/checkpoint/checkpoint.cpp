@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "model/checkpoint/archive.hpp"
+#include "model/checkpoint/soundness.hpp"
 #include "model/whole_file.hpp"
 
 namespace gpuwhy::model {
@@ -89,6 +90,7 @@ void Checkpoint::restore(ProcessBuilder& builder, StackTable& stacks) const try 
     load.stacks[id] = stacks.intern(addresses);
   }
   load(builder);
+  check_soundness(builder);
   builder.note_restored();
 } catch (const Error& error) {
   throw_unreadable(path_, error.what());

@@ -2,7 +2,8 @@
 //
 // These lists are part of the result format. Add a field only at the end of its list, with a
 // default that suits a checkpoint which lacks it, and never remove one or change its meaning. A
-// list that misses a member does not compile.
+// list that misses a member does not compile. A field that is an index also needs a line in
+// soundness.cpp.
 #pragma once
 
 #include "model/process_builder.hpp"
@@ -34,6 +35,8 @@
 namespace gpuwhy::model {
 
 struct Stored {
+  class Soundness;
+
   // ---- Parts of records ----
   GPUWHY_STORE(format::Position, lane, sequence, played_bytes)
   GPUWHY_STORE(format::DeviceUnits, count, lanes, threads, registers, shared_bytes)
