@@ -37,6 +37,7 @@ find_path(GPUWHY_LEVEL_ZERO_INCLUDE_DIR level_zero/layers/zel_tracing_api.h REQU
 include(cmake/cuda.cmake)
 include(cmake/web.cmake)
 include(cmake/public.cmake)
+include(cmake/sanitizers.cmake)
 
 add_library(gpuwhy_options INTERFACE)
 target_include_directories(gpuwhy_options INTERFACE src)

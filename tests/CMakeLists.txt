@@ -1,6 +1,7 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+add_subdirectory(fuzz EXCLUDE_FROM_ALL)
 add_subdirectory(programs)
 
 add_executable(unit_tests
@@ -16,6 +17,7 @@ add_executable(unit_tests
   diagnose/ranks_test.cpp
   format/recording_test.cpp
   launch/machine_memory_test.cpp
+  model/damage_test.cpp
   model/model_test.cpp
   model/timeline_test.cpp
   report/report_test.cpp
@@ -27,6 +29,13 @@ target_compile_options(unit_tests PRIVATE -O1 -Wno-conversion)
 target_link_libraries(unit_tests PRIVATE
   gpuwhy_collect_core gpuwhy_index gpuwhy_launch GTest::gmock GTest::gtest_main)
 gtest_discover_tests(unit_tests)
+
+add_executable(recorder_stress collect/recorder_stress.cpp collect/visible_mappings.cpp)
+target_include_directories(recorder_stress PRIVATE .)
+target_compile_options(recorder_stress PRIVATE -O1)
+target_link_libraries(recorder_stress PRIVATE gpuwhy_collect_core gpuwhy_format Threads::Threads)
+target_link_options(recorder_stress PRIVATE LINKER:--wrap=syscall)
+add_test(NAME recorder_stress COMMAND recorder_stress)
 
 add_executable(checkpoint_at support/checkpoint_at.cpp)
 target_compile_options(checkpoint_at PRIVATE -O1)

@@ -1,14 +1,13 @@
 """Saved results: they travel, survive damage, and open in every later release."""
 
 import json
-import random
 import shutil
 import stat
 import tarfile
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, ROOT, execute, gpuwhy, is_at, report, trace
+from harness import PROGRAMS, ROOT, execute, is_at, report, trace
 
 FIXTURES = ROOT / "tests/fixtures"
 
@@ -73,24 +72,6 @@ def test_a_cut_recording_gives_what_precedes_the_cut_and_no_false_fault():
     assert counts == sorted(counts)
     assert counts[0] < counts[-2] < 40000
     assert counts[-1] > 30000
-
-
-def test_random_damage_gives_a_report_or_one_clear_line():
-    trace(PROGRAMS / "endings", "by_exit", status=7)
-    choose = random.Random(1)
-    files = sorted(file for file in Path("result").rglob("*") if file.is_file())
-    for _ in range(40):
-        file = choose.choice(files)
-        whole = file.read_bytes()
-        damaged = bytearray(whole[: choose.choice([len(whole), choose.randrange(1, len(whole))])])
-        for _ in range(choose.randrange(4)):
-            damaged[choose.randrange(min(len(damaged), choose.choice([700, 1 << 30])))] = (
-                choose.randrange(256)
-            )
-        file.write_bytes(damaged)
-        done = gpuwhy("report", "result")
-        file.write_bytes(whole)
-        assert (done.returncode, done.stderr.count("\n")) in [(0, 0), (2, 1)], done.stderr
 
 
 def is_within(old, new):

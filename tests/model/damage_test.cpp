@@ -1,0 +1,42 @@
+// What the fuzz targets have found.
+#include <gmock/gmock.h>
+
+#include "format/error.hpp"
+#include "model/checkpoint/checkpoint.hpp"
+#include "model/checkpoint/fields.hpp"
+#include "model/whole_file.hpp"
+#include "support/scratch_folder.hpp"
+
+namespace gpuwhy::model {
+namespace {
+
+// Saves a launch and an allocation with a good checksum, after that change, and restores them.
+void restore_after(void (*change)(Process&)) {
+  StackTable stacks;
+  ProcessBuilder saved({}, stacks);
+  saved({}, format::Command{.kind = CommandKind::kKernel, .number = 1});
+  saved({}, format::HostAlloc{format::Handle{16}, 100});
+  Stored::fields(saved, [&](Process& process, auto&... /*trackers*/) { change(process); });
+  const test::ScratchFolder folder;
+  ASSERT_TRUE(write_file(folder.path() / "saved", Checkpoint::of(saved, stacks, {}, "")));
+  ProcessBuilder restored({}, stacks);
+  Checkpoint(folder.path() / "saved").restore(restored, stacks);
+}
+
+TEST(DamagedCheckpoint, IsRefusedIfAnIndexLeadsNowhere) {
+  EXPECT_NO_THROW(restore_after([](Process&) {}));
+  EXPECT_THROW(restore_after([](Process& p) { p.work.clear(); }), Error);
+  EXPECT_THROW(restore_after([](Process& p) { p.functions.clear(); }), Error);
+  EXPECT_THROW(restore_after([](Process& p) { p.history = {}; }), Error);
+  EXPECT_THROW(restore_after([](Process& p) { p.history[{}].levels[0].epoch = 9; }), Error);
+  EXPECT_THROW(restore_after([](Process& p) { p.failures.emplace_back(); }), Error);
+}
+
+TEST(WholeFile, ComesBackHoweverWellItCompresses) {
+  for (const size_t size : {0, 1, 1000, 3'000'000}) {
+    EXPECT_EQ(decompress(compress(std::string(size, 'a'))), std::string(size, 'a'));
+  }
+}
+
+}  // namespace
+}  // namespace gpuwhy::model
