@@ -47,9 +47,9 @@ class Saver {
       put(value.size());
       bytes += value;
     } else if constexpr (Structure<T>) {
-      Stored::fields(const_cast<T&>(value), [this](const auto&... parts) { save_parts(parts...); });
+      Stored::fields(const_cast<T&>(value), [&](const auto&... parts) { save_parts(parts...); });
     } else if constexpr (TupleLike<T>) {
-      std::apply([this](const auto&... parts) { save_parts(parts...); }, value);
+      std::apply([&](const auto&... parts) { save_parts(parts...); }, value);
     } else if constexpr (Optional<T>) {
       put(value ? 1 : 0);
       if (value) (*this)(*value);
@@ -100,9 +100,9 @@ class Loader {
       value = rest_.substr(0, size);
       rest_.remove_prefix(size);
     } else if constexpr (Structure<T>) {
-      Stored::fields(value, [this](auto&... parts) { load_parts(parts...); });
+      Stored::fields(value, [&](auto&... parts) { load_parts(parts...); });
     } else if constexpr (TupleLike<T>) {
-      std::apply([this](auto&... parts) { load_parts(parts...); }, value);
+      std::apply([&](auto&... parts) { load_parts(parts...); }, value);
     } else if constexpr (Optional<T>) {
       get() != 0 ? (*this)(value.emplace()) : value.reset();
     } else {
