@@ -15,6 +15,7 @@ target_link_options(gpuwhy PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(gpuwhy PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin
   BUILD_WITH_INSTALL_RPATH ON  # CMake would pad it with empty entries, which mean the current folder
+  INSTALL_RPATH_USE_LINK_PATH ON
   INSTALL_RPATH "$ORIGIN/../${GPUWHY_PRIVATE_DIR}")
 install(TARGETS gpuwhy RUNTIME DESTINATION bin)
 

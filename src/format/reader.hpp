@@ -8,6 +8,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <filesystem>
 #include <functional>
 #include <memory>
@@ -98,13 +99,18 @@ class Reader {
 
   template <class Visitor, class... Records>
   void dispatch(Lane& lane, Visitor& visitor, RecordList<Records...> /*records*/) {
-    (void)((lane.tag == Records::kTag && (visit<Records>(lane, visitor), true)) || ...);
+    static constexpr auto kByTag = [] {
+      std::array<void (*)(Reader&, Lane&, Visitor&), 256> by_tag{};
+      ((by_tag[Records::kTag] = &visit<Records, Visitor>), ...);
+      return by_tag;
+    }();
+    if (const auto play_one = kByTag[lane.tag]) play_one(*this, lane, visitor);
   }
 
   template <class Record, class Visitor>
-  void visit(Lane& lane, Visitor& visitor) {
+  static void visit(Reader& reader, Lane& lane, Visitor& visitor) {
     Record record;
-    Decoder decoder(lane.fields, lane.codec, list_storage_);
+    Decoder decoder(lane.fields, lane.codec, reader.list_storage_);
     Record::fields(record, decoder);
     visitor(lane.origin, record);
   }

@@ -22,6 +22,7 @@ target_link_options(gpuwhy-serve PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(gpuwhy-serve PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${GPUWHY_PRIVATE_DIR}
   BUILD_WITH_INSTALL_RPATH ON
+  INSTALL_RPATH_USE_LINK_PATH ON
   INSTALL_RPATH "$ORIGIN/serve;$ORIGIN")
 install(TARGETS gpuwhy-serve RUNTIME DESTINATION ${GPUWHY_PRIVATE_DIR})
 add_dependencies(gpuwhy gpuwhy-serve)
