@@ -354,6 +354,41 @@ TEST_F(LeakTest, GatheringResultsAtTheEndIsNoLeak) {
   EXPECT_TRUE(is_quiet());
 }
 
+TEST_F(LeakTest, AListThatAShortLastLoopKeepsIsALeak) {
+  other_phase(8 * kSteps);
+  std::vector<Handle> kept;
+  loop(kSteps, [&](int) { kept.push_back(allocate()); });
+  for (const Handle block : kept) program_.free(block);
+  only("host-leak", "host-code");
+}
+
+TEST_F(LeakTest, ARingWithNoDeviceWorkIsNoLeakOnceItIsFull) {
+  std::deque<Handle> ring;
+  repeat(100, [&](int) {
+    if (ring.size() == 60) {
+      program_.free(ring.front());
+      ring.pop_front();
+    }
+    ring.push_back(allocate());
+    program_.pass_time(10'000'000);
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, TheLastFewEntriesOfACacheAreNoLeakOfTheirOwn) {
+  loop(kSteps, [&](int step) {
+    if (step < 120 || (step >= 300 && step % 10 == 9)) allocate();
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, FourBlocksThatAreAllKeptAreNoGrowingContainer) {
+  loop(40, [&](int step) {
+    if (step % 10 == 9) allocate(20 * kMegabyte);
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
 TEST_F(LeakTest, OneLineTakingOverAnothersCacheEntriesIsNoLeak) {
   std::deque<Handle> cache;
   repeat(kSteps, [&](int) { cache.push_back(allocate()); });

@@ -26,6 +26,7 @@ constexpr double kMinNoisyLateGain = 0.45;
 // A cache also gains most in its first quarter. After such a start, only an even pace is a leak.
 constexpr double kFastStartRatio = 1.75;
 constexpr double kMinLateGainAfterFastStart = 0.85;
+constexpr double kMinBlocksAfterFastStart = 16;
 // A workspace that is replaced for each record size is soon nearly as large as it will get.
 constexpr double kMostEarlyShare = 0.6;
 // Where the site also frees, a smaller rise of the floor is sampling noise or a drifting working
@@ -39,6 +40,7 @@ constexpr double kMinShareOfTime = 0.3;
 // A loop of kernels that leaves its objects behind is taken for setting up only if it is this
 // short.
 constexpr double kSetUpShareOfCommands = 0.04;
+constexpr double kSetUpShareOfTime = 0.15;
 // A loop with this much work after it is one phase among others.
 constexpr double kLaterPhaseShare = 0.5;
 // So is one followed by this long a run of kernels. Compiling one takes less.
@@ -50,6 +52,14 @@ constexpr double kQuadraticSlopeRatio = 1.4;
 bool has_only_visible_uses(const model::Holding& holding) {
   return holding.function.starts_with("cl") && holding.kind != ObjectKind::kSharedMemory &&
          holding.kind != ObjectKind::kProgram && holding.kind != ObjectKind::kKernel;
+}
+
+size_t rises_between(const Curve& curve, size_t first, size_t last) {
+  size_t count = 0;
+  for (size_t epoch = first; epoch < last; ++epoch) {
+    count += curve.floor(epoch + 1) > curve.floor(epoch) ? 1 : 0;
+  }
+  return count;
 }
 
 class Judge {
@@ -103,13 +113,7 @@ class Judge {
   [[nodiscard]] bool is_host_memory() const { return sample_.kind == ObjectKind::kNone; }
   [[nodiscard]] bool is_container() const { return count_ <= kFewBlocks; }
 
-  [[nodiscard]] size_t rises() const {
-    size_t count = 0;
-    for (size_t epoch = first_; epoch < top_; ++epoch) {
-      count += curve_.floor(epoch + 1) > curve_.floor(epoch) ? 1 : 0;
-    }
-    return count;
-  }
+  [[nodiscard]] size_t rises() const { return rises_between(curve_, first_, top_); }
   [[nodiscard]] bool doubles() const { return is_container() && rises() < 2 * kMinRises; }
 
   // Under sawtooth, the last tooth's rise is not yet known to stay. With none, this is the top.
@@ -240,10 +244,11 @@ class Judge {
             later_ns > std::max(during(&Epoch::time_ns), kLaterPhaseNs));
   }
 
-  [[nodiscard]] bool is_under(double share_of_commands) const {
+  [[nodiscard]] bool is_under(double share_of_commands,
+                              double share_of_time = kMinShareOfTime) const {
     return during(&Epoch::commands) <
                share_of_commands * static_cast<double>(epochs_.back().commands) &&
-           during(&Epoch::time_ns) < kMinShareOfTime * static_cast<double>(epochs_.back().time_ns);
+           during(&Epoch::time_ns) < share_of_time * static_cast<double>(epochs_.back().time_ns);
   }
 
   // A loop of kernels made them, and they are never freed. Or they are OpenCL buffers, for which
@@ -256,8 +261,14 @@ class Judge {
 
   // A warm-up, or the gathering of results.
   [[nodiscard]] bool is_minor_phase() const {
+    // The last loop of kernels is no warm-up, and blocks that no data goes into are no results.
+    const bool is_kept_by_last_loop = is_host_memory() && !is_moved_to_or_from_device_ &&
+                                      during(&Epoch::launches) >= kMinCommands &&
+                                      !has_later_phase();
+    if (is_kept_by_last_loop && released_) return is_under(kSetUpShareOfCommands);
     if (!is_left_by_kernels()) return is_under(kMinShareOfCommands);
-    return is_under(kSetUpShareOfCommands) && (has_later_phase() || copies_the_device_once());
+    return is_under(kSetUpShareOfCommands, kSetUpShareOfTime) &&
+           (has_later_phase() || copies_the_device_once());
   }
 
   // What is freed only after a later phase was that phase's input.
@@ -275,9 +286,11 @@ class Judge {
     if (!is_host_memory()) return !released_;
 
     // Time spent holding it all is time in which the program works on what it has loaded.
+    constexpr double kNearlyAll =
+        0.85;  // a full ring lets go of one block before it takes the next
     size_t held_until = top_;
     while (held_until + 1 < epochs_.size() &&
-           curve_[held_until + 1].low >= 0.99 * curve_[top_].last) {
+           curve_[held_until + 1].low >= kNearlyAll * curve_[top_].last) {
       ++held_until;
     }
     const auto held_ns = static_cast<double>(epochs_[held_until].time_ns - epochs_[top_].time_ns);
@@ -304,6 +317,7 @@ class Judge {
              : is_host_memory() ? epochs_[epoch].time_ns
                                 : epochs_[epoch].objects;
     });
+    const double late_rise_of_peaks = curve_[top_].high - highest_within(points, 0.5);
     if (!doubles() && is_staircase()) points = feet_of(points);
     const auto at = [&](double share) {
       return value_at(points, points.front().x + share * (points.back().x - points.front().x));
@@ -311,21 +325,29 @@ class Judge {
     if (doubles()) {  // One that keeps pace with the loop was at least a quarter as large half-way.
       const bool keeps_pace = at(0.5) >= 0.2 * at(1) && at(0.25) <= 0.5 * at(1) &&
                               highest_within(points, 0.25) <= kMostEarlyShare * at(1);
-      return rises() >= kMinDoublings && keeps_pace ? std::optional(rise()) : std::nullopt;
+      const bool reallocates = curve_[top_].acquired > count_;
+      return rises() >= kMinDoublings && keeps_pace && reallocates ? std::optional(rise())
+                                                                   : std::nullopt;
     }
     const double second = at(0.5) - at(0.25);
     const double third = at(0.75) - at(0.5);
     const double fourth = at(1) - at(0.75);
     const double gained = std::min((second + third + fourth) * 4 / 3, rise());
     const bool churns = curve_[top_].acquired > 1.5 * count_;
+    // The floor always meets the curve at the top, so chance can lift it. It cannot lift the peaks.
+    const bool outgrows_its_churn =
+        gained >= kMinGainOfChurningSite * curve_.floor(top_) && late_rise_of_peaks >= gained / 5;
     const bool starts_fast = at(0.25) - at(0) >= kFastStartRatio * (second + third + fourth) / 3;
     const double least_late_gain = starts_fast              ? kMinLateGainAfterFastStart
                                    : driven_ && !estimated_ ? kMinLateGain
                                                             : kMinNoisyLateGain;
+    // A few blocks in the tail of a cache can come evenly by chance.
+    const bool goes_on_evenly =
+        third >= least_late_gain * second && second >= kMinLateGain * std::max(third, fourth) &&
+        (is_container() || count_ * (at(1) - at(0.25)) >= kMinBlocksAfterFastStart * at(1));
     const bool steady = has_enough_rises() && std::min(second, third) >= gained / 40 &&
-                        fourth >= least_late_gain * second &&
-                        (!starts_fast || third >= least_late_gain * second) && gained > 0 &&
-                        (!churns || gained >= kMinGainOfChurningSite * curve_.floor(top_));
+                        fourth >= least_late_gain * second && (!starts_fast || goes_on_evenly) &&
+                        gained > 0 && (!churns || outgrows_its_churn);
     return steady ? std::optional(gained) : std::nullopt;
   }
 
@@ -432,6 +454,11 @@ std::optional<Growth> find_growth(const model::Process& process, const Holdings&
   const auto& epochs = process.history.epochs();
   const uint64_t commands_before = epochs[rest].commands - epochs[onset].commands;
   if (epochs[later].commands - epochs[rest].commands < commands_before / 4) return std::nullopt;
+  // So is a rest after most of the growth, in most of the steps.
+  if (curve.floor(rest) - curve.floor(onset) > curve.floor(curve.top()) - curve.floor(later) &&
+      rises_between(curve, onset, rest) > rises_between(curve, later, curve.top())) {
+    return std::nullopt;
+  }
   return Judge(process, holdings, curve, later).verdict();
 }
 
