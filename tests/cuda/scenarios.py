@@ -54,8 +54,7 @@ for mode in (
     *("neighbour", "no-context", "resize", "no-slack"),
 ):
     SCENARIOS[mode] = Scenario(["./out_of_memory", mode])
-LIFETIMES = ("updates", "bodies", "resets", "surface")
-for mode in LIFETIMES:
+for mode in ("updates", "bodies", "resets", "surface"):
     SCENARIOS[mode] = Scenario(["./lifetimes", mode], fcntl.LOCK_SH, flags=NO_HEAP)
 # The cure is a setting, which must be made before PyTorch is imported.
 for name, modules in (("pool_fragmentation", "torch"), ("pool_fragmentation_fixed", "os")):
@@ -145,7 +144,6 @@ UNRECORDED = {
     "workload-hasty",
     "workload-loader",
     "workload-jax",
-    *LIFETIMES,
 }
 
 
