@@ -14,7 +14,7 @@ import sys
 import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -98,6 +98,9 @@ def judge(program: Program, findings: list[Finding]) -> Verdict:
             continue
         verdict.alarms.remove(found)
         growth = found["evidence"].get("growth")
+        if fault.habit == "leaks until full":  # The leak is true too, if it is seen.
+            leak = replace(fault, id="device-leak")
+            verdict.alarms = [f for f in verdict.alarms if not names(f, leak, program)]
         # Small blocks from earlier in the program may strand more than the last request.
         cause = "exhausted" if found["cause"] == "fragmentation" else found["cause"]
         if cause != fault.cause or fault.growth not in (None, growth):

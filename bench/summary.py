@@ -73,6 +73,9 @@ def main() -> int:
         each_s, peak_mb = bench.sum_up(args.launches, plain, args.launches)
         if args.times > 1:
             os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # PoCL is quicker on one core
+            pinned = measure(*bench.storm_of(args.launches))
+            share = each_s * args.launches / pinned.wall_s
+            bench.show("the summary, against a run on one core", [share], "x")
             longer = args.times * args.launches
             longer_each_s, longer_peak_mb = bench.sum_up(longer, plain, args.launches)
             bench.show("time for each, against the shorter", [longer_each_s / each_s], "x", 1.25)

@@ -11,7 +11,7 @@ enum { kReplicas = 2000, kSweeps = 25, kWindow = 1000 };
 static const char* const kSource =
     "kernel void sweep(global uint* spins, int replica) {"
     "  uint state = spins[replica] + replica;"
-    "  for (int flip = 0; flip < 20000; ++flip) state = (state ^ (state >> 13)) * 1103515245u + 1u;"
+    "  for (int flip = 0; flip < 40000; ++flip) state = (state ^ (state >> 13)) * 1103515245u + 1u;"
     "  spins[replica] = state; }"
     "kernel void tally(global uint* spins, int replica) { spins[replica] += "
     "popcount(spins[replica]); }";

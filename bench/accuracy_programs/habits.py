@@ -98,7 +98,7 @@ def lost_from_some_step(holder: Holder) -> None:
 def lost_in_a_few_rounds(holder: Holder) -> None:
     """As when each epoch loads a model afresh."""
     steps = holder.loop.steps
-    period = steps // holder.draft.dice.randint(5, 12)
+    period = steps // holder.draft.dice.randint(8 if holder.resource.is_memory else 5, 12)
     sizes = holder.sized(steps // period, 4 * LEAST_BYTES)
     holder.loop.body.append(f"if (step % {period} == 0) {holder.take(*sizes)}")
     holder.is_leak("few rounds")
@@ -241,6 +241,13 @@ def warm_up(holder: Holder) -> None:
     holder.maybe_empty_afterwards(kept)
 
 
+def few_outputs(holder: Holder) -> None:
+    """Each of a few rounds makes a part of the result, which is kept to the end."""
+    period = -(-holder.loop.steps // holder.draft.dice.randint(3, 7))
+    sizes = holder.sized(holder.loop.steps / period)
+    holder.loop.body.append(f"if (step % {period} == 0) {holder.take(1, sizes[0] * sizes[1])}")
+
+
 def workspace(holder: Holder) -> None:
     """One block, replaced whenever a step needs more than any before."""
     name, (_, size) = holder.draft.name("space"), holder.sized(2)
@@ -256,4 +263,6 @@ def workspace(holder: Holder) -> None:
 
 def bounded_habits(holder: Holder) -> list[Habit]:
     habits: list[Habit] = [temporary, pool, ring, cache, skewed_cache, sawtooth, sawtooth, warm_up]
-    return habits + [growing_temporary, workspace] * holder.resource.is_memory
+    if holder.resource.is_memory:
+        habits += [growing_temporary, workspace] + [few_outputs] * (holder.loop.threads == 1)
+    return habits

@@ -18,21 +18,8 @@ bool explains_empty_profile(const Finding& other, const Finding& empty) {
          (empty.cause == "no-kernels" && other.cause != "host-code");
 }
 
-void absorb(Finding& failure, const Finding& leak) {
-  failure.detail += fmt::format(" This line is why: {}. {}", leak.title, leak.detail);
-  failure.fix = leak.fix;
-  failure.plots = leak.plots;
-  for (const auto& item : leak.evidence) {
-    const auto has_its_name = [&](const auto& own) { return own.first == item.first; };
-    if (std::none_of(failure.evidence.begin(), failure.evidence.end(), has_its_name)) {
-      failure.evidence.push_back(item);
-    }
-  }
-}
-
-// A line that leaks until the device is full is one fault. If another line is the one to be
-// refused, that finding says where to look.
-void join_leaks_to_their_ends(std::vector<Finding>& all, const model::StackTable& stacks) {
+// Both stay findings, since a gate or a baseline may name either.
+void point_failures_to_leaks(std::vector<Finding>& all, const model::StackTable& stacks) {
   for (auto failure = all.begin(); failure != all.end(); ++failure) {
     const bool is_own_doing = failure->cause == "exhausted" || failure->cause == "fragmentation";
     if (failure->id != "allocation-failed" || !is_own_doing) continue;
@@ -40,13 +27,8 @@ void join_leaks_to_their_ends(std::vector<Finding>& all, const model::StackTable
       return other.id == "device-leak" && other.processes == failure->processes;
     });
     if (leak == all.end()) continue;
-    if (stacks[leak->stack].site_key() == stacks[failure->stack].site_key()) {
-      absorb(*failure, *leak);
-      all.erase(leak);
-    } else {
-      failure->fix = fmt::format("First mend the leak at {}. If that is not enough: {}",
-                                 line_text(stacks[leak->stack]), failure->fix);
-    }
+    failure->fix = fmt::format("First mend the leak at {}. If that is not enough: {}",
+                               line_text(stacks[leak->stack]), failure->fix);
   }
 }
 
@@ -81,7 +63,7 @@ std::vector<Finding> diagnose(const model::Run& run) {
       all.push_back(std::move(finding));
     }
   }
-  join_leaks_to_their_ends(all, run.stacks);
+  point_failures_to_leaks(all, run.stacks);
   const auto hints = std::find_if(all.begin(), all.end(),
                                   [](const Finding& f) { return f.severity == Severity::kHint; });
   std::stable_sort(hints, all.end(), [](const Finding& a, const Finding& b) {

@@ -23,7 +23,11 @@ class WorkTimes {
     min_ns_ = std::min(min_ns_, duration_ns);
     max_ns_ = std::max(max_ns_, duration_ns);
     measured_ns_ += duration_ns;
-    ++timed_;
+    // The first is always timed and often cold, so it stands for others only while it is alone.
+    if (++timed_ == 2) {
+      stratum_ns_ = 0;
+      stratum_samples_ = 0;
+    }
     stratum_ns_ += static_cast<double>(duration_ns);
     ++stratum_samples_;
   }
@@ -45,9 +49,10 @@ class WorkTimes {
   [[nodiscard]] uint64_t total_ns() const {
     if (timed_ == 0) return 0;
     // The last, short stratum is filled up from the one before, if there is one.
-    const auto borrowed = static_cast<double>(
-        timed_ > stratum_samples_ ? kStratumSamples - std::min(kStratumSamples, stratum_samples_)
-                                  : 0);
+    const auto borrowed =
+        static_cast<double>(timed_ > stratum_samples_ + 1
+                                ? kStratumSamples - std::min(kStratumSamples, stratum_samples_)
+                                : 0);
     const double mean_ns = (stratum_ns_ + borrowed * last_mean_ns_) /
                            (static_cast<double>(stratum_samples_) + borrowed);
     const double untimed_ns = estimated_ns_ + mean_ns * static_cast<double>(open_untimed());

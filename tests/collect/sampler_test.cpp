@@ -73,6 +73,14 @@ TEST(CommandSampler, WatchesSomeCommandsWithTimingOff) {
   EXPECT_NEAR(sampled.watched_share, 1.0 / 61, 0.001);
 }
 
+TEST(WorkTimes, AColdFirstLaunchStandsOnlyForItself) {
+  model::WorkTimes times;
+  times.count_finished(1000);
+  times.add_time(10'000'000);
+  for (int i = 0; i < 20; ++i) times.add_time(10'000);
+  EXPECT_EQ(times.total_ns(), 10'000'000U + 999 * 10'000U);
+}
+
 TEST(CommandSampler, GivesATotalWithinFivePercentHoweverDurationsVary) {
   for (const uint64_t launches : {30'000, 300'000, 2'000'000}) {
     std::mt19937_64 random(launches);

@@ -59,17 +59,14 @@ std::vector<diagnose::Finding> leak_until_refused(Line leaking) {
   return program.diagnose();
 }
 
-TEST(AllocationFailed, ALineThatLeaksUntilItIsRefusedIsOneFault) {
-  const auto findings = leak_until_refused(Line{31});
-  ASSERT_EQ(findings.size(), 1U);
-  EXPECT_EQ(findings[0].cause, "exhausted");
-  EXPECT_NEAR(number(findings[0], "bytes_per_iteration"), 100 * kMegabyte, kMegabyte);
-}
-
-TEST(AllocationFailed, AnotherLineThatIsRefusedPointsToTheLeak) {
-  const auto findings = leak_until_refused(Line{10});
-  ASSERT_EQ(findings.size(), 2U);
-  EXPECT_TRUE(findings[0].fix.starts_with("First mend the leak at app.c:10."));
+TEST(AllocationFailed, PointsToTheLeakThatFilledTheCard) {
+  for (const Line leaking : {Line{10}, Line{31}}) {
+    const auto findings = leak_until_refused(leaking);
+    ASSERT_EQ(findings.size(), 2U);
+    EXPECT_TRUE(findings[0].fix.starts_with("First mend the leak at app.c:" +
+                                            std::to_string(static_cast<int>(leaking))));
+    EXPECT_EQ(findings[1].id, "device-leak");
+  }
 }
 
 TEST(AllocationFailed, APoolThatFreesItsCacheAndRetriesIsNoFault) {

@@ -207,13 +207,13 @@ TEST_F(LeakTest, ReadbacksLeakedInAnEarlyPhaseAreFound) {
 
 TEST_F(LeakTest, SoAreOtherBlocksThatTheProgramsOwnCodeLeaves) {
   loop(200, [&](int) { allocate(); });
-  other_phase(1500);
+  other_phase(600);
   only("host-leak", "host-code");
 }
 
 TEST_F(LeakTest, ButNotThoseOfAShortSetUp) {
-  loop(50, [&](int) { allocate(); });
-  other_phase(5000);
+  loop(300, [&](int) { allocate(); });
+  other_phase(2000);
   EXPECT_TRUE(is_quiet());
 }
 
@@ -239,7 +239,14 @@ TEST_F(LeakTest, FiveLargeBlocksInFiveRoundsAreALeak) {
               0.2 * kMegabyte);
 }
 
-TEST_F(LeakTest, ButNotIfTheLoopGoesOnWithoutMore) {
+TEST_F(LeakTest, ButNotTheSixFacesOfACube) {
+  loop(180, [&](int step) {
+    if (step % 30 == 29) program_.read(allocate(8 * kMegabyte), 8 * kMegabyte);
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorIfTheLoopGoesOnWithoutMore) {
   loop(700, [&](int step) {
     if (step % 100 != 0 || step >= 500) return;
     program_.bind(program_.create(kLine, ObjectKind::kBuffer, 100 * kMegabyte));

@@ -239,6 +239,7 @@ def test_host_memory_is_split_by_who_holds_it():
     assert split["unexplained_bytes"] < 25e6
 
 
+@pytest.mark.alone  # The backlog needs a host that outruns the device.
 @pytest.mark.parametrize(
     ("example", "causes"),
     [("monte_carlo", ["pending-commands"]), ("nbody", ["host-code", "readback"])],

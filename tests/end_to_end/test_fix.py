@@ -95,6 +95,7 @@ def test_it_says_when_it_had_nothing_to_do():
     assert "had no effect" in trace("true", flags=("--fix", "backlog"), output="other").notes
 
 
+@pytest.mark.alone  # The backlog needs a host that outruns the device.
 def test_the_finding_gives_the_lines_and_a_command_that_works():
     faulty = trace("./monte_carlo", cwd=EXAMPLES, output=Path("faulty").resolve())
     finding = faulty.hint("queue-backlog")

@@ -64,9 +64,11 @@ bool is_in_allocator(const void* code) {
   return reinterpret_cast<uint64_t>(code) - g_allocator_start < g_allocator_bytes;
 }
 
-// A sanitizer has one too, and its reports would lose a frame to the collector's.
+// A sanitizer has one too, and its reports would lose a frame to the collector's. TBB's proxy
+// maps its memory from another module, which would then count twice.
 bool allocator_has_own_new() {
   return symbol_in_module(g_allocator_start, "_Znwm") != nullptr &&
+         symbol_in_module(g_allocator_start, "__TBB_malloc_proxy") == nullptr &&
          symbol_in_module(g_allocator_start, "__sanitizer_print_stack_trace") == nullptr;
 }
 

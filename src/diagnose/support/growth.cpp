@@ -76,6 +76,7 @@ class Judge {
       estimated_ |= holding->sampled_amount > holding->acquired_amount / 100;
       is_moved_to_or_from_device_ |=
           holding->receives_device_data() || holding->is_sent_to_device();
+      receives_device_data_ |= holding->receives_device_data();
       each_stack_repeats_ &= holding->levels.size() >= kMinLargeRises;
     }
     const bool is_event_or_mapping =
@@ -266,7 +267,9 @@ class Judge {
                                       during(&Epoch::launches) >= kMinCommands &&
                                       !has_later_phase();
     if (is_kept_by_last_loop && released_) return is_under(kSetUpShareOfCommands);
-    if (!is_left_by_kernels()) return is_under(kMinShareOfCommands);
+    // The host may read these again unseen, as when a kernel helps to load each sample.
+    const bool may_be_loading = is_host_memory() && !receives_device_data_ && has_later_phase();
+    if (!is_left_by_kernels() || may_be_loading) return is_under(kMinShareOfCommands);
     return is_under(kSetUpShareOfCommands, kSetUpShareOfTime) &&
            (has_later_phase() || copies_the_device_once());
   }
@@ -414,6 +417,7 @@ class Judge {
   double count_ = 0;
   bool estimated_ = false;
   bool is_moved_to_or_from_device_ = false;
+  bool receives_device_data_ = false;
   bool each_stack_repeats_ = true;
   bool driven_ = false;
   bool released_ = false;

@@ -15,8 +15,9 @@
 
 namespace gpuwhy::diagnose {
 
-// A leak of fewer than 8 steps or blocks must come to this.
-inline constexpr double kMinBytesInFewSteps = 32e6;
+// A leak of fewer than 8 steps or blocks must come to this. Less is more often a network's layers
+// or a grid's levels, which are kept to the end.
+inline constexpr double kMinBytesInFewSteps = 256e6;
 
 // Amounts are in the holdings' unit: bytes, or handles.
 struct Growth {
