@@ -55,10 +55,10 @@ TEST(WorkTimes, APhaseThatIsTimedMoreDenselyDoesNotSkewTheTotal) {
       if (i % timed_every == 0) times.add_time(duration_ns);
     }
   };
-  run_phase(2048, 1, 1'000'000);
-  EXPECT_EQ(times.total_ns(), 2'048'000'000U);
+  run_phase(1 + 2048, 1, 1'000'000);  // the first is in no stratum
+  EXPECT_EQ(times.total_ns(), 2'049'000'000U);
   run_phase(1'000'000, 50, 1000);
-  EXPECT_NEAR(static_cast<double>(times.total_ns()), 3.048e9, 1e6);
+  EXPECT_NEAR(static_cast<double>(times.total_ns()), 3.049e9, 1e6);
 }
 
 TEST(HostMemory, UnmappingTheMiddleOfAMappingLeavesItsEnds) {

@@ -1,7 +1,7 @@
 // Decides which host allocations are recorded, and records them.
 //
 // Blocks of kLargeBlockBytes and more all are. Smaller ones are sampled by bytes: each thread
-// counts down to its next sample, so an unsampled malloc costs a subtraction and a free one byte's
+// counts down to its next sample, so an unsampled malloc costs a subtraction and a free one bit's
 // lookup.
 #pragma once
 
