@@ -174,7 +174,8 @@ def ask_too_much(draft: Draft) -> str:
 
 def meet_address_limit(draft: Draft) -> str:
     room = draft.dice.scale(30 * MB, 100 * MB)
-    size = int(room * draft.dice.uniform(3, 6))
+    # An earlier backlog may have left up to 500 MB free in the heap.
+    size = 600 * MB + int(room * draft.dice.uniform(3, 6))
     return (
         f"limit_address_space({room});\n"
         f"CHECK(!clCreateBuffer(g_context, CL_MEM_ALLOC_HOST_PTR, {size}, 0, 0));"
