@@ -11,6 +11,7 @@ add_executable(unit_tests
   collect/unwinder_test.cpp
   diagnose/autopsy_test.cpp
   diagnose/failures_test.cpp
+  diagnose/leak_properties_test.cpp
   diagnose/leaks_test.cpp
   diagnose/offload_test.cpp
   diagnose/queue_backlog_test.cpp

@@ -1,19 +1,11 @@
 #include <gtest/gtest.h>
 
 #include <deque>
-#include <random>
 
-#include "support/program.hpp"
+#include "diagnose/leaks.hpp"
 
 namespace gpuwhy::test {
 namespace {
-
-constexpr Line kLine{20};
-constexpr int kSteps = 500;
-
-void repeat(int times, const auto& action) {
-  for (int i = 0; i < times; ++i) action(i);
-}
 
 class LeakTest : public testing::Test {
  protected:
@@ -287,16 +279,6 @@ TEST_F(LeakTest, LoadingTheDeviceAndLeavingIsNoLeak) {
   EXPECT_TRUE(is_quiet());
 }
 
-TEST(LeakProperty, ReadbacksWithNoKernelAreALeakOnlyBeyondWhatTheDeviceHolds) {
-  for (const uint64_t device_bytes : {kMegabyte, 200 * kMegabyte}) {
-    Program program;
-    program.bind(program.create(Line{3}, ObjectKind::kBuffer, device_bytes));
-    repeat(50, [&](int) { program.step(); });
-    repeat(200, [&](int) { program.read(program.allocate(kLine, kMegabyte), kMegabyte); });
-    EXPECT_EQ(program.diagnose().size(), device_bytes == kMegabyte ? 1U : 0U);
-  }
-}
-
 TEST_F(LeakTest, ALinearLeakUnderFewLargeTeethIsLinear) {
   std::vector<Handle> garbage;
   loop(1500, [&](int step) {
@@ -308,27 +290,6 @@ TEST_F(LeakTest, ALinearLeakUnderFewLargeTeethIsLinear) {
   const auto finding = only("host-leak", "host-code");
   EXPECT_EQ(text(finding, "growth"), "linear");
   EXPECT_NEAR(number(finding, "bytes_per_iteration"), 1e5, 1e4);
-}
-
-TEST(LeakProperty, AVectorOfReadbacksIsFoundWhereverItsLastDoublingFalls) {
-  for (uint64_t steps = 300; steps < 2200; steps += 97) {
-    SCOPED_TRACE(steps);
-    Program program;
-    Handle storage{};
-    for (uint64_t size = 0, capacity = 0; size < steps; ++size) {
-      if (size == capacity) {
-        capacity = std::max<uint64_t>(1, 2 * capacity);
-        program.free(std::exchange(storage, program.allocate(kLine, capacity * kMegabyte)));
-      }
-      program.step();
-      program.read(Handle{8}, kMegabyte);
-    }
-    program.free(storage);
-    const auto findings = program.diagnose();
-    ASSERT_EQ(findings.size(), 1U);
-    EXPECT_EQ(findings[0].cause, "readback");
-    EXPECT_NEAR(number(findings[0], "bytes_per_iteration"), kMegabyte, 0.1 * kMegabyte);
-  }
 }
 
 TEST_F(LeakTest, HandlesLeftFromAShortWarmUpAreNoLeak) {
@@ -405,80 +366,6 @@ TEST_F(LeakTest, OneLineTakingOverAnothersCacheEntriesIsNoLeak) {
     cache.push_back(allocate());
   });
   EXPECT_TRUE(is_quiet());
-}
-
-// As in Python, all is freed at the end.
-TEST(LeakProperty, ALoopThatWaitsNowAndThenHasNoBacklogToExcuseItsLeak) {
-  for (const int batch : {10, 20, 50}) {
-    for (const bool each_launch : {false, true}) {
-      SCOPED_TRACE(testing::Message() << batch << " launches, each leaks: " << each_launch);
-      Program program;
-      const Handle snapshot = program.allocate(Line{4}, 64);
-      std::vector<Handle> kept;
-      repeat(20 * batch, [&](int step) {
-        const bool is_last = step % batch == batch - 1;
-        if (each_launch || is_last) {
-          kept.push_back(program.create(kLine, ObjectKind::kBuffer, kMegabyte));
-        }
-        program.launch();
-        program.pass_time(1'000'000);
-        if (!is_last) return;
-        program.read(snapshot, 64);
-        program.wait_for_all();
-      });
-      for (const Handle buffer : kept) program.release(buffer);
-      const auto findings = program.diagnose();
-      EXPECT_EQ(std::count_if(findings.begin(), findings.end(),
-                              [](const auto& finding) { return finding.id == "device-leak"; }),
-                1);
-    }
-  }
-}
-
-TEST(LeakProperty, ACacheWithRandomKeysIsQuietOnceItIsMostlyFull) {
-  std::mt19937 random(11);
-  for (int trial = 0; trial < 100; ++trial) {
-    Program program;
-    std::vector<bool> cached(500);
-    repeat(1000 + 5 * trial, [&](int) {
-      const size_t key = random() % cached.size();
-      if (!cached[key]) program.allocate(kLine, kMegabyte);
-      cached[key] = true;
-      program.step();
-    });
-    EXPECT_TRUE(program.diagnose().empty()) << "trial " << trial;
-  }
-}
-
-// Pools and sawtooth of many shapes, each also with a real leak beside it.
-TEST(LeakProperty, BoundedUseIsQuietAndHidesNoLeak) {
-  std::mt19937 random(7);
-  for (int trial = 0; trial < 120; ++trial) {
-    const auto pick = [&](int low, int high) {
-      return std::uniform_int_distribution(low, high)(random);
-    };
-    const int steps = pick(60, 1500);
-    const bool saw = trial % 4 < 2;
-    const bool leaks = trial % 2 == 1;
-    const auto bound = static_cast<size_t>(pick(2, saw ? steps * 2 / 5 : steps * 4 / 5));
-    SCOPED_TRACE(testing::Message()
-                 << "trial " << trial << ", steps " << steps << ", bound " << bound);
-    Program program;
-    std::deque<Handle> held;
-    repeat(steps, [&](int) {
-      const size_t keep = held.size() < bound ? bound : saw ? 0 : bound - 1;
-      for (; held.size() > keep; held.pop_front()) program.free(held.front());
-      held.push_back(
-          program.allocate(Line{10}, kMegabyte + static_cast<uint64_t>(pick(0, 100'000))));
-      if (leaks) program.allocate(kLine, 200'000);
-      program.step();
-    });
-    const auto findings = program.diagnose();
-    ASSERT_EQ(findings.size(), leaks ? 1U : 0U);
-    if (leaks) {
-      EXPECT_EQ(program.line_of(findings[0].stack), static_cast<uint32_t>(kLine));
-    }
-  }
 }
 
 }  // namespace
