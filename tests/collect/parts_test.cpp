@@ -3,13 +3,37 @@
 #include <memory>
 #include <random>
 #include <set>
+#include <vector>
 
 #include "collect/core/clock.hpp"
+#include "collect/core/stack_slots.hpp"
 #include "collect/heap/address_set.hpp"
 #include "format/system.hpp"
 
 namespace gpuwhy::collect {
 namespace {
+
+TEST(StackSlots, ALoopOfHundredsOfStacksSoonDefinesNoneAgain) {
+  const auto slots = std::make_unique<StackSlots>();
+  const auto define = [&](uint64_t hash) {
+    if (slots->find(hash) != format::StackSlot::kNone) return 0;
+    const format::StackSlot slot = slots->choose(hash);
+    slots->put(slot, hash);
+    EXPECT_EQ(slots->find(hash), slot);
+    EXPECT_LT(static_cast<uint32_t>(slot) - 1, format::kStackSlots - 1);
+    return 1;
+  };
+  std::mt19937_64 random(3);
+  for (int imported = 0; imported < 50'000; ++imported) define(random());
+  std::vector<uint64_t> loop(600);
+  for (uint64_t& hash : loop) hash = random();
+  int defined = 0;
+  for (int step = 0; step < 50; ++step) {
+    defined = 0;
+    for (const uint64_t hash : loop) defined += define(hash);
+  }
+  EXPECT_EQ(defined, 0);
+}
 
 TEST(AddressSet, BehavesLikeASet) {
   const auto set = std::make_unique<AddressSet>();

@@ -22,8 +22,6 @@ uint64_t hash_of(std::span<const uint64_t> addresses) {
   return std::accumulate(addresses.begin(), addresses.end(), uint64_t{1}, mixed);
 }
 
-size_t slot_index_of(uint64_t hash) { return 1 + (hash >> 32U) % (format::kStackSlots - 1); }
-
 }  // namespace
 
 Lane* Lane::acquire(const format::RecordingFile& file) {
@@ -54,19 +52,19 @@ void Lane::note_code_unloaded() {
 [[gnu::noinline]] format::StackSlot Lane::define_current_stack(Variety variety) {
   const uint32_t generation = g_code_generation.load(std::memory_order_relaxed);
   if (generation != std::exchange(code_generation_, generation)) [[unlikely]] {
-    stack_hashes_ = {};
+    slots_.forget_all();
     modules_ = {};
     recent_.forget_all();
   }
   const arch::Registers here = arch::current_registers();
   const uint64_t script_hash = walk_script();
   const uint64_t key = mixed(script_hash, here.sp);
-  uint64_t hash = recent_.find(variety, key, here);
-  if (hash == 0 || stack_hashes_[slot_index_of(hash)] != hash) {  // or its slot is now another's
-    RecentStacks::Entry& entry = recent_.replace(variety, key);
-    hash = entry.hash = walk_stack(here, script_hash, *entry.trail);
-  }
-  return hash != 0 ? static_cast<format::StackSlot>(slot_index_of(hash)) : format::StackSlot::kNone;
+  // A recent stack's slot may since have become another's.
+  const format::StackSlot slot = slots_.find(recent_.find(variety, key, here));
+  if (slot != format::StackSlot::kNone) return slot;
+  RecentStacks::Entry& entry = recent_.replace(variety, key);
+  entry.hash = walk_stack(here, script_hash, *entry.trail);
+  return slots_.find(entry.hash);
 }
 
 uint64_t Lane::walk_script() {
@@ -88,17 +86,19 @@ uint64_t Lane::walk_stack(const arch::Registers& here, uint64_t script_hash, Tra
                             std::remove_if(frames_.begin(), frames_.begin() + depth, is_own));
   const uint64_t native_hash = hash_of(addresses);
   uint64_t hash = mixed(native_hash, script_hash);
-  if (stack_hashes_[slot_index_of(hash)] == hash) return hash;
+  if (slots_.find(hash) != format::StackSlot::kNone) return hash;
 
   const int saved_errno = errno;
   bool defined = define_modules(addresses);
   hash = mixed(native_hash, walk_script());  // again, since one of those may be the interpreter
-  const auto slot = static_cast<format::StackSlot>(slot_index_of(hash));
+  const format::StackSlot slot = slots_.choose(hash);
   const auto frames = std::span(frames_).first(addresses.size() + script_depth_);
   defined = defined && define_script_frames(frames.last(script_depth_)) &&
             writer_.write(0, format::Stack{slot, frames, static_cast<uint32_t>(script_depth_)});
   errno = saved_errno;
-  return defined ? stack_hashes_[slot_index_of(hash)] = hash : 0;
+  if (!defined) return 0;
+  slots_.put(slot, hash);
+  return hash;
 }
 
 bool Lane::define_modules(std::span<const uint64_t> addresses) {

@@ -11,6 +11,7 @@
 #include "collect/core/loaded_module.hpp"
 #include "collect/core/python/frames.hpp"
 #include "collect/core/recent_stacks.hpp"
+#include "collect/core/stack_slots.hpp"
 #include "format/records.hpp"
 #include "format/writer.hpp"
 
@@ -73,7 +74,7 @@ class Lane {
   size_t script_depth_ = 0;
   std::array<python::Frame, kMaxScriptFrames> script_frames_{};
   std::array<uint64_t, 2048> defined_script_frames_{};
-  std::array<uint64_t, format::kStackSlots> stack_hashes_{};
+  StackSlots slots_;
   PathBuffer path_{};  // here, since the thread's own stack may be tiny
 };
 
