@@ -34,10 +34,12 @@ add_library(gpuwhy_diagnose STATIC
   support/growth.cpp
   support/leaks.cpp
   support/level_zero_terms.cpp
+  support/look_alikes.cpp
   support/notices.cpp
   support/plots.cpp
   support/pools.cpp
   support/process_tree.cpp
+  support/rise.cpp
   support/savings.cpp
   support/units.cpp
   tiny_kernels.cpp

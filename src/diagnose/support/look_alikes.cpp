@@ -1,0 +1,138 @@
+#include "diagnose/support/look_alikes.hpp"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+using model::Epoch;
+using model::ObjectKind;
+
+// An earlier peak this high makes the latest rise one more tooth of a saw, even if teeth double.
+constexpr double kToothShare = 0.45;
+constexpr double kMaxTailShare = 0.1;  // how long the loop may outlast the growth
+// A loop of kernels that leaves its objects behind is taken for setting up only if it is this
+// short.
+constexpr double kSetUpShareOfCommands = 0.04;
+constexpr double kSetUpShareOfTime = 0.15;
+
+// Whether a command is the only way to use these objects again, so that every later use is seen.
+bool has_only_visible_uses(const model::Holding& holding) {
+  return holding.function.starts_with("cl") && holding.kind != ObjectKind::kSharedMemory &&
+         holding.kind != ObjectKind::kProgram && holding.kind != ObjectKind::kKernel;
+}
+
+// Time in API calls is mostly a runtime loading and compiling, which says nothing of the program.
+bool fills_much_of_the_time(const Rise& rise) {
+  double own_ns = static_cast<double>(rise.epochs.back().time_ns);
+  for (const auto& function : rise.process.functions) {
+    own_ns -= static_cast<double>(function.total_ns);
+  }
+  return rise.during(&Epoch::time_ns) >= kMinShareOfTime * own_ns;
+}
+
+bool is_one_more_tooth(const Rise& rise) {
+  return rise.curve.highest_until(rise.first) - rise.curve.floor(rise.first) >=
+         kToothShare * rise.height();
+}
+
+// Later commands come back to these objects, so the program keeps them on purpose.
+bool is_used_afterwards(const Rise& rise) {
+  return rise.curve.back().revisits - rise.curve[rise.top - 1].revisits >= rise.count / 4 &&
+         !(rise.is_host_memory() && rise.is_container());
+}
+
+// A leak of copies soon comes to more than the device holds.
+bool copies_the_device_once(const Rise& rise) {
+  constexpr double kMostPadding = 1.25;
+  return rise.is_moved_to_or_from_device &&
+         rise.height() <=
+             kMostPadding * static_cast<double>(rise.epochs[rise.top - 1].device_bytes);
+}
+
+// With no kernel running, data is being put on the device or fetched from it.
+bool only_moves_data(const Rise& rise) {
+  if (!rise.driven || !rise.sample.is_memory()) return false;
+  if (!rise.is_host_memory()) return rise.released && rise.epochs.back().launches == 0;
+  // The epochs at either end may have kernels of the phases around.
+  return rise.epochs[rise.top - 1].launches <= rise.epochs[rise.first + 1].launches &&
+         copies_the_device_once(rise);
+}
+
+bool stops_before_its_loop(const Rise& rise) {
+  const double span = rise.during(&Epoch::commands);
+  const double tail = static_cast<double>(rise.loop.last_command) -
+                      static_cast<double>(rise.epochs[rise.top].commands);
+  if (rise.doubles()) return tail > 1.1 * span;
+  if (tail <= 1.25 * rise.stairs().longest_rest) return false;
+  const double gap = span / static_cast<double>(std::max<size_t>(rise.rises(), 1));
+  const double allowed = std::max(kMaxTailShare * span, rise.rises() >= kMinRises ? 2 * gap : 0);
+  if (tail > allowed) return true;
+  // A warm-up's iterations can have many more commands than those that follow.
+  const auto later_period =
+      rise.process.pattern.loop_between(rise.epochs[rise.top].commands, rise.loop.last_command)
+          .commands_per_iteration;
+  return later_period &&
+         tail / *later_period * rise.loop.commands_per_iteration.value_or(0) > allowed;
+}
+
+// A loop of kernels made them, and they are never freed. Or they are OpenCL buffers, for which
+// only a command would show a purpose.
+bool is_left_by_kernels(const Rise& rise) {
+  return (!rise.released || rise.sample.kind == ObjectKind::kBuffer) &&
+         rise.during(&Epoch::launches) >= kMinCommands && rise.sample.pool == model::Pool::kNone &&
+         (rise.sample.is_memory() || rise.sample.function.starts_with("cl"));
+}
+
+// A warm-up, or the gathering of results.
+bool is_minor_phase(const Rise& rise) {
+  // The last loop of kernels is no warm-up, and blocks that no data goes into are no results.
+  const bool is_kept_by_last_loop = rise.is_host_memory() && !rise.is_moved_to_or_from_device &&
+                                    rise.during(&Epoch::launches) >= kMinCommands &&
+                                    !rise.has_later_phase();
+  if (is_kept_by_last_loop && rise.released) return rise.is_under(kSetUpShareOfCommands);
+  // The host may read these again unseen, as when a kernel helps to load each sample.
+  const bool may_be_loading =
+      rise.is_host_memory() && !rise.receives_device_data && rise.has_later_phase();
+  if (!is_left_by_kernels(rise) || may_be_loading) return rise.is_under(kMinShareOfCommands);
+  return rise.is_under(kSetUpShareOfCommands, kSetUpShareOfTime) &&
+         (rise.has_later_phase() || copies_the_device_once(rise));
+}
+
+// What is freed only after a later phase was that phase's input.
+bool lasts_as_long_as_its_loop(const Rise& rise) {
+  if (stops_before_its_loop(rise)) return false;
+  if (is_left_by_kernels(rise) && has_only_visible_uses(rise.sample)) return true;
+  return !is_minor_phase(rise) && !(rise.released && rise.has_later_phase());
+}
+
+bool lasts_as_long_as_the_process(const Rise& rise) {
+  constexpr double kCleanUpNs = 100e6;
+  const double span_ns = rise.during(&Epoch::time_ns);
+  if (rise.doubles() || rise.after(&Epoch::launches) > 0) return false;
+  if (rise.after(&Epoch::time_ns) > std::max(span_ns, kCleanUpNs)) return false;
+  if (!rise.is_host_memory()) return !rise.released;
+
+  // Time spent holding it all is time in which the program works on what it has loaded.
+  constexpr double kNearlyAll = 0.85;  // a full ring lets go of one block before it takes the next
+  size_t held_until = rise.top;
+  while (held_until + 1 < rise.epochs.size() &&
+         rise.curve[held_until + 1].low >= kNearlyAll * rise.curve[rise.top].last) {
+    ++held_until;
+  }
+  const auto held_ns =
+      static_cast<double>(rise.epochs[held_until].time_ns - rise.epochs[rise.top].time_ns);
+  // A runtime's clean-up, or the kernel's after a kill, comes before the end is seen.
+  const bool ends_promptly =
+      rise.process.ending == model::Ending::kExited && rise.process.functions.empty();
+  const double share = ends_promptly ? kMaxTailShare : 3 * kMaxTailShare;
+  return fills_much_of_the_time(rise) && held_ns <= share * span_ns;
+}
+
+}  // namespace
+
+bool is_look_alike(const Rise& rise) {
+  const bool lasts =
+      rise.driven ? lasts_as_long_as_its_loop(rise) : lasts_as_long_as_the_process(rise);
+  return !lasts || is_one_more_tooth(rise) || is_used_afterwards(rise) || only_moves_data(rise);
+}
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,101 @@
+#include "diagnose/support/rise.hpp"
+
+namespace gpuwhy::diagnose {
+
+using model::Epoch;
+using model::ObjectKind;
+
+size_t rises_between(const Curve& curve, size_t first, size_t last) {
+  size_t count = 0;
+  for (size_t epoch = first; epoch < last; ++epoch) {
+    count += curve.floor(epoch + 1) > curve.floor(epoch) ? 1 : 0;
+  }
+  return count;
+}
+
+Rise::Rise(const model::Process& holder, const Holdings& holdings, const Curve& amounts,
+           size_t onset)
+    : process(holder),
+      epochs(holder.history.epochs()),
+      sample(*holdings.front()),
+      curve(amounts),
+      first(onset),
+      top(amounts.top()) {
+  for (const model::Holding* holding : holdings) {
+    count += holding->peak_count;
+    estimated |= holding->sampled_amount > holding->acquired_amount / 100;
+    is_moved_to_or_from_device |= holding->receives_device_data() || holding->is_sent_to_device();
+    receives_device_data |= holding->receives_device_data();
+    each_stack_repeats &= holding->levels.size() >= kMinLargeRises;
+  }
+  const bool is_event_or_mapping =
+      sample.kind == ObjectKind::kEvent || sample.kind == ObjectKind::kMapping;
+  // In a process that launches kernels, growth before the launches is loading. Nobody loads
+  // events.
+  driven = during(&Epoch::launches) >= kMinCommands ||
+           (during(&Epoch::commands) >= kMinCommands &&
+            (is_event_or_mapping || after(&Epoch::launches) == 0));
+  if (driven) {
+    loop = process.pattern.loop_between(epochs[first].commands, epochs[top].commands);
+  }
+  released = curve.back().last < (curve.floor(first) + curve.floor(last_trough())) / 2;
+}
+
+bool Rise::is_under(double share_of_commands, double share_of_time) const {
+  return during(&Epoch::commands) <
+             share_of_commands * static_cast<double>(epochs.back().commands) &&
+         during(&Epoch::time_ns) < share_of_time * static_cast<double>(epochs.back().time_ns);
+}
+
+bool Rise::has_later_phase() const {
+  // A loop with this much work after it is one phase among others.
+  constexpr double kLaterPhaseShare = 0.5;
+  // So is one followed by this long a run of kernels. Compiling one takes less.
+  constexpr double kLaterPhaseNs = 2e9;
+  const auto at_or_after = [&](uint64_t command) {
+    return *std::partition_point(epochs.begin(), epochs.end() - 1,
+                                 [&](const Epoch& epoch) { return epoch.commands < command; });
+  };
+  const Epoch loop_end = at_or_after(std::max(loop.last_command, epochs[top].commands));
+  const auto later_launches = static_cast<double>(epochs.back().launches - loop_end.launches);
+  const auto later_ns =
+      static_cast<double>(at_or_after(epochs.back().commands).time_ns - loop_end.time_ns);
+  return later_launches > kLaterPhaseShare * during(&Epoch::launches) ||
+         (later_launches >= kMinCommands &&
+          later_ns > std::max(during(&Epoch::time_ns), kLaterPhaseNs));
+}
+
+size_t Rise::last_trough() const {
+  constexpr double kMinDrop = 0.02;
+  for (size_t epoch = top; !is_container() && 2 * --epoch > first + top;) {
+    if (curve[epoch].low < curve[epoch - 1].last - kMinDrop * height()) return epoch;
+  }
+  return top;
+}
+
+Rise::Stairs Rise::stairs() const {
+  Stairs found;
+  double rest = 0;
+  double foot = curve.floor(first);
+  for (size_t epoch = first + 1, last = last_trough(); epoch <= last; ++epoch) {
+    const auto commands = static_cast<double>(epochs[epoch].commands - epochs[epoch - 1].commands);
+    found.longest_rest = std::max(found.longest_rest, rest += commands);
+    if (curve.floor(epoch) > curve.floor(epoch - 1)) {
+      found.highest_step = std::max(found.highest_step, curve.floor(epoch) - foot);
+      rest = 0;
+    } else if (commands > 0) {
+      found.all_rests += commands;
+      foot = curve.floor(epoch);
+    }
+  }
+  return found;
+}
+
+bool Rise::is_staircase() const {
+  constexpr double kMostInOneStep = 0.4;
+  const Stairs found = stairs();
+  return driven && found.all_rests > during(&Epoch::commands) / 3 &&
+         found.highest_step <= kMostInOneStep * height();
+}
+
+}  // namespace gpuwhy::diagnose
