@@ -7,6 +7,7 @@
 #pragma once
 
 #include <array>
+#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -61,8 +62,9 @@ class Trail {
     uint32_t end;       // among the places
   };
 
+  // No product waits for another.
   static uint64_t mixed(uint64_t hash, uint64_t word) {
-    return (hash ^ word) * 0x9e3779b97f4a7c15U;
+    return std::rotl(hash, 29) ^ word * 0x9e3779b97f4a7c15U;
   }
 
   arch::Registers start_{};

@@ -240,11 +240,12 @@ std::span<const Handler> memory_handlers() { return kHandlers; }
 
 void PointerList::scan(const void* data, size_t bytes) {
   const uint64_t lowest = g_lowest.load(std::memory_order_relaxed);
-  const uint64_t highest = g_highest.load(std::memory_order_relaxed);
+  // One comparison, since which side of the range a word lies on cannot be predicted.
+  const uint64_t span = std::max(g_highest.load(std::memory_order_relaxed), lowest) - lowest;
   for (size_t at = 0; at + sizeof(uint64_t) <= bytes; at += sizeof(uint64_t)) {
     uint64_t word = 0;
     memcpy(&word, static_cast<const char*>(data) + at, sizeof word);
-    if (word < lowest || word >= highest || (count_ > 0 && pointers_[count_ - 1] == word)) continue;
+    if (word - lowest >= span || (count_ > 0 && pointers_[count_ - 1] == word)) continue;
     if (count_ == pointers_.size()) return mark_incomplete();
     pointers_[count_++] = word;
   }
