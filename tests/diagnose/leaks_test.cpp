@@ -32,6 +32,16 @@ class LeakTest : public testing::Test {
     repeat(steps, [&](int) { program_.step(other); });
   }
   Handle allocate(uint64_t bytes = kMegabyte) { return program_.allocate(kLine, bytes); }
+  void rounds_of_buffers(bool uses_earlier_rounds) {
+    std::vector<Handle> used;
+    repeat(12, [&](int) {
+      if (!uses_earlier_rounds) used.clear();
+      repeat(16,
+             [&](int) { used.push_back(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
+      loop(20 * static_cast<int>(used.size()),
+           [&](int step) { program_.bind(used[static_cast<size_t>(step) % used.size()]); });
+    });
+  }
 
   Program program_;
 };
@@ -257,6 +267,23 @@ TEST_F(LeakTest, NorIfALaterPhaseUsesThem) {
     program_.launch(Line{5});
   }
   EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, BuffersThatOnlyTheirOwnRoundUsesAreALeakHoweverOftenItDoes) {
+  rounds_of_buffers(false);
+  only("device-leak", "driver");
+}
+
+TEST_F(LeakTest, ButNotIfEachRoundUsesAllSoFar) {
+  rounds_of_buffers(true);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, ALongPhaseBeforeALoopDoesNotMakeItAWarmUp) {
+  other_phase(40 * kSteps);
+  loop(kSteps, [&](int) { allocate(); });
+  other_phase(kSteps);
+  only("host-leak", "host-code");
 }
 
 TEST_F(LeakTest, EventsKeptToTheEndAreAFaultWhereTheDriverMakesThemCostly) {

@@ -46,7 +46,9 @@ std::vector<Point> floor_by(const Rise& rise, const auto& x_of) {
 }
 
 bool has_enough_rises(const Rise& rise) {
-  return rise.rises() >= kMinRises ||
+  // A loop that is brief beside the rest of the run has few epochs, with many blocks in each.
+  const bool rises_in_each = rise.rises() == rise.top - rise.first && rise.count >= 4 * kMinRises;
+  return rise.rises() >= (rises_in_each ? kMinLargeRises : kMinRises) ||
          (rise.rises() >= kMinLargeRises && rise.is_staircase() && rise.each_stack_repeats &&
           !rise.released && (!rise.sample.is_memory() || rise.height() >= kMinBytesInFewSteps));
 }

@@ -36,7 +36,19 @@ bool is_one_more_tooth(const Rise& rise) {
 
 // Later commands come back to these objects, so the program keeps them on purpose.
 bool is_used_afterwards(const Rise& rise) {
-  return rise.curve.back().revisits - rise.curve[rise.top - 1].revisits >= rise.count / 4 &&
+  const size_t last = rise.top - 1;
+  const auto commands_at = [&](size_t epoch) {
+    return static_cast<double>(rise.epochs[epoch].commands);
+  };
+  // A round that makes many objects comes back to the first of them, and the last round does too.
+  // A loop that uses all that it has made ends at twice its mean pace.
+  constexpr double kMostPaceOfLastRound = 1.5;
+  const double pace = (rise.curve[last].revisits - rise.curve[rise.first].revisits) /
+                      std::max(commands_at(last) - commands_at(rise.first), 1.0);
+  const double last_round =
+      std::max(static_cast<double>(rise.loop.last_command) - commands_at(last), 0.0);
+  return rise.curve.back().revisits - rise.curve[last].revisits >=
+             rise.count / 4 + kMostPaceOfLastRound * pace * last_round &&
          !(rise.is_host_memory() && rise.is_container());
 }
 
@@ -82,6 +94,14 @@ bool is_left_by_kernels(const Rise& rise) {
          (rise.sample.is_memory() || rise.sample.function.starts_with("cl"));
 }
 
+// Work that came before a loop does not make it a preparation for what follows.
+bool is_prelude(const Rise& rise, double share_of_commands, double share_of_time) {
+  const auto is_under = [&](Rise::Measure measure, double share) {
+    return rise.during(measure) < share * (rise.during(measure) + rise.after(measure));
+  };
+  return is_under(&Epoch::commands, share_of_commands) && is_under(&Epoch::time_ns, share_of_time);
+}
+
 // A warm-up, or the gathering of results.
 bool is_minor_phase(const Rise& rise) {
   // The last loop of kernels is no warm-up, and blocks that no data goes into are no results.
@@ -89,12 +109,14 @@ bool is_minor_phase(const Rise& rise) {
                                     rise.during(&Epoch::launches) >= kMinCommands &&
                                     !rise.has_later_phase();
   if (is_kept_by_last_loop && rise.released) return rise.is_under(kSetUpShareOfCommands);
+  if (!is_left_by_kernels(rise)) return rise.is_under(kMinShareOfCommands);
+  if (!rise.has_later_phase()) {
+    return rise.is_under(kSetUpShareOfCommands, kSetUpShareOfTime) && copies_the_device_once(rise);
+  }
   // The host may read these again unseen, as when a kernel helps to load each sample.
-  const bool may_be_loading =
-      rise.is_host_memory() && !rise.receives_device_data && rise.has_later_phase();
-  if (!is_left_by_kernels(rise) || may_be_loading) return rise.is_under(kMinShareOfCommands);
-  return rise.is_under(kSetUpShareOfCommands, kSetUpShareOfTime) &&
-         (rise.has_later_phase() || copies_the_device_once(rise));
+  const bool may_be_loading = rise.is_host_memory() && !rise.receives_device_data;
+  return may_be_loading ? is_prelude(rise, kMinShareOfCommands, kMinShareOfTime)
+                        : is_prelude(rise, kSetUpShareOfCommands, kSetUpShareOfTime);
 }
 
 // What is freed only after a later phase was that phase's input.
