@@ -286,6 +286,16 @@ TEST_F(LeakTest, ALongPhaseBeforeALoopDoesNotMakeItAWarmUp) {
   only("host-leak", "host-code");
 }
 
+TEST_F(LeakTest, AWarmUpIsNoLeakThoughOneEpochHoldsAllThatFollows) {
+  const Handle other = program_.create_kernel("other");
+  repeat(60'000, [&](int) { program_.launch(Line{3}, false, other); });
+  program_.wait_for_all();
+  loop(500, [&](int step) {
+    if (step < 300) repeat(4, [&](int) { program_.create(kLine, ObjectKind::kKernel); });
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
 TEST_F(LeakTest, EventsKeptToTheEndAreAFaultWhereTheDriverMakesThemCostly) {
   std::vector<Handle> events;
   loop(1000, [&](int) {

@@ -29,22 +29,6 @@ constexpr double kMinGainOfChurningSite = 0.2;
 // The last iteration of a quadratic leak takes twice what the average one does.
 constexpr double kQuadraticSlopeRatio = 1.4;
 
-std::vector<Point> floor_by(const Rise& rise, const auto& x_of) {
-  std::vector<Point> points;
-  for (size_t epoch = rise.first; epoch <= rise.last_trough(); ++epoch) {
-    points.push_back({static_cast<double>(x_of(epoch)), rise.curve.floor(epoch)});
-  }
-  // The top epoch may run on long after its last rise. Its rise took no longer than the pace
-  // implies.
-  const Point before = points[points.size() - 2];
-  if (!rise.doubles() && before.y > points.front().y) {
-    const double x_per_amount = (before.x - points.front().x) / (before.y - points.front().y);
-    points.back().x =
-        std::min(points.back().x, before.x + (points.back().y - before.y) * x_per_amount);
-  }
-  return points;
-}
-
 bool has_enough_rises(const Rise& rise) {
   // A loop that is brief beside the rest of the run has few epochs, with many blocks in each.
   const bool rises_in_each = rise.rises() == rise.top - rise.first && rise.count >= 4 * kMinRises;
@@ -63,11 +47,11 @@ double highest_within(const Rise& rise, const std::vector<Point>& points, double
 
 // The growth at the pace that it kept after its first quarter, which may hold a warm-up.
 std::optional<double> steady_gain(const Rise& rise) {
-  auto points = floor_by(rise, [&](size_t epoch) {
-    return rise.follows_range()    ? rise.epochs[epoch].iterations
-           : rise.driven           ? rise.epochs[epoch].commands
-           : rise.is_host_memory() ? rise.epochs[epoch].time_ns
-                                   : rise.epochs[epoch].objects;
+  auto points = rise.floor_by([&](size_t epoch) {
+    return rise.at(epoch, rise.follows_range()    ? &Epoch::iterations
+                          : rise.driven           ? &Epoch::commands
+                          : rise.is_host_memory() ? &Epoch::time_ns
+                                                  : &Epoch::objects);
   });
   const double late_rise_of_peaks = rise.curve[rise.top].high - highest_within(rise, points, 0.5);
   if (!rise.doubles() && rise.is_staircase()) points = feet_of(points);
@@ -118,10 +102,10 @@ std::optional<Growth> measure(const Rise& rise, double gained) {
                 .follows_device_work = rise.driven,
                 .is_one_phase_of_several =
                     rise.driven && (rise.has_later_phase() || rise.is_under(kMinShareOfCommands))};
-  growth.points = floor_by(rise, [&](size_t epoch) {
-    if (rise.follows_range()) return static_cast<double>(rise.epochs[epoch].iterations);
+  growth.points = rise.floor_by([&](size_t epoch) {
+    if (rise.follows_range()) return rise.at(epoch, &Epoch::iterations);
     if (!rise.loop.commands_per_iteration) return rise.curve[epoch].acquired;
-    return static_cast<double>(rise.epochs[epoch].commands) / *rise.loop.commands_per_iteration;
+    return rise.at(epoch, &Epoch::commands) / *rise.loop.commands_per_iteration;
   });
   const double start = growth.points.front().x;
   const double span = growth.points.back().x - start;

@@ -1,5 +1,7 @@
 #include "diagnose/support/look_alikes.hpp"
 
+#include <algorithm>
+
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -37,16 +39,13 @@ bool is_one_more_tooth(const Rise& rise) {
 // Later commands come back to these objects, so the program keeps them on purpose.
 bool is_used_afterwards(const Rise& rise) {
   const size_t last = rise.top - 1;
-  const auto commands_at = [&](size_t epoch) {
-    return static_cast<double>(rise.epochs[epoch].commands);
-  };
+  const double commands = rise.at(last, &Epoch::commands);
   // A round that makes many objects comes back to the first of them, and the last round does too.
   // A loop that uses all that it has made ends at twice its mean pace.
   constexpr double kMostPaceOfLastRound = 1.5;
   const double pace = (rise.curve[last].revisits - rise.curve[rise.first].revisits) /
-                      std::max(commands_at(last) - commands_at(rise.first), 1.0);
-  const double last_round =
-      std::max(static_cast<double>(rise.loop.last_command) - commands_at(last), 0.0);
+                      std::max(commands - rise.at(rise.first, &Epoch::commands), 1.0);
+  const double last_round = std::max(static_cast<double>(rise.loop.last_command) - commands, 0.0);
   return rise.curve.back().revisits - rise.curve[last].revisits >=
              rise.count / 4 + kMostPaceOfLastRound * pace * last_round &&
          !(rise.is_host_memory() && rise.is_container());
@@ -71,8 +70,10 @@ bool only_moves_data(const Rise& rise) {
 
 bool stops_before_its_loop(const Rise& rise) {
   const double span = rise.during(&Epoch::commands);
-  const double tail = static_cast<double>(rise.loop.last_command) -
-                      static_cast<double>(rise.epochs[rise.top].commands);
+  const auto commands_at = [&](size_t epoch) { return rise.at(epoch, &Epoch::commands); };
+  const double last_rise =
+      rise.last_trough() == rise.top ? rise.floor_by(commands_at).back().x : commands_at(rise.top);
+  const double tail = static_cast<double>(rise.loop.last_command) - last_rise;
   if (rise.doubles()) return tail > 1.1 * span;
   if (tail <= 1.25 * rise.stairs().longest_rest) return false;
   const double gap = span / static_cast<double>(std::max<size_t>(rise.rises(), 1));

@@ -1,5 +1,7 @@
 #include "diagnose/support/rise.hpp"
 
+#include <algorithm>
+
 namespace gpuwhy::diagnose {
 
 using model::Epoch;
@@ -73,13 +75,29 @@ size_t Rise::last_trough() const {
   return top;
 }
 
+std::vector<Point> Rise::floor_by(const std::function<double(size_t)>& x_of) const {
+  std::vector<Point> points;
+  for (size_t epoch = first; epoch <= last_trough(); ++epoch) {
+    points.push_back({x_of(epoch), curve.floor(epoch)});
+  }
+  // The top epoch may run on long after its last rise. Its rise took no longer than the pace
+  // implies.
+  const Point before = points[points.size() - 2];
+  if (!doubles() && before.y > points.front().y) {
+    const double x_per_amount = (before.x - points.front().x) / (before.y - points.front().y);
+    points.back().x =
+        std::min(points.back().x, before.x + (points.back().y - before.y) * x_per_amount);
+  }
+  return points;
+}
+
 Rise::Stairs Rise::stairs() const {
   Stairs found;
   double rest = 0;
   double foot = curve.floor(first);
   for (size_t epoch = first + 1, last = last_trough(); epoch <= last; ++epoch) {
     const auto commands = static_cast<double>(epochs[epoch].commands - epochs[epoch - 1].commands);
-    found.longest_rest = std::max(found.longest_rest, rest += commands);
+    if (epoch < top) found.longest_rest = std::max(found.longest_rest, rest += commands);
     if (curve.floor(epoch) > curve.floor(epoch - 1)) {
       found.highest_step = std::max(found.highest_step, curve.floor(epoch) - foot);
       rest = 0;

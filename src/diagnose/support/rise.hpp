@@ -1,7 +1,7 @@
 // A curve from where it starts to grow up to its top, and what the process did meanwhile.
 #pragma once
 
-#include <algorithm>
+#include <functional>
 #include <vector>
 
 #include "diagnose/support/curve.hpp"
@@ -25,6 +25,9 @@ struct Rise {
   Rise(const model::Process& holder, const Holdings& holdings, const Curve& amounts, size_t onset);
 
   using Measure = uint64_t model::Epoch::*;
+  [[nodiscard]] double at(size_t epoch, Measure measure) const {
+    return static_cast<double>(epochs[epoch].*measure);
+  }
   [[nodiscard]] double during(Measure measure) const {
     return static_cast<double>(epochs[top].*measure - epochs[first].*measure);
   }
@@ -47,6 +50,8 @@ struct Rise {
   [[nodiscard]] size_t rises() const { return rises_between(curve, first, top); }
   // Under sawtooth, the last tooth's rise is not yet known to stay. With none, this is the top.
   [[nodiscard]] size_t last_trough() const;
+  // The floor up to there, against a measure of each epoch.
+  [[nodiscard]] std::vector<Point> floor_by(const std::function<double(size_t)>& x_of) const;
 
   struct Stairs {
     double longest_rest = 0;  // in commands, as is the next
