@@ -288,8 +288,7 @@ TEST_F(LeakTest, ALongPhaseBeforeALoopDoesNotMakeItAWarmUp) {
 
 TEST_F(LeakTest, AWarmUpIsNoLeakThoughOneEpochHoldsAllThatFollows) {
   const Handle other = program_.create_kernel("other");
-  repeat(60'000, [&](int) { program_.launch(Line{3}, false, other); });
-  program_.wait_for_all();
+  repeat(60'000, [&](int) { program_.step(other); });
   loop(500, [&](int step) {
     if (step < 300) repeat(4, [&](int) { program_.create(kLine, ObjectKind::kKernel); });
   });
