@@ -20,11 +20,12 @@ int main(int argc, char** argv) {
   const Device device = open_device();
   cl_kernel filter = create_kernel(build_program(device, kSource), "filter");
   set_buffer(filter, 0, create_zeroed_buffer(device, kPixels * sizeof(cl_uint)));
-  double period_s = 0.5;  // a little less than a frame's work, on any device
+  // Near a frame's work on any device, with room for a shared one's speed to double or halve.
+  double period_s = 0.5;
   for (int trial = 0; trial < 6; ++trial) {
     const double before_s = finish(device);
     launch(device, filter, kPixels, NULL);
-    const double share_s = 0.8 * (finish(device) - before_s);
+    const double share_s = 0.58 * (finish(device) - before_s);
     if (share_s < period_s) period_s = share_s;
   }
 
