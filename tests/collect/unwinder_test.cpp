@@ -98,5 +98,28 @@ TEST(Unwinder, ATrailHoldsForTheSameStackAndNoOther) {
   EXPECT_EQ(g_hits, 9);
 }
 
+// As when a recursion takes another branch at two depths.
+TEST(Unwinder, LikeChangesToTwoWordsOfATrailDoNotCancel) {
+  constexpr uint64_t kLeft = 0x401136;
+  constexpr uint64_t kRight = 0x40115a;
+  alignas(arch::kPageBytes) static std::array<uint64_t, 256> stack;
+  stack.fill(kLeft);
+  arch::Registers start{};
+  start.pc = kLeft;
+  start.sp = reinterpret_cast<uint64_t>(stack.data());
+  Trail trail;
+  trail.begin(start);
+  for (const uint64_t& word : stack) trail.depend_on(reinterpret_cast<uint64_t>(&word), word);
+  ASSERT_TRUE(trail.still_holds(start));
+
+  for (size_t first = 0; first < stack.size(); ++first) {
+    for (size_t second = 0; second < first; ++second) {
+      stack[first] = stack[second] = kRight;
+      ASSERT_FALSE(trail.still_holds(start)) << first << " and " << second;
+      stack[first] = stack[second] = kLeft;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace gpuwhy::collect

@@ -7,7 +7,6 @@
 #pragma once
 
 #include <array>
-#include <bit>
 #include <cstdint>
 #include <span>
 
@@ -62,9 +61,9 @@ class Trail {
     uint32_t end;       // among the places
   };
 
-  // No product waits for another.
+  // A chain of products. With rotations instead, like changes to two frames of a recursion cancel.
   static uint64_t mixed(uint64_t hash, uint64_t word) {
-    return std::rotl(hash, 29) ^ word * 0x9e3779b97f4a7c15U;
+    return (hash ^ word) * 0x9e3779b97f4a7c15U;
   }
 
   arch::Registers start_{};
