@@ -85,8 +85,8 @@ void explain(const Case& found, Finding& finding) {
         count_text(account.largest_request_bytes), account.device.name,
         count_text(account.device.max_allocation_bytes), capacity);
     finding.fix = fills_device(account, held_bytes_of(account))
-                      ? "Work through the data in parts, each within CL_DEVICE_MAX_MEM_ALLOC_SIZE. "
-                        "Splitting it is not enough, since it would not all fit at once."
+                      ? "Work through the data one part at a time, each within "
+                        "CL_DEVICE_MAX_MEM_ALLOC_SIZE. All the parts would not fit at once."
                       : "Split the data over several buffers, each within "
                         "CL_DEVICE_MAX_MEM_ALLOC_SIZE, or work through it in parts.";
   } else if (found.cause == "address-space-limit") {
@@ -167,6 +167,20 @@ void reckon_from_buffers(const Case& found, Finding& finding) {
                       {"error", failure.error}};
 }
 
+// Nobody means to ask for half of all addresses.
+void reword_if_negative(const Failure& failure, Finding& finding) {
+  const auto bytes = static_cast<int64_t>(
+      std::max(failure.account->requested_bytes, failure.account->largest_request_bytes));
+  if (bytes >= 0) return;
+  finding.title = "The size of an allocation is negative";
+  finding.detail = fmt::format("{} returned {}. The size was -{} bytes, which is huge as a size_t.",
+                               failure.function, failure.error,
+                               count_text(-static_cast<double>(bytes)));
+  finding.fix =
+      "Look for a product or sum that overflows an int, and compute it in size_t from its first "
+      "term on: (size_t)rows * columns * sizeof(float).";
+}
+
 Finding describe(const model::Run& run, const Case& found) {
   Finding finding{.cause = found.cause, .stack = found.failure->stack};
   if (found.failure->account->card) {
@@ -175,6 +189,7 @@ Finding describe(const model::Run& run, const Case& found) {
   } else {
     reckon_from_buffers(found, finding);
   }
+  reword_if_negative(*found.failure, finding);
   if (found.calls > 1) {
     finding.detail += fmt::format(" {} calls failed in all.", count_text(found.calls));
   }

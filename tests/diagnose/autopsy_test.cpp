@@ -81,6 +81,14 @@ TEST_F(Card, InAContainerTheProcessKnowsItselfBySize) {
   EXPECT_THAT(finding.detail, HasSubstr("held by process 7001"));
 }
 
+TEST_F(Card, ASizeThatIsBarelyNegativeIsCalledSo) {
+  start();
+  refuse(Line{11}, static_cast<uint64_t>(int64_t{-4}), kDeviceBytes - kContextBytes);
+  const auto finding = only_finding();
+  EXPECT_EQ(finding.cause, "single-allocation-limit");
+  EXPECT_THAT(finding.detail, HasSubstr("was -4 bytes"));
+}
+
 TEST_F(Card, AloneInAContainerItBlamesNoOther) {
   start();
   allocate(Line{10}, 7 * kGigabyte);

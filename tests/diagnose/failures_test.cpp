@@ -1,4 +1,4 @@
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include "support/program.hpp"
 
@@ -97,6 +97,15 @@ TEST(AllocationFailed, TheLimitForOneBufferComesFirst) {
   fill_device(program);
   fail_creation(program, kDeviceBytes / 4 + 1, ErrorKind::kBadSize);
   EXPECT_EQ(program.diagnose().at(0).cause, "single-allocation-limit");
+}
+
+TEST(AllocationFailed, ASizeThatOverflowedAnIntIsCalledNegative) {
+  Program program;
+  fail_creation(program, static_cast<uint64_t>(int64_t{-1'794'967'296}), ErrorKind::kBadSize);
+  const auto finding = program.diagnose().at(0);
+  EXPECT_EQ(finding.cause, "single-allocation-limit");
+  EXPECT_THAT(finding.detail, testing::HasSubstr("was -1,794,967,296 bytes"));
+  EXPECT_THAT(finding.fix, testing::HasSubstr("overflows an int"));
 }
 
 TEST(AllocationFailed, SoDoesItWhenTheDriverRefusesTheBufferOnlyAtItsFirstUse) {
