@@ -122,8 +122,9 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
                               growth.released ? "kept until the loop ends" : "never released");
   finding.detail = fmt::format("They come from {}", leak.holding->function);
   if (growth.has_loop()) {
-    finding.detail += fmt::format(", {:.3g} an iteration{}", growth.per_iteration,
-                                  growth.quadratic ? " by the end, and ever more" : "");
+    finding.detail += fmt::format(", {:.3g} an iteration{}{}", growth.per_iteration,
+                                  growth.quadratic ? " by the end, and ever more" : "",
+                                  what_an_iteration_is(growth));
   }
   finding.detail += leak.holding->function.starts_with("clEnqueue")
                         ? ". The driver keeps each one, and its whole command, in host memory."

@@ -235,6 +235,13 @@ Finding describe_growth(const Leak& leak, const std::string& plot_label) {
   return finding;
 }
 
+std::string what_an_iteration_is(const Growth& growth) {
+  if (!growth.range.empty()) return fmt::format(" (an iteration is one \"{}\")", growth.range);
+  if (!growth.commands_per_iteration) return "";
+  return fmt::format(" (an iteration is {})",
+                     count_text(*growth.commands_per_iteration, "device command"));
+}
+
 Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
                              const std::string& room_name) {
   const Growth& growth = leak.growth;
@@ -255,12 +262,7 @@ Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
   if (growth.quadratic) {
     finding.evidence.emplace_back("bytes_per_iteration_squared", whole(growth.acceleration));
   }
-  finding.detail += !growth.range.empty()
-                        ? fmt::format(" (an iteration is one \"{}\").", growth.range)
-                    : growth.commands_per_iteration
-                        ? fmt::format(" (an iteration is {}).",
-                                      count_text(*growth.commands_per_iteration, "device command"))
-                        : ".";
+  finding.detail += what_an_iteration_is(growth) + ".";
   if (growth.released) finding.detail += " It is freed only after the loop has ended.";
   if (room_bytes) add_forecast(growth, *room_bytes, room_name, finding);
   return finding;

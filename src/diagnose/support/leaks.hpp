@@ -40,6 +40,8 @@ Finding describe_memory_leak(const Leak& leak, std::optional<double> room_bytes,
                              const std::string& room_name);
 // The part of that which holds for handles too.
 Finding describe_growth(const Leak& leak, const std::string& plot_label);
+// A remark in brackets to follow a rate, or nothing if there is no loop.
+std::string what_an_iteration_is(const Growth& growth);
 // Adds the sentence and the evidence on when growth in bytes would use up the room.
 void add_forecast(const Growth& growth, double room_bytes, const std::string& room_name,
                   Finding& finding);
