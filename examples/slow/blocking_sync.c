@@ -1,6 +1,6 @@
 // Waits after each short step, though the next needs nothing from the host. With --fixed, it waits
 // after every 500.
-#include "example.h"
+#include "../example.h"
 
 enum { kSteps = 30000, kWindow = 500 };
 

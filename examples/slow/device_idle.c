@@ -1,6 +1,6 @@
 // Waits for a camera's frame, filters it, waits for the result, and only then asks for the next
 // frame. With --fixed, the device filters while the host waits for the camera.
-#include "example.h"
+#include "../example.h"
 
 enum { kFrames = 60, kPixels = 1 << 16 };
 

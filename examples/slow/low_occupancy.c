@@ -1,6 +1,6 @@
 // Launches all its walkers as one work-group, which runs on one compute unit. With --fixed, there
 // are many groups.
-#include "example.h"
+#include "../example.h"
 
 enum { kSteps = 20, kWalkers = 1 << 16, kGroup = 128 };
 

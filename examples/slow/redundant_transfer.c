@@ -1,6 +1,6 @@
 // Uploads a table of cross-sections at every step, though it never changes. With --fixed, it does
 // so once.
-#include "example.h"
+#include "../example.h"
 
 enum { kSteps = 100, kEntries = 8 << 20 };
 

@@ -1,5 +1,5 @@
 // A helper that builds its kernel each time that it is called. With --fixed, it keeps the kernel.
-#include "example.h"
+#include "../example.h"
 
 enum { kSteps = 20, kCells = 1024 };
 

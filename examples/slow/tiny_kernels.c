@@ -1,5 +1,5 @@
 // Launches a kernel for each particle. With --fixed, one launch moves them all.
-#include "example.h"
+#include "../example.h"
 
 enum { kSteps = 100, kParticles = 1000 };
 
