@@ -279,6 +279,28 @@ TEST_F(LeakTest, ButNotIfEachRoundUsesAllSoFar) {
   EXPECT_TRUE(is_quiet());
 }
 
+TEST_F(LeakTest, TheLastRoundOfALeakMayBeLongerThanTheRest) {
+  repeat(12, [&](int round) {
+    repeat(16, [&](int) { program_.bind(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
+    loop(round == 11 ? 15 : 10, [](int) {});
+  });
+  only("device-leak", "driver");
+}
+
+TEST_F(LeakTest, AFloodOfCommandsJustAfterALeakIsNotTakenForItsLoop) {
+  const Handle other = program_.create_kernel("other");
+  repeat(100, [&](int) {
+    program_.step();
+    program_.create(kLine, ObjectKind::kBuffer, kMegabyte);
+  });
+  repeat(40'000, [&](int) {
+    program_.launch(Line{2}, false, other);
+    program_.pass_time(10'000);
+    program_.wait_for_all();
+  });
+  only("device-leak", "driver");
+}
+
 TEST_F(LeakTest, ALongPhaseBeforeALoopDoesNotMakeItAWarmUp) {
   other_phase(40 * kSteps);
   loop(kSteps, [&](int) { allocate(); });

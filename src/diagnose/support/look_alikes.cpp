@@ -76,8 +76,9 @@ bool stops_before_its_loop(const Rise& rise) {
   const double tail = static_cast<double>(rise.loop.last_command) - last_rise;
   if (rise.doubles()) return tail > 1.1 * span;
   if (tail <= 1.25 * rise.stairs().longest_rest) return false;
-  const double gap = span / static_cast<double>(std::max<size_t>(rise.rises(), 1));
-  const double allowed = std::max(kMaxTailShare * span, rise.rises() >= kMinRises ? 2 * gap : 0);
+  const size_t steps = rise.is_staircase() ? rise.stairs().steps : rise.rises();
+  const double gap = span / static_cast<double>(std::max<size_t>(steps, 1));
+  const double allowed = std::max(kMaxTailShare * span, steps >= kMinRises ? 2 * gap : 0);
   if (tail > allowed) return true;
   // A warm-up's iterations can have many more commands than those that follow.
   const auto later_period =

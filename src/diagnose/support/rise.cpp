@@ -38,7 +38,13 @@ Rise::Rise(const model::Process& holder, const Holdings& holdings, const Curve& 
            (during(&Epoch::commands) >= kMinCommands &&
             (is_event_or_mapping || after(&Epoch::launches) == 0));
   if (driven) {
-    loop = process.pattern.loop_between(epochs[first].commands, epochs[top].commands);
+    // The epochs at either end may be full of the commands of a busier phase.
+    const bool has_inner_loop =
+        top - first >= kMinRises &&
+        at(top - 1, &Epoch::commands) - at(first + 1, &Epoch::commands) >= 4 * kMinCommands;
+    const size_t margin = has_inner_loop ? 1 : 0;
+    loop = process.pattern.loop_between(epochs[first + margin].commands,
+                                        epochs[top - margin].commands);
   }
   released = curve.back().last < (curve.floor(first) + curve.floor(last_trough())) / 2;
 }
@@ -100,6 +106,7 @@ Rise::Stairs Rise::stairs() const {
     if (epoch < top) found.longest_rest = std::max(found.longest_rest, rest += commands);
     if (curve.floor(epoch) > curve.floor(epoch - 1)) {
       found.highest_step = std::max(found.highest_step, curve.floor(epoch) - foot);
+      found.steps += found.steps == 0 || curve.floor(epoch - 1) == foot ? 1 : 0;
       rest = 0;
     } else if (commands > 0) {
       found.all_rests += commands;

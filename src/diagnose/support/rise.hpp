@@ -57,6 +57,7 @@ struct Rise {
     double longest_rest = 0;  // in commands, as is the next
     double all_rests = 0;
     double highest_step = 0;
+    size_t steps = 0;  // one may take several epochs
   };
   [[nodiscard]] Stairs stairs() const;
   // It rises now and then, as once an epoch of training. A ring that fills and then drifts does
