@@ -65,7 +65,9 @@ bool is_kept_for_the_program(const Leak& leak) {
   for (const Holding& holding : leak.process->history.holdings()) {
     if (holding.kind == ObjectKind::kNone || holding.in_driver || holding.peak == 0) continue;
     const Curve curve(*leak.process, {&holding});
-    const double gained = curve[growth.top_epoch].high - curve[growth.first_epoch].last;
+    // What another line released meanwhile takes nothing from this one's memory.
+    const double gained =
+        std::max(curve[growth.top_epoch].high - curve[growth.first_epoch].last, 0.0);
     if (holding.is_memory()) bytes_gained += gained;
     objects_gained += holding.peak_count * gained / static_cast<double>(holding.peak);
   }

@@ -168,6 +168,21 @@ TEST_F(LeakTest, TheDriversMemoryForLeakedEventsIsNotToldAgain) {
   EXPECT_NEAR(number(finding, "bytes_per_iteration"), kMegabyte, 0.05 * kMegabyte);
 }
 
+TEST_F(LeakTest, NorThatForLeakedBuffersWhileAnotherLineReleasesMore) {
+  std::vector<Handle> inputs;
+  repeat(kSteps,
+         [&](int) { inputs.push_back(program_.create(Line{3}, ObjectKind::kBuffer, kMegabyte)); });
+  program_.pass_time(10'000'000);
+  loop(kSteps, [&](int step) {
+    program_.bind(inputs[static_cast<size_t>(step)]);
+    program_.step();
+    program_.release(inputs[static_cast<size_t>(step)]);
+    program_.allocate(Line::kDriver, kMegabyte);
+    program_.create(kLine, ObjectKind::kSharedMemory, kMegabyte);
+  });
+  only("device-leak", "driver");
+}
+
 TEST_F(LeakTest, NorIsWhatItMapsForLeakedBuffersOfMuchLessSize) {
   loop(kSteps, [&](int) {
     program_.allocate(Line::kDriver, 2 * kMegabyte);
