@@ -173,9 +173,9 @@ void reword_if_negative(const Failure& failure, Finding& finding) {
       std::max(failure.account->requested_bytes, failure.account->largest_request_bytes));
   if (bytes >= 0) return;
   finding.title = "The size of an allocation is negative";
-  finding.detail = fmt::format("{} returned {}. The size was -{} bytes, which is huge as a size_t.",
-                               failure.function, failure.error,
-                               count_text(-static_cast<double>(bytes)));
+  finding.detail =
+      fmt::format("{} returned {}. The size was -{} bytes, which is huge as a size_t.",
+                  failure.function, failure.error, count_text(-static_cast<double>(bytes)));
   finding.fix =
       "Look for a product or sum that overflows an int, and compute it in size_t from its first "
       "term on: (size_t)rows * columns * sizeof(float).";
