@@ -6,7 +6,9 @@ It needs CUDA 13's nvcc on the PATH, and GPUWHY_CUDA12 to name a conda prefix wi
 """
 
 import os
+import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 from unittest import mock
@@ -23,7 +25,15 @@ def assembled_by_cuda12():
         return library("clang-sm90", f"--cuda-path={prefix}/targets/x86_64-linux")
 
 
+def needed_by(binary):
+    """The libraries that it loads, but for those that every machine has."""
+    listed = re.findall(r"(\S+) => (/\S+)", subprocess.check_output(["ldd", binary], text=True))
+    common = ("libc.", "libm.", "libstdc++.", "libgcc_s.")
+    return {name: path for name, path in listed if not name.startswith(common)}
+
+
 def fill(folder):
+    offload = LLVM / "libomptarget.so.19.1"
     files = {
         "gcc-host.so": library("gcc-host"),
         "gcc-nvptx.so": library("gcc-nvptx"),
@@ -33,8 +43,8 @@ def fill(folder):
         "gomp/libgomp.so.1": PLUGIN.with_name("libgomp.so.1"),
         f"gomp/{PLUGIN.name}": PLUGIN,
         "no-plugin/libgomp.so.1": CONDAS_LIBGOMP,
-        "llvm/libomp.so.5": LLVM / "libomp.so.5",
-        "llvm/libomptarget.so.19.1": LLVM / "libomptarget.so.19.1",
+        f"llvm/{offload.name}": offload,
+        **{f"llvm/{name}": path for name, path in needed_by(offload).items()},
         "objects": PROGRAMS / "objects",
         "bounded": PROGRAMS / "bounded",
         "throttled": PROGRAMS / "throttled",
