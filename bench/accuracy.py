@@ -37,8 +37,8 @@ class Verdict:
     alarms: list[Finding]
 
 
-def record(program: Program, gpuwhy: Path, stand_in: Path, folder: Path) -> None:
-    """Leaves the source and the result in the folder."""
+def record(program: Program, gpuwhy: Path, stand_in: Path, folder: Path) -> bool:
+    """Leaves the source and the result in the folder. False if the program fails by itself."""
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir(parents=True)
     (folder / "app.c").write_text(program.source)
@@ -63,9 +63,17 @@ def record(program: Program, gpuwhy: Path, stand_in: Path, folder: Path) -> None
         timeout=TIMEOUT_S,
         check=False,
     )
-    if done.returncode != program.status:
-        shutil.rmtree(folder / "result", ignore_errors=True)
+    if done.returncode == program.status:
+        return True
+    shutil.rmtree(folder / "result", ignore_errors=True)
+    # The stand-in gives each block 2 MB, so that several leaks together can fill its card.
+    alone = subprocess.run(
+        ["./app"], cwd=folder, capture_output=True, timeout=TIMEOUT_S, check=False
+    )
+    if alone.returncode != done.returncode:
         raise RuntimeError(f"seed {program.seed} exited with {done.returncode}: {done.stderr}")
+    print(f"seed {program.seed}: left out, as it fails with no gpuwhy too: {done.stderr.strip()}")
+    return False
 
 
 def faults_in(gpuwhy: Path, result: Path) -> list[Finding]:
@@ -151,8 +159,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpuwhy", type=Path, default=ROOT / "build/bin/gpuwhy")
     parser.add_argument("--test-programs", type=Path, default=ROOT / "build/tests/programs")
-    parser.add_argument("--first", type=int, default=200_000, help="the first seed")
-    parser.add_argument("--count", type=int, default=1000)
+    parser.add_argument("--first", type=int, default=400_000, help="the first seed")
+    parser.add_argument("--count", type=int, default=3000)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument(
         "--keep", type=Path, help="keep sources and results here, and judge again those it has"
@@ -166,15 +174,17 @@ def main() -> int:
 
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(args.jobs) as pool:
 
-        def try_out(program: Program) -> Verdict:
+        def try_out(program: Program) -> Verdict | None:
             folder = (args.keep or Path(scratch)) / str(program.seed)
-            is_kept = (folder / "result").exists()
-            if not is_kept or (folder / "app.c").read_text() != program.source:
-                record(program, gpuwhy, stand_in, folder)
+            is_kept = (folder / "result").exists() and (
+                folder / "app.c"
+            ).read_text() == program.source
+            if not is_kept and not record(program, gpuwhy, stand_in, folder):
+                return None
             return judge(program, faults_in(gpuwhy, folder / "result"))
 
         verdicts = []
-        for verdict in pool.map(try_out, programs):
+        for verdict in filter(None, pool.map(try_out, programs)):
             show_errors(verdict)
             verdicts.append(verdict)
     return int(not show_totals(verdicts))
