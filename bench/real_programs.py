@@ -52,7 +52,7 @@ PARSE_REGEX = "-std=c++20 -fsyntax-only -include regex -xc++ /dev/null"
 @dataclass
 class RealProgram:
     name: str
-    package: str
+    packages: str  # with spaces between
     command: str
     real_faults: tuple[str, ...] = ()  # each as "id cause"
 
@@ -82,7 +82,7 @@ PROGRAMS = [
     ),
     RealProgram("pyopencl", "python-pyopencl-doc", f"{PYTHON} {PYOPENCL_EXAMPLES}/demo_array.py"),
     RealProgram("opencv", "python3-opencv", script(OPENCV)),
-    RealProgram("openmm", "libopenmm-plugins", script(OPENMM)),
+    RealProgram("openmm", "libopenmm-plugins python3-simtk", script(OPENMM)),
     RealProgram(
         "gegl",
         "gegl",
@@ -149,8 +149,8 @@ def main() -> int:
         for program in PROGRAMS:
             if args.names and program.name not in args.names:
                 continue
-            if not is_installed(program.package):
-                print(f"{program.name}: skipped, since {program.package} is not installed")
+            if missing := [p for p in program.packages.split() if not is_installed(p)]:
+                print(f"{program.name}: skipped, for want of {' and '.join(missing)}")
                 continue
             folder = (args.keep or Path(scratch)) / program.name
             all_right &= is_judged_rightly(program, args.gpuwhy.resolve(), folder)
