@@ -6,6 +6,7 @@
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::diagnose::device_idle {
 namespace {
@@ -61,7 +62,7 @@ Finding describe(const Case& found) {
                         "another thread and keep a "
                         "few batches ready.",
       .mentions = {{"the host's work starts", gaps.from, " after"}},
-      .evidence = {{"idle_ns", static_cast<uint64_t>(found.idle_ns)},
+      .evidence = {{"idle_ns", model::to_count(found.idle_ns)},
                    {"gaps", gaps.count},
                    {"host_cpu_ns", gaps.cpu_ns},
                    {"range", gaps.range.empty() ? Value() : gaps.range}}};

@@ -7,6 +7,7 @@
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/leaks.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::diagnose::handle_leak {
 namespace {
@@ -107,7 +108,7 @@ void add_driver_cost(const Leak& leak, Finding& finding) {
   cost.acceleration = 0;
   finding.detail +=
       fmt::format(" That costs about {} an iteration.", size_text(cost.per_iteration));
-  finding.evidence.emplace_back("bytes_per_iteration", static_cast<uint64_t>(cost.per_iteration));
+  finding.evidence.emplace_back("bytes_per_iteration", model::to_count(cost.per_iteration));
   if (const auto& room_bytes = leak.process->available_bytes) {
     add_forecast(cost, static_cast<double>(*room_bytes), "on the machine", finding);
   }
@@ -129,7 +130,7 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
   finding.detail += leak.holding->function.starts_with("clEnqueue")
                         ? ". The driver keeps each one, and its whole command, in host memory."
                         : ". The driver keeps each one, and all that it refers to, in memory.";
-  finding.evidence.emplace_back("live", static_cast<uint64_t>(growth.amount));
+  finding.evidence.emplace_back("live", model::to_count(growth.amount));
   finding.evidence.emplace_back("handles_per_iteration",
                                 std::round(growth.per_iteration * 1000) / 1000);
   finding.evidence.emplace_back("owner", owner_of(stacks[finding.stack], *leak.holding));

@@ -6,6 +6,7 @@
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::diagnose::pageable_transfer {
 namespace {
@@ -78,7 +79,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
                                terms_of(work.api).allocate_pinned),
       .evidence = {{"calls", site.calls},
                    {"bytes", site.bytes},
-                   {"bytes_per_second", static_cast<uint64_t>(1e9 * speed_of(site))}}};
+                   {"bytes_per_second", model::to_count(1e9 * speed_of(site))}}};
   set_saving(finding, found.saving_ns);
   return finding;
 }

@@ -150,6 +150,7 @@ void add_lines(const model::Stack& stack, uint64_t window, Finding& finding) {
   } else if (!file.ends_with(".jl")) {
     finding.code = {
         "+ #include <gpuwhy/bounded_queue.h>",
+#include "model/count.hpp"
         fmt::format("+ gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(queue, {});", window),
         "  for (...) {",
         "    clEnqueue...(queue, ...);",
@@ -200,8 +201,8 @@ Finding describe(const Case& found, const model::Run& run) {
   const double bytes_each = found.bytes / static_cast<double>(std::max<uint64_t>(found.pending, 1));
   Finding finding{.stack = found.stack};
   finding.evidence = {{"peak_pending", found.pending},
-                      {"bytes_per_command", static_cast<uint64_t>(std::round(bytes_each))},
-                      {"held_bytes", static_cast<uint64_t>(found.bytes)},
+                      {"bytes_per_command", model::to_count(std::round(bytes_each))},
+                      {"held_bytes", model::to_count(found.bytes)},
                       {"estimated", !found.deferred}};
   found.deferred ? describe_buffers(found, finding) : describe_commands(found, bytes_each, finding);
   if (uses_level_zero(*found.process)) return finding;

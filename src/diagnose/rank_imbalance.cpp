@@ -7,6 +7,7 @@
 
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::diagnose::rank_imbalance {
 namespace {
@@ -109,10 +110,10 @@ std::vector<Finding> find(const model::Run& run) {
                               "equal, check whether this "
                               "rank shares its GPU with others, or has a slower one.",
        .plots = {plot_of(loads)},
-       .evidence = {{"saving_ns", static_cast<uint64_t>(saving_ns)},
+       .evidence = {{"saving_ns", model::to_count(saving_ns)},
                     {"busiest_rank", uint64_t{most->rank}},
-                    {"busiest_ns", static_cast<uint64_t>(most->kernel_ns)},
-                    {"mean_ns", static_cast<uint64_t>(mean_ns)},
+                    {"busiest_ns", model::to_count(most->kernel_ns)},
+                    {"mean_ns", model::to_count(mean_ns)},
                     {"estimated", true}},
        .processes = {most->process}}};
 }

@@ -4,6 +4,7 @@
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::diagnose::single_team {
 namespace {
@@ -30,7 +31,7 @@ struct Case {
 };
 
 Finding describe(const Case& found) {
-  const auto saving_ns = static_cast<uint64_t>(kShareSaved * found.weight());
+  const auto saving_ns = model::to_count(kShareSaved * found.weight());
   return {
       .cause = "one-team",
       .stack = found.stack,

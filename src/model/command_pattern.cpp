@@ -69,8 +69,8 @@ std::vector<CommandPattern::Entry> CommandPattern::entries_between(uint64_t firs
   for (size_t i = 0; i < stretches_.size(); ++i) {
     const auto& stretch = stretches_[i];
     const uint64_t start = i * stride_;
-    const uint64_t from = std::clamp(first, start, start + stretch.size()) - start;
-    const uint64_t to = std::clamp(last, start, start + stretch.size()) - start;
+    const uint64_t from = std::min(first - std::min(first, start), stretch.size());
+    const uint64_t to = std::min(last - std::min(last, start), stretch.size());
     if (to > from && to - from >= best.size()) {
       best.assign(stretch.data() + from, stretch.data() + to);
     }

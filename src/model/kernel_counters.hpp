@@ -6,6 +6,7 @@
 #include <cstdint>
 
 #include "format/profile_records.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::model {
 
@@ -44,9 +45,7 @@ class KernelCounters {
   }
   // Of the cycles in which a scheduler had warps, those in which none was ready.
   [[nodiscard]] double stall_share() const { return 1 - share(Gauge::kIssue); }
-  [[nodiscard]] uint64_t bytes_per_second() const {
-    return static_cast<uint64_t>(std::min(1e9 * bytes_ / ns_, 1e18));
-  }
+  [[nodiscard]] uint64_t bytes_per_second() const { return to_count(1e9 * bytes_ / ns_); }
   [[nodiscard]] double mean_ns() const { return ns_ / launches_; }
 
  private:

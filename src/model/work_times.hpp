@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "model/count.hpp"
+
 namespace gpuwhy::model {
 
 class WorkTimes {
@@ -56,7 +58,7 @@ class WorkTimes {
     const double mean_ns = (stratum_ns_ + borrowed * last_mean_ns_) /
                            (static_cast<double>(stratum_samples_) + borrowed);
     const double untimed_ns = estimated_ns_ + mean_ns * static_cast<double>(open_untimed());
-    return measured_ns_ + static_cast<uint64_t>(std::min(untimed_ns, 1e18));
+    return measured_ns_ + to_count(untimed_ns);
   }
 
  private:

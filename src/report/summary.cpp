@@ -8,6 +8,7 @@
 
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/savings.hpp"
+#include "model/count.hpp"
 #include "report/notes.hpp"
 
 namespace gpuwhy::report {
@@ -143,8 +144,7 @@ std::optional<uint64_t> WorkRow::bytes_per_second() const {
   // A mapping need not copy anything.
   if (total_ns == 0 || bytes == 0 || name.starts_with("map")) return std::nullopt;
   const double share = static_cast<double>(finished) / static_cast<double>(calls);
-  return static_cast<uint64_t>(
-      std::min(1e9 * share * static_cast<double>(bytes) / static_cast<double>(total_ns), 1e18));
+  return model::to_count(1e9 * share * static_cast<double>(bytes) / static_cast<double>(total_ns));
 }
 
 const char* direction_of(CommandKind kind) {

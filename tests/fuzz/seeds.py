@@ -2,9 +2,11 @@
 """usage: seeds.py FUZZ_SEEDS CORPUS
 
 Makes each target's first inputs: from tests/fixtures, and with the compilers that are installed.
+Those in tests/fuzz/mended made a target fail, in a way that only a sanitized build shows.
 """
 
 import os
+import shutil
 import struct
 import subprocess
 import sys
@@ -74,6 +76,7 @@ def main():
     fuzz_seeds, corpus = sys.argv[1], Path(sys.argv[2])
     for target in TARGETS:
         (corpus / target).mkdir(parents=True)
+    shutil.copytree(TESTS / "fuzz/mended", corpus, dirs_exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch:
         subprocess.run([fuzz_seeds, corpus, *recordings(Path(scratch))], check=True)
         write_binaries(Path(scratch), corpus)

@@ -1,9 +1,12 @@
 // What the fuzz targets have found.
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "format/error.hpp"
 #include "model/checkpoint/checkpoint.hpp"
 #include "model/checkpoint/fields.hpp"
+#include "model/count.hpp"
 #include "model/whole_file.hpp"
 #include "support/scratch_folder.hpp"
 
@@ -30,6 +33,24 @@ TEST(DamagedCheckpoint, IsRefusedIfAnIndexLeadsNowhere) {
   EXPECT_THROW(restore_after([](Process& p) { p.history = {}; }), Error);
   EXPECT_THROW(restore_after([](Process& p) { p.history[{}].levels[0].epoch = 9; }), Error);
   EXPECT_THROW(restore_after([](Process& p) { p.failures.emplace_back(); }), Error);
+}
+
+TEST(DamagedEstimate, BecomesACountInRange) {
+  EXPECT_EQ(to_count(41.9), 41U);
+  EXPECT_EQ(to_count(-1e30), 0U);
+  EXPECT_EQ(to_count(NAN), 0U);
+  EXPECT_EQ(to_count(INFINITY), 1'000'000'000'000'000'000U);
+}
+
+TEST(DamagedCheckpoint, WithTimesButNoSamplesGivesWhatWasMeasured) {
+  WorkTimes times;
+  times.count_finished(5);
+  times.add_time(700);
+  Stored::fields(times, [](auto&... fields) {
+    std::get<7>(std::tie(fields...)) = 0;  // the stratum's time
+    std::get<9>(std::tie(fields...)) = 0;  // and its samples
+  });
+  EXPECT_EQ(times.total_ns(), 700U);
 }
 
 TEST(WholeFile, ComesBackHoweverWellItCompresses) {

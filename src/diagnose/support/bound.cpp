@@ -6,6 +6,7 @@
 #include <array>
 
 #include "diagnose/support/units.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -58,7 +59,7 @@ Bottleneck latency_verdict(const model::KernelCounters& counters) {
   if (counters.mean_ns() < kShortNs) {
     return verdict("short",
                    fmt::format("It ends in {}, before it has filled the device.",
-                               time_text(static_cast<uint64_t>(counters.mean_ns()))),
+                               time_text(model::to_count(counters.mean_ns()))),
                    "Give each launch more work.");
   }
   if (const double active = counters.share(Gauge::kActivity); active < kFewUnits) {

@@ -6,6 +6,8 @@
 #include <optional>
 #include <utility>
 
+#include "model/count.hpp"
+
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -37,7 +39,7 @@ uint64_t count_repeats(const DriverPeak& peak, size_t epochs) {
       was_low |= dips;
     }
   }
-  return static_cast<uint64_t>(repeats);
+  return model::to_count(repeats);
 }
 
 std::optional<DriverPeak> peak_of(const model::Process& process, const Holdings& holdings,
@@ -59,7 +61,7 @@ std::optional<DriverPeak> peak_of(const model::Process& process, const Holdings&
   if (peak.bytes == 0) return std::nullopt;
   if (peak.of_buffers) {
     const double bytes_each = static_cast<double>(largest.peak) / std::max(largest.peak_count, 1.0);
-    peak.buffers = static_cast<uint64_t>(std::max(std::round(peak.bytes / bytes_each), 1.0));
+    peak.buffers = model::to_count(std::max(std::round(peak.bytes / bytes_each), 1.0));
   }
   peak.pending = std::max(pending[peak.epoch], peak.buffers);
   peak.repeats = count_repeats(peak, pending.size());

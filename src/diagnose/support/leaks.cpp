@@ -8,6 +8,7 @@
 
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -126,9 +127,7 @@ bool waits_for_the_queue(const Leak& leak) {
                                             std::min(growth.count, growth.iterations) / 2});
 }
 
-uint64_t whole(double number) {
-  return static_cast<uint64_t>(std::clamp(std::round(number), 0.0, 1e18));
-}
+uint64_t whole(double number) { return model::to_count(std::round(number)); }
 
 std::string iteration_name(const Growth& growth) {
   return growth.has_loop() ? "iteration" : "allocation";

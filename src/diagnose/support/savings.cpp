@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/count.hpp"
+
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -33,7 +35,7 @@ double lost_to_waiting_ns(const model::WaitSite& site) {
 
 void set_saving(Finding& finding, double saving_ns) {
   finding.evidence.insert(finding.evidence.begin(),
-                          {{"saving_ns", static_cast<uint64_t>(saving_ns)}, {"estimated", true}});
+                          {{"saving_ns", model::to_count(saving_ns)}, {"estimated", true}});
 }
 
 uint64_t saving_ns_of(const Finding& finding) {

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "model/binary/regions.hpp"
+#include "model/count.hpp"
 #include "model/symbols/texts.hpp"
 #include "model/track/host_memory.hpp"
 
@@ -292,7 +293,7 @@ void Constructs::finish(uint64_t time_ns) {
       const Work& work = process_.work[index];
       const double share = static_cast<double>(row.launches) /
                            static_cast<double>(std::max(work.calls, row.launches));
-      row.kernel_ns += static_cast<uint64_t>(static_cast<double>(work.times.total_ns()) * share);
+      row.kernel_ns += to_count(static_cast<double>(work.times.total_ns()) * share);
     }
   }
 }

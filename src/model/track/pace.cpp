@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "model/count.hpp"
+
 namespace gpuwhy::model {
 namespace {
 
@@ -109,9 +111,8 @@ void Pace::finish() {
     WaitSite& site = rounds.site;
     for (const auto& [source, commands] : rounds.commands) {
       const CommandSite& from = log_.sources()[source].site;
-      site.device_ns +=
-          static_cast<uint64_t>(static_cast<double>(from.device_ns) *
-                                static_cast<double>(commands) / static_cast<double>(from.calls));
+      site.device_ns += to_count(static_cast<double>(from.device_ns) *
+                                 static_cast<double>(commands) / static_cast<double>(from.calls));
     }
     // The longest may have held a compiler's time.
     site.wait_ns -= rounds.longest_wait_ns;

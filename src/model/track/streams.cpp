@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "model/count.hpp"
+
 namespace gpuwhy::model {
 
 using format::GraphNode;
@@ -45,8 +47,8 @@ std::optional<uint32_t> Streams::run(format::Operation operation,
                       uint64_t{kernel.shared_bytes} + operation.shared_bytes};
   if (!largest || launch.threads() > largest->threads()) largest = launch;
   log_.sources()[ticket.source].site.largest.keep_larger(
-      {static_cast<uint64_t>(std::min(launch.threads(), 1e18)),
-       launch.block[0] * launch.block[1] * launch.block[2], launch.shared_bytes});
+      {to_count(launch.threads()), launch.block[0] * launch.block[1] * launch.block[2],
+       launch.shared_bytes});
   return ticket.source;
 }
 

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "model/count.hpp"
+
 namespace gpuwhy::model {
 namespace {
 
@@ -110,9 +112,8 @@ void Timeline::finish(uint64_t time_ns, const std::vector<Work>& work) {
     // It ran at times that seemed to be waiting or idle.
     const double wait_share = static_cast<double>(split.wait_ns) /
                               std::max(1.0, static_cast<double>(split.wait_ns + split.idle_ns));
-    const uint64_t found_ns =
-        take(split.wait_ns, static_cast<uint64_t>(untimed_ns * wait_share)) +
-        take(split.idle_ns, static_cast<uint64_t>(untimed_ns * (1 - wait_share)));
+    const uint64_t found_ns = take(split.wait_ns, to_count(untimed_ns * wait_share)) +
+                              take(split.idle_ns, to_count(untimed_ns * (1 - wait_share)));
     (is_kernel ? split.kernel_ns : split.transfer_ns) += found_ns;
     profile_.untimed_ns += found_ns;
   }

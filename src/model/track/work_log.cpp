@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "model/count.hpp"
+
 namespace gpuwhy::model {
 
 // Large transfers are always timed and small ones are not, so each size is estimated apart.
@@ -61,13 +63,14 @@ WorkLog::Ticket WorkLog::count(const Command& command, const Caller& caller) {
 
 void WorkLog::time(const Ticket& ticket, DeviceSpan span) {
   constexpr uint64_t kLongestNs = uint64_t{1} << 56U;  // a damaged record must not overflow a sum
-  span = {std::clamp(span.start_ns, ticket.enqueue_ns, ticket.enqueue_ns + kLongestNs),
-          std::min(span.duration_ns, kLongestNs)};
+  const uint64_t latency_ns =
+      std::min(span.start_ns - std::min(span.start_ns, ticket.enqueue_ns), kLongestNs);
+  span = {ticket.enqueue_ns + latency_ns, std::min(span.duration_ns, kLongestNs)};
   Source& source = sources_[ticket.source];
   Work& work = process_.work[source.site.work];
   ++source.timed;
   source.timed_ns += span.duration_ns;
-  work.latency_ns += span.start_ns - ticket.enqueue_ns;
+  work.latency_ns += latency_ns;
   if (!work.is_shown) {
     return timeline_.add(Timeline::Activity::kOtherWork, span.start_ns,
                          span.start_ns + span.duration_ns);
@@ -106,7 +109,7 @@ void WorkLog::share_out_times() {
         weights[source.site.work] > 0 ? weight_of(source) / weights[source.site.work] : 0;
     source.site.device_ns =
         source.timed_ns +
-        static_cast<uint64_t>(share * static_cast<double>(times.total_ns() - times.measured_ns()));
+        to_count(share * static_cast<double>(times.total_ns() - times.measured_ns()));
   }
 }
 
