@@ -46,7 +46,7 @@ void History::merge_epochs() {
   std::vector<uint32_t> new_index;
   for (Epoch epoch : epochs_) {
     const Epoch start = merged.size() >= 2 ? merged[merged.size() - 2] : Epoch{};
-    if (!merged.empty() && epoch.time_ns - start.time_ns <= step_.time_ns &&
+    if (merged.size() >= 2 && epoch.time_ns - start.time_ns <= step_.time_ns &&
         epoch.commands - start.commands <= step_.commands &&
         epoch.objects - start.objects <= step_.objects) {
       epoch.rss_bytes = std::max(epoch.rss_bytes, merged.back().rss_bytes);

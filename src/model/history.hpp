@@ -2,7 +2,8 @@
 //
 // The run is divided into a few hundred epochs, which merge as it goes on. An epoch is short in
 // time, in device commands and in objects created, so that a loop is seen in detail even if it
-// takes a thousandth of the run.
+// takes a thousandth of the run. The first epoch stays empty: growth is measured from its end, and
+// would otherwise lose the steps that came early.
 #pragma once
 
 #include <algorithm>
@@ -143,7 +144,7 @@ class History {
 
   std::vector<Epoch> epochs_{1};
   Epoch step_{.time_ns = 1'000'000, .commands = 1, .objects = 1};
-  Epoch limit_ = step_;
+  Epoch limit_;
   uint64_t rss_bytes_ = 0;
   std::vector<Holding> holdings_;
   std::map<std::tuple<StackId, ObjectKind, bool>, HoldingId> ids_;

@@ -256,6 +256,14 @@ TEST_F(LeakTest, FiveLargeBlocksInFiveRoundsAreALeak) {
               0.2 * kMegabyte);
 }
 
+TEST_F(LeakTest, TheFirstOfThemCountsInALongAndBusyRunToo) {
+  loop(10 * kSteps, [&](int step) {
+    if (step % 1000 == 0) program_.create(kLine, ObjectKind::kBuffer, 100 * kMegabyte);
+    program_.release(program_.create(Line{4}, ObjectKind::kBuffer, 64));
+  });
+  EXPECT_EQ(number(only("device-leak", "driver"), "blocks"), 5);
+}
+
 TEST_F(LeakTest, ButNotTheSixFacesOfACube) {
   loop(180, [&](int step) {
     if (step % 30 == 29) program_.read(allocate(8 * kMegabyte), 8 * kMegabyte);

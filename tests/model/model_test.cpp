@@ -28,6 +28,18 @@ TEST(History, StaysSmallAndKeepsTheExtremes) {
             1);
 }
 
+TEST(History, StartsWithNothingHeldThoughEpochsMerge) {
+  History history;
+  const HoldingId id = history.holding_for(StackId{}, ObjectKind::kNone);
+  for (uint64_t step = 0; step < 2000; ++step) {
+    history.advance_to(step);
+    history.acquire(id, 1, 1);
+    ++history.now().commands;
+  }
+  EXPECT_EQ(history.epochs().front().commands, 0U);
+  EXPECT_EQ(history[id].levels.front().epoch, 1U);
+}
+
 TEST(CommandPattern, FindsThePeriodDespiteStrayCommandsAndThreads) {
   CommandPattern pattern;
   std::mt19937 random(2);
