@@ -109,4 +109,34 @@ Loop CommandPattern::loop_between(uint64_t first, uint64_t last) const {
   return loop;
 }
 
+bool CommandPattern::is_start_of_longer_loop(uint64_t first, uint64_t last) const {
+  constexpr double kMinLaterRuns = 8;
+  constexpr double kMinLaterRatio = 1.5;
+  const uint64_t margin = (last - first) / 4;
+  const std::vector<Entry> entries = entries_between(first + margin, last - margin);
+  if (entries.empty()) return false;
+
+  // Another thread's loop may well outlast this one.
+  const uint32_t thread = commonest(entries, [](const Entry& entry) { return entry.thread; }).first;
+  struct Runs {
+    double within = 0;  // an estimate
+    double later = 0;   // at least
+  };
+  std::map<uint32_t, Runs> runs;
+  const double weight = static_cast<double>(last - first) / static_cast<double>(entries.size());
+  for (const Entry& entry : entries) {
+    if (entry.thread == thread) runs[entry.symbol].within += weight;
+  }
+  for (size_t i = 0; i < stretches_.size(); ++i) {
+    for (uint64_t j = last - std::min(last, i * stride_); j < stretches_[i].size(); ++j) {
+      const Entry& entry = stretches_[i][j];
+      const auto found = runs.find(entry.symbol);
+      if (entry.thread == thread && found != runs.end()) ++found->second.later;
+    }
+  }
+  return std::any_of(runs.begin(), runs.end(), [&](const auto& symbol) {
+    return symbol.second.later >= std::max(kMinLaterRuns, kMinLaterRatio * symbol.second.within);
+  });
+}
+
 }  // namespace gpuwhy::model

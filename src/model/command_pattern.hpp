@@ -23,6 +23,9 @@ class CommandPattern {
 
   // The loop that ran from after command `first` up to `last`, counting from 1.
   [[nodiscard]] Loop loop_between(uint64_t first, uint64_t last) const;
+  // Whether a command from the middle of that range runs mostly after it. The range is then the
+  // first steps of a longer loop, however many other commands those have.
+  [[nodiscard]] bool is_start_of_longer_loop(uint64_t first, uint64_t last) const;
 
  private:
   friend struct Stored;

@@ -388,6 +388,23 @@ TEST_F(LeakTest, APoolIsNoLeakThoughItsFillingHasCommandsOfItsOwn) {
   EXPECT_TRUE(is_quiet());
 }
 
+TEST_F(LeakTest, NorIsTuningInTheFirstStepsThoughItHasMostOfTheCommands) {
+  loop(60, [&](int step) {
+    if (step >= 2) return;
+    repeat(400, [&](int) { program_.launch(kLine, true); });
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, ButACheckThatIsRepeatedAfterALoopDoesNotExcuseItsLeak) {
+  repeat(800, [&](int step) {
+    program_.launch(kLine, true);
+    if (step == 400) program_.step();
+  });
+  repeat(3, [&](int) { program_.step(); });
+  EXPECT_EQ(number(only("handle-leak", "event"), "live"), 800);
+}
+
 TEST_F(LeakTest, LoadingIsNoLeak) {
   repeat(kSteps, [&](int) {
     allocate();

@@ -68,6 +68,13 @@ bool only_moves_data(const Rise& rise) {
          copies_the_device_once(rise);
 }
 
+// The epochs at either end may be full of the commands of other phases.
+bool is_start_of_longer_loop(const Rise& rise) {
+  return rise.top - rise.first >= kMinRises && !rise.is_staircase() &&
+         rise.process.pattern.is_start_of_longer_loop(rise.epochs[rise.first + 1].commands,
+                                                      rise.epochs[rise.top - 1].commands);
+}
+
 bool stops_before_its_loop(const Rise& rise) {
   const double span = rise.during(&Epoch::commands);
   const auto commands_at = [&](size_t epoch) { return rise.at(epoch, &Epoch::commands); };
@@ -75,6 +82,7 @@ bool stops_before_its_loop(const Rise& rise) {
       rise.last_trough() == rise.top ? rise.floor_by(commands_at).back().x : commands_at(rise.top);
   const double tail = static_cast<double>(rise.loop.last_command) - last_rise;
   if (rise.doubles()) return tail > 1.1 * span;
+  if (is_start_of_longer_loop(rise)) return true;
   if (tail <= 1.25 * rise.stairs().longest_rest) return false;
   const size_t steps = rise.is_staircase() ? rise.stairs().steps : rise.rises();
   const double gap = span / static_cast<double>(std::max<size_t>(steps, 1));
