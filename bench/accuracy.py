@@ -159,7 +159,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gpuwhy", type=Path, default=ROOT / "build/bin/gpuwhy")
     parser.add_argument("--test-programs", type=Path, default=ROOT / "build/tests/programs")
-    parser.add_argument("--first", type=int, default=400_000, help="the first seed")
+    parser.add_argument("--first", type=int, default=900_000, help="the first seed")
     parser.add_argument("--count", type=int, default=3000)
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument(
