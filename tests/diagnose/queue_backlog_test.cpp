@@ -27,6 +27,22 @@ TEST(QueueBacklog, NamesTheLineWithMostPendingAndIsNoHostLeak) {
   EXPECT_EQ(number(findings[0], "bytes_per_command"), 912);  // with malloc's header
 }
 
+TEST(QueueBacklog, WhatIsFreedDuringTheBlockingReadThatEndsItStillCounts) {
+  Program program;
+  const Handle result = program.allocate(Line{2}, 64);
+  std::vector<Handle> blocks;
+  for (int i = 0; i < 50'000; ++i) {
+    blocks.push_back(program.allocate(Line::kDriver, 900));
+    program.launch();
+  }
+  blocks.resize(35'000);
+  for (const Handle block : blocks) program.free(block);
+  program.read(result, 64);
+  const auto findings = program.diagnose();
+  ASSERT_EQ(findings.size(), 1U);
+  EXPECT_EQ(number(findings[0], "bytes_per_command"), 912);
+}
+
 TEST(QueueBacklog, CommandsThatHoldNoMemoryAreNoFault) {
   Program program;
   run_batch(program, 50'000, 0);

@@ -38,8 +38,9 @@ std::pair<NameId, uint32_t> Queues::enqueue(const Command& command, const Caller
   queue.commands.push_back({command.number << 1U | (is_unseen ? 1U : 0U), index,
                             queue.buffers_dropped + static_cast<uint32_t>(queue.buffers.size())});
   if (is_timed) queue.awaiting_times[command.number] = ticket;
-  note_pending(queue);
-  if ((command.flags & Command::kBlocking) != 0) retire_one(queue, command.number, now);
+  const bool is_blocking = (command.flags & Command::kBlocking) != 0;
+  note_pending(queue, is_blocking);
+  if (is_blocking) retire_one(queue, command.number, now);
   return {name, index};
 }
 
@@ -49,7 +50,7 @@ Queues::Mark Queues::mark_now() const {
               static_cast<int64_t>(objects_.device_bytes_on_host())};
 }
 
-void Queues::note_pending(Queue& queue) {
+void Queues::note_pending(Queue& queue, bool is_blocking) {
   if (std::exchange(queue.waited, false)) {
     if (2 * std::exchange(queue.peak_since_wait, queue.pending) >= queue.peak) ++queue.repeats;
   }
@@ -63,10 +64,13 @@ void Queues::note_pending(Queue& queue) {
   if (std::has_single_bit(++pending_)) marks_[std::countr_zero(pending_)] = mark_now();
   if (pending_ <= process_.backlog.peak_pending) return;
   process_.backlog.peak_pending = pending_;
-  // Measuring over the later part of the climb leaves out what the first launch cost, such as a
-  // compiler's memory.
-  peak_mark_ = mark_now();
-  base_mark_ = marks_[std::bit_width(pending_ / 8)];
+  // A blocking command is recorded as it returns, when the driver has begun to free the others.
+  if (!is_blocking) {
+    // Measuring over the later part of the climb leaves out what the first launch cost, such as a
+    // compiler's memory.
+    peak_mark_ = mark_now();
+    base_mark_ = marks_[std::bit_width(pending_ / 8)];
+  }
   if (pending_ >= next_listing_pending_) {
     next_listing_pending_ = pending_ + pending_ / kListingStep;
     Shares enqueues;

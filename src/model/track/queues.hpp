@@ -59,7 +59,7 @@ class Queues {
     int64_t other_bytes = 0;
   };
 
-  void note_pending(Queue& queue);
+  void note_pending(Queue& queue, bool is_blocking);
   [[nodiscard]] Mark mark_now() const;
   void retire(Queue& queue, size_t index, Epoch& when);
   void retire_one(Queue& queue, uint64_t number, Epoch& when);
