@@ -36,6 +36,10 @@ std::pair<uint32_t, size_t> commonest(const Items& items, const auto& key_of) {
                            [](const auto& a, const auto& b) { return a.second < b.second; });
 }
 
+uint32_t busiest_thread(const auto& entries) {
+  return commonest(entries, [](const auto& entry) { return entry.thread; }).first;
+}
+
 // Those that occur in each third of the sequence.
 std::vector<uint32_t> recurring_in(const std::vector<uint32_t>& symbols) {
   constexpr unsigned kAllThirds = 0b111;
@@ -84,7 +88,7 @@ Loop CommandPattern::loop_between(uint64_t first, uint64_t last) const {
   if (entries.empty()) return {.last_command = count_};
 
   // Threads interleave at random, so the period is that of the busiest one.
-  const uint32_t thread = commonest(entries, [](const Entry& entry) { return entry.thread; }).first;
+  const uint32_t thread = busiest_thread(entries);
   std::vector<uint32_t> symbols;
   for (const Entry& entry : entries) {
     if (entry.thread == thread) symbols.push_back(entry.symbol);
@@ -117,7 +121,7 @@ bool CommandPattern::is_start_of_longer_loop(uint64_t first, uint64_t last) cons
   if (entries.empty()) return false;
 
   // Another thread's loop may well outlast this one.
-  const uint32_t thread = commonest(entries, [](const Entry& entry) { return entry.thread; }).first;
+  const uint32_t thread = busiest_thread(entries);
   struct Runs {
     double within = 0;  // an estimate
     double later = 0;   // at least

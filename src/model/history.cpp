@@ -42,13 +42,15 @@ void History::merge_epochs() {
   step_ = {.time_ns = std::max(step_.time_ns, total.time_ns / kResolution + 1),
            .commands = total.commands / kResolution + 1,
            .objects = total.objects / kResolution + 1};
+  const auto is_within_a_step = [&](const Epoch& start, const Epoch& end) {
+    return end.time_ns - start.time_ns <= step_.time_ns &&
+           end.commands - start.commands <= step_.commands &&
+           end.objects - start.objects <= step_.objects;
+  };
   std::vector<Epoch> merged;
   std::vector<uint32_t> new_index;
   for (Epoch epoch : epochs_) {
-    const Epoch start = merged.size() >= 2 ? merged[merged.size() - 2] : Epoch{};
-    if (merged.size() >= 2 && epoch.time_ns - start.time_ns <= step_.time_ns &&
-        epoch.commands - start.commands <= step_.commands &&
-        epoch.objects - start.objects <= step_.objects) {
+    if (merged.size() >= 2 && is_within_a_step(merged[merged.size() - 2], epoch)) {
       epoch.rss_bytes = std::max(epoch.rss_bytes, merged.back().rss_bytes);
       epoch.pending_change += merged.back().pending_change;
       merged.pop_back();
