@@ -13,6 +13,7 @@ add_executable(unit_tests
   diagnose/failures_test.cpp
   diagnose/leak_properties_test.cpp
   diagnose/leaks_test.cpp
+  diagnose/look_alikes_test.cpp
   diagnose/offload_test.cpp
   diagnose/queue_backlog_test.cpp
   diagnose/ranks_test.cpp

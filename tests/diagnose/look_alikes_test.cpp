@@ -1,0 +1,285 @@
+// Leaks beside the phases, pools, caches and warm-ups that resemble them.
+#include <deque>
+
+#include "diagnose/leaks.hpp"
+
+namespace gpuwhy::test {
+namespace {
+
+TEST_F(LeakTest, BuffersLeakedInAnEarlyPhaseAreFound) {
+  loop(100, [&](int) { program_.bind(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
+  other_phase(300);
+  EXPECT_NEAR(number(only("device-leak", "driver"), "iterations_until_exhausted"), 7900, 400);
+}
+
+TEST_F(LeakTest, BuffersThatALaterPhaseUsesAreNoLeak) {
+  std::vector<Handle> parts;
+  loop(100, [&](int) { parts.push_back(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
+  for (const Handle part : parts) {
+    program_.bind(part);
+    program_.launch(Line{5});
+  }
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorAreResultsThatAreReadBackAtTheEnd) {
+  std::vector<Handle> tiles;
+  loop(100, [&](int) {
+    program_.bind(tiles.emplace_back(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)));
+  });
+  for (const Handle tile : tiles) program_.read(tile, 64);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, ReadbacksLeakedInAnEarlyPhaseAreFound) {
+  loop(200, [&](int) { program_.read(allocate(), kMegabyte); });
+  other_phase(400);
+  only("host-leak", "readback");
+}
+
+TEST_F(LeakTest, SoAreOtherBlocksThatTheProgramsOwnCodeLeaves) {
+  loop(200, [&](int) { allocate(); });
+  other_phase(600);
+  only("host-leak", "host-code");
+}
+
+TEST_F(LeakTest, ButNotThoseOfAShortSetUp) {
+  loop(300, [&](int) { allocate(); });
+  other_phase(2000);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorThoseThatGoToTheDeviceAsTheyAreMade) {
+  loop(200, [&](int) { program_.write(allocate(), kMegabyte); });
+  other_phase(400);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorReadbacksThatALaterPhaseSendsBack) {
+  std::vector<Handle> table;
+  loop(200, [&](int) { program_.read(table.emplace_back(allocate()), kMegabyte); });
+  for (const Handle part : table) program_.write(part, kMegabyte);
+  other_phase(400);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, FiveLargeBlocksInFiveRoundsAreALeak) {
+  loop(kSteps, [&](int step) {
+    if (step % 100 == 0) program_.create(kLine, ObjectKind::kBuffer, 100 * kMegabyte);
+  });
+  EXPECT_NEAR(number(only("device-leak", "driver"), "bytes_per_iteration"), kMegabyte,
+              0.2 * kMegabyte);
+}
+
+TEST_F(LeakTest, TheFirstOfThemCountsInALongAndBusyRunToo) {
+  loop(10 * kSteps, [&](int step) {
+    if (step % 1000 == 0) program_.create(kLine, ObjectKind::kBuffer, 100 * kMegabyte);
+    program_.release(program_.create(Line{4}, ObjectKind::kBuffer, 64));
+  });
+  EXPECT_EQ(number(only("device-leak", "driver"), "blocks"), 5);
+}
+
+TEST_F(LeakTest, ButNotTheSixFacesOfACube) {
+  loop(180, [&](int step) {
+    if (step % 30 == 29) program_.read(allocate(8 * kMegabyte), 8 * kMegabyte);
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorIfTheLoopGoesOnWithoutMore) {
+  loop(700, [&](int step) {
+    if (step % 100 != 0 || step >= 500) return;
+    program_.bind(program_.create(kLine, ObjectKind::kBuffer, 100 * kMegabyte));
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorIfALaterPhaseUsesThem) {
+  std::vector<Handle> levels;
+  loop(kSteps, [&](int step) {
+    if (step % 100 != 0) return;
+    levels.push_back(program_.create(kLine, ObjectKind::kBuffer, 100 * kMegabyte));
+  });
+  for (const Handle level : levels) {
+    program_.bind(level);
+    program_.launch(Line{5});
+  }
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, BuffersThatOnlyTheirOwnRoundUsesAreALeakHoweverOftenItDoes) {
+  rounds_of_buffers(false);
+  only("device-leak", "driver");
+}
+
+TEST_F(LeakTest, ButNotIfEachRoundUsesAllSoFar) {
+  rounds_of_buffers(true);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, TheLastRoundOfALeakMayBeLongerThanTheRest) {
+  repeat(12, [&](int round) {
+    repeat(16, [&](int) { program_.bind(program_.create(kLine, ObjectKind::kBuffer, kMegabyte)); });
+    loop(round == 11 ? 15 : 10, [](int) {});
+  });
+  only("device-leak", "driver");
+}
+
+TEST_F(LeakTest, AFloodOfCommandsJustAfterALeakIsNotTakenForItsLoop) {
+  const Handle other = program_.create_kernel("other");
+  repeat(100, [&](int) {
+    program_.step();
+    program_.create(kLine, ObjectKind::kBuffer, kMegabyte);
+  });
+  repeat(40'000, [&](int) {
+    program_.launch(Line{2}, false, other);
+    program_.pass_time(10'000);
+    program_.wait_for_all();
+  });
+  only("device-leak", "driver");
+}
+
+TEST_F(LeakTest, ALongPhaseBeforeALoopDoesNotMakeItAWarmUp) {
+  other_phase(40 * kSteps);
+  loop(kSteps, [&](int) { allocate(); });
+  other_phase(kSteps);
+  only("host-leak", "host-code");
+}
+
+TEST_F(LeakTest, AWarmUpIsNoLeakThoughOneEpochHoldsAllThatFollows) {
+  const Handle other = program_.create_kernel("other");
+  repeat(60'000, [&](int) { program_.step(other); });
+  loop(500, [&](int step) {
+    if (step < 300) repeat(4, [&](int) { program_.create(kLine, ObjectKind::kKernel); });
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, EventsKeptToTheEndAreAFaultWhereTheDriverMakesThemCostly) {
+  std::vector<Handle> events;
+  loop(1000, [&](int) {
+    program_.allocate(Line::kDriver, 150'000);
+    events.push_back(program_.launch(kLine, true));
+  });
+  for (const Handle event : events) program_.release(event);
+  only("handle-leak", "event");
+}
+
+TEST_F(LeakTest, LoadingTheDeviceAndLeavingIsNoLeak) {
+  std::vector<Handle> parts;
+  repeat(100, [&](int) {
+    parts.push_back(program_.create(kLine, ObjectKind::kBuffer, kMegabyte));
+    program_.write(allocate(), kMegabyte);
+  });
+  for (const Handle part : parts) program_.release(part);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, ALinearLeakUnderFewLargeTeethIsLinear) {
+  std::vector<Handle> garbage;
+  loop(1500, [&](int step) {
+    const Handle block = allocate();
+    if (step % 10 != 0) garbage.push_back(block);
+    if (step % 100 != 99) return;
+    for (const Handle old : std::exchange(garbage, {})) program_.free(old);
+  });
+  const auto finding = only("host-leak", "host-code");
+  EXPECT_EQ(text(finding, "growth"), "linear");
+  EXPECT_NEAR(number(finding, "bytes_per_iteration"), 1e5, 1e4);
+}
+
+TEST_F(LeakTest, HandlesLeftFromAShortWarmUpAreNoLeak) {
+  loop(100, [&](int) { program_.create(kLine, ObjectKind::kKernel); });
+  other_phase(5000);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, APoolIsNoLeakThoughItsFillingHasCommandsOfItsOwn) {
+  loop(kSteps, [&](int step) {
+    if (step >= 300) return;
+    program_.read(allocate(), kMegabyte);
+    repeat(20, [&](int) { program_.launch(Line{6}); });
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, NorIsTuningInTheFirstStepsThoughItHasMostOfTheCommands) {
+  loop(60, [&](int step) {
+    if (step >= 2) return;
+    repeat(400, [&](int) { program_.launch(kLine, true); });
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, ButACheckThatIsRepeatedAfterALoopDoesNotExcuseItsLeak) {
+  repeat(800, [&](int step) {
+    program_.launch(kLine, true);
+    if (step == 400) program_.step();
+  });
+  repeat(3, [&](int) { program_.step(); });
+  EXPECT_EQ(number(only("handle-leak", "event"), "live"), 800);
+}
+
+TEST_F(LeakTest, LoadingIsNoLeak) {
+  repeat(kSteps, [&](int) {
+    allocate();
+    program_.pass_time(10'000'000);
+  });
+  loop(10, [](int) {});
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, GatheringResultsAtTheEndIsNoLeak) {
+  loop(5000, [](int) {});
+  repeat(100, [&](int) { program_.read(allocate(), kMegabyte); });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, AListThatAShortLastLoopKeepsIsALeak) {
+  other_phase(8 * kSteps);
+  std::vector<Handle> kept;
+  loop(kSteps, [&](int) { kept.push_back(allocate()); });
+  for (const Handle block : kept) program_.free(block);
+  only("host-leak", "host-code");
+}
+
+TEST_F(LeakTest, ARingWithNoDeviceWorkIsNoLeakOnceItIsFull) {
+  std::deque<Handle> ring;
+  repeat(100, [&](int) {
+    if (ring.size() == 60) {
+      program_.free(ring.front());
+      ring.pop_front();
+    }
+    ring.push_back(allocate());
+    program_.pass_time(10'000'000);
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, TheLastFewEntriesOfACacheAreNoLeakOfTheirOwn) {
+  loop(kSteps, [&](int step) {
+    if (step < 120 || (step >= 300 && step % 10 == 9)) allocate();
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, FourBlocksThatAreAllKeptAreNoGrowingContainer) {
+  loop(40, [&](int step) {
+    if (step % 10 == 9) allocate(20 * kMegabyte);
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, OneLineTakingOverAnothersCacheEntriesIsNoLeak) {
+  std::deque<Handle> cache;
+  repeat(kSteps, [&](int) { cache.push_back(allocate()); });
+  loop(kSteps, [&](int) {
+    program_.free(cache.front());
+    cache.pop_front();
+    cache.push_back(allocate());
+  });
+  EXPECT_TRUE(is_quiet());
+}
+
+}  // namespace
+}  // namespace gpuwhy::test
