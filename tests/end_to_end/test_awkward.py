@@ -10,7 +10,12 @@ from harness import BUILD, GPUWHY, PROGRAMS, ROOT, execute, is_at, report, succe
 
 AWKWARD = PROGRAMS / "awkward"
 BLOCK_BYTES = 1 << 16
-ALLOCATORS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4"}
+ALLOCATORS = {
+    "glibc": "",
+    "jemalloc": "libjemalloc.so.2",
+    "tcmalloc": "libtcmalloc_minimal.so.4",
+    "tbb": "libtbbmalloc_proxy.so.2",
+}
 
 
 def trace_as_if_alone(*command, flags=(), **options):
@@ -63,6 +68,7 @@ def test_new_delete_and_exceptions(allocator, form):
     assert "bad_alloc after 3 calls" in traced.process.stdout
     assert is_at(traced.finding["site"], f"new-{form}")
     evidence = traced.finding["evidence"]
+    assert evidence["owner"] == "operators"
     assert evidence["leaked_bytes"] == pytest.approx(1000 * BLOCK_BYTES, rel=0.1)
 
 

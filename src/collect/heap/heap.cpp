@@ -24,8 +24,17 @@ using format::HostAlloc;
 constexpr uint64_t kSampleBytes = uint64_t{32} * 1024;
 
 constinit std::atomic<bool> g_enabled{false};
-constinit uint64_t g_allocator_start = 0;
-constinit uint64_t g_allocator_bytes = 0;
+
+struct Extent {
+  uint64_t start = 0;
+  uint64_t bytes = 0;
+
+  [[nodiscard]] bool holds(const void* code) const {
+    return reinterpret_cast<uint64_t>(code) - start < bytes;
+  }
+};
+constinit Extent g_allocator;
+constinit Extent g_behind_allocator;  // TBB's malloc is a proxy for another library
 constinit bool g_allocator_is_glibc = false;
 [[gnu::tls_model("initial-exec")]] constinit thread_local uint64_t t_random = 0;
 
@@ -60,27 +69,26 @@ bool has_own_pages(const void* block, size_t bytes) {
   return (static_cast<const size_t*>(block)[-1] & kIsMmapped) != 0;
 }
 
-bool is_in_allocator(const void* code) {
-  return reinterpret_cast<uint64_t>(code) - g_allocator_start < g_allocator_bytes;
+Extent extent_of_module_at(const void* code) {
+  PathBuffer path;
+  const auto module = module_at(reinterpret_cast<uint64_t>(code), path);
+  return module ? Extent{module->start, module->bytes} : Extent{};
 }
 
-// A sanitizer has one too, and its reports would lose a frame to the collector's. TBB's proxy
-// maps its memory from another module, which would then count twice.
+// A sanitizer has one too, and its reports would lose a frame to the collector's.
 bool allocator_has_own_new() {
-  return symbol_in_module(g_allocator_start, "_Znwm") != nullptr &&
-         symbol_in_module(g_allocator_start, "__TBB_malloc_proxy") == nullptr &&
-         symbol_in_module(g_allocator_start, "__sanitizer_print_stack_trace") == nullptr;
+  return symbol_in_module(g_allocator.start, "_Znwm") != nullptr &&
+         symbol_in_module(g_allocator.start, "__sanitizer_print_stack_trace") == nullptr;
 }
 
 }  // namespace
 
 void start() {
   if (settings().heap == HeapMode::kOff) return start_operators(false);
-  PathBuffer path;
-  if (const auto module = module_at(reinterpret_cast<uint64_t>(allocator_address()), path)) {
-    g_allocator_start = module->start;
-    g_allocator_bytes = module->bytes;
-    g_allocator_is_glibc = is_in_allocator(gnu_get_libc_version());
+  g_allocator = extent_of_module_at(allocator_address());
+  g_allocator_is_glibc = g_allocator.holds(gnu_get_libc_version());
+  if (symbol_in_module(g_allocator.start, "__TBB_malloc_proxy") != nullptr) {
+    g_behind_allocator = extent_of_module_at(symbol_in_any_module("scalable_malloc"));
   }
   if (settings().heap == HeapMode::kAll) {
     detail::g_record_all = true;
@@ -119,7 +127,9 @@ bool note_free(void* block, bool resizing) {
   return true;
 }
 
-bool records_mappings_from(const void* caller) { return g_enabled && !is_in_allocator(caller); }
+bool records_mappings_from(const void* caller) {
+  return g_enabled && !g_allocator.holds(caller) && !g_behind_allocator.holds(caller);
+}
 
 void note_mapping(void* address, size_t bytes) {
   if (Recorder recorder; recorder) {

@@ -16,9 +16,10 @@ bool is_runtime_library(std::string_view name) {
 }
 
 bool is_system_library(std::string_view name) {
-  return starts_with_any(name, {"libc.so", "ld-linux", "linux-vdso", "libstdc++", "libc++",
-                                "libgcc_s", "libgfortran", "libgomp", "libomp", "libiomp",
-                                "libasan", "libjemalloc", "libtcmalloc", "libjulia"}) ||
+  return starts_with_any(name,
+                         {"libc.so", "ld-linux", "linux-vdso", "libstdc++", "libc++", "libgcc_s",
+                          "libgfortran", "libgomp", "libomp", "libiomp", "libasan", "libjemalloc",
+                          "libtcmalloc", "libtbbmalloc", "libmimalloc", "libjulia"}) ||
          name == "julia";
 }
 
