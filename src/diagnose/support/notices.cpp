@@ -49,7 +49,7 @@ NoticeText explain_notice(NoticeKind kind, const std::string& who, const std::st
     case NoticeKind::kUnknownPython:
       return {fmt::format(
           "Stacks of {} have native frames only: it runs Python {}, and gpuwhy reads the frames of "
-          "CPython 3.9 to 3.14.",
+          "CPython 3.9 to 3.14, if built without --with-trace-refs.",
           who, text)};
     case NoticeKind::kNoCudaCollector:
       return {

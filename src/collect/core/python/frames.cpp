@@ -1,5 +1,6 @@
 #include "collect/core/python/frames.hpp"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -48,6 +49,17 @@ const Layout* layout_of(std::string_view version, const char* runtime) {
     return layout.minor == minor && layout.free_threaded == free_threaded;
   });
   return found != kLayouts.end() ? found : nullptr;
+}
+
+// Up to 3.12, a build with Py_TRACE_REFS has two more pointers at the start of every object.
+bool has_longer_objects(const Layout& layout, uint64_t module_start) {
+  return layout.minor <= 12 && symbol_in_module(module_start, "_Py_ForgetReference") != nullptr;
+}
+
+// An executable that refers to a library's variable gets a copy of it, which the library uses too.
+const void* code_type_of(uint64_t module_start) {
+  const void* copy = symbol_in_module(getauxval(AT_ENTRY), "PyCode_Type");
+  return copy != nullptr ? copy : symbol_in_module(module_start, "PyCode_Type");
 }
 
 uint32_t offset_in(const Layout& layout, const char* frame, const char* code) {
@@ -121,12 +133,11 @@ std::optional<format::Notice> consider_module(uint64_t start) {
   if (is_finalizing == nullptr) is_finalizing = symbol_in_module(start, "_Py_IsFinalizing");
   const Layout* layout =
       layout_of(version, static_cast<const char*>(symbol_in_module(start, "_PyRuntime")));
-  if (layout == nullptr || is_finalizing == nullptr) {
+  if (layout == nullptr || is_finalizing == nullptr || has_longer_objects(*layout, start)) {
     return format::Notice{format::NoticeKind::kUnknownPython, version};
   }
   g_interpreter = {reinterpret_cast<const char* (*)()>(thread_state),
-                   reinterpret_cast<int (*)()>(is_finalizing),
-                   symbol_in_module(start, "PyCode_Type")};
+                   reinterpret_cast<int (*)()>(is_finalizing), code_type_of(start)};
   g_layout.store(layout, std::memory_order_release);
   return std::nullopt;
 }
