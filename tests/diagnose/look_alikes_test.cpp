@@ -270,6 +270,91 @@ TEST_F(LeakTest, FourBlocksThatAreAllKeptAreNoGrowingContainer) {
   EXPECT_TRUE(is_quiet());
 }
 
+class LateLoopTest : public LeakTest {
+ protected:
+  std::vector<Handle> allocate_after_the_kernels() {
+    loop(20, [](int) {});
+    std::vector<Handle> blocks;
+    repeat(kSteps, [&](int) {
+      blocks.push_back(allocate());
+      program_.pass_time(10'000'000);
+    });
+    return blocks;
+  }
+};
+
+TEST_F(LateLoopTest, OutputThatIsBuiltAndThenFreedIsNoLeak) {
+  for (const Handle block : allocate_after_the_kernels()) program_.free(block);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LateLoopTest, WhatIsNeverFreedIs) {
+  allocate_after_the_kernels();
+  only("host-leak", "host-code");
+}
+
+class GrowingArrayTest : public LeakTest {
+ protected:
+  void replace_arrays(bool device_grows_too) {
+    Handle array = allocate();
+    repeat(12, [&](int round) {
+      const uint64_t bytes = 2 * kMegabyte * static_cast<uint64_t>(round + 1);
+      program_.free(std::exchange(array, allocate(bytes)));
+      const Handle buffer =
+          program_.create(Line{4}, ObjectKind::kBuffer, device_grows_too ? bytes : 30 * kMegabyte);
+      program_.bind(buffer);
+      loop(10, [](int) {});
+      program_.release(buffer);
+    });
+  }
+};
+
+TEST_F(GrowingArrayTest, ASweepOfSizesIsNoLeak) {
+  replace_arrays(true);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(GrowingArrayTest, AHistoryOnTheHostAloneIs) {
+  replace_arrays(false);
+  only("host-leak", "host-code");
+}
+
+class RunningAheadTest : public LeakTest {
+ protected:
+  void read_back_with_no_wait(bool frees_each_when_it_arrives) {
+    std::vector<Handle> frames;
+    repeat(kSteps, [&](int) {
+      program_.launch();
+      program_.read(frames.emplace_back(allocate()), kMegabyte, false);
+    });
+    for (size_t arrived = 1; arrived <= frames.size(); ++arrived) {
+      program_.pass_time(1'000'000);
+      program_.wait_for_all(2 * (frames.size() - arrived));
+      if (frees_each_when_it_arrives) program_.free(frames[arrived - 1]);
+    }
+    if (frees_each_when_it_arrives) return;
+    for (const Handle frame : frames) program_.free(frame);
+  }
+};
+
+TEST_F(RunningAheadTest, ReadbacksThatOutlastTheirCommandsAreALeak) {
+  read_back_with_no_wait(false);
+  only("host-leak", "readback");
+}
+
+TEST_F(RunningAheadTest, ThoseThatGoWithThemAreNot) {
+  read_back_with_no_wait(true);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(LeakTest, BuffersThatAreNeverUsedAgainLeakThoughTheStepsGetLonger) {
+  repeat(60, [&](int shot) {
+    program_.bind(program_.create(kLine, ObjectKind::kBuffer, kMegabyte));
+    loop(5 + shot, [](int) {});
+  });
+  EXPECT_EQ(number(only("device-leak", "driver"), "blocks"), 60);
+}
+
 TEST_F(LeakTest, OneLineTakingOverAnothersCacheEntriesIsNoLeak) {
   std::deque<Handle> cache;
   repeat(kSteps, [&](int) { cache.push_back(allocate()); });

@@ -103,10 +103,10 @@ Handle Program::launch(Line line, bool with_event, Handle kernel) {
   return event;
 }
 
-void Program::read(Handle block, uint64_t bytes) {
+void Program::read(Handle block, uint64_t bytes, bool blocking) {
   call("clEnqueueReadBuffer", Role::kEnqueue);
   record(Command{.kind = CommandKind::kDeviceToHost,
-                 .flags = Command::kBlocking,
+                 .flags = static_cast<uint8_t>(blocking ? Command::kBlocking : 0),
                  .number = ++commands_,
                  .stack = stack_at(Line{2}),
                  .operands = {.queue = queue_, .target = block},
@@ -123,7 +123,9 @@ void Program::write(Handle block, uint64_t bytes) {
                  .bytes = bytes});
 }
 
-void Program::wait_for_all() { record(format::QueueDone{queue_, commands_, true}); }
+void Program::wait_for_all(uint64_t but_the_last) {
+  record(format::QueueDone{queue_, commands_ - but_the_last, true});
+}
 
 void Program::step(Handle kernel) {
   launch(Line{1}, false, kernel);

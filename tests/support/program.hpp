@@ -46,9 +46,9 @@ class Program {
 
   // These return the command's event, if one is asked for.
   Handle launch(Line line = Line{1}, bool with_event = false, Handle kernel = {});
-  void read(Handle block, uint64_t bytes);
+  void read(Handle block, uint64_t bytes, bool blocking = true);
   void write(Handle block, uint64_t bytes);
-  void wait_for_all();
+  void wait_for_all(uint64_t but_the_last = 0);
   // One launch, waited for, that takes a millisecond.
   void step(Handle kernel = {});
 

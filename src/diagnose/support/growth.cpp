@@ -45,6 +45,14 @@ double highest_within(const Rise& rise, const std::vector<Point>& points, double
   return rise.curve.highest_until(rise.first + static_cast<size_t>(within));
 }
 
+// A cache comes back to its entries or replaces them. If none of these buffers is used again or
+// released, growth that slows means that the loop's steps are getting longer.
+bool cannot_be_a_cache(const Rise& rise) {
+  return rise.sample.kind == model::ObjectKind::kBuffer && rise.has_only_visible_uses() &&
+         rise.count >= kMinBlocksAfterFastStart && rise.curve.back().revisits == 0 &&
+         rise.curve.back().acquired == rise.count && !rise.released;
+}
+
 // The growth at the pace that it kept after its first quarter, which may hold a warm-up.
 std::optional<double> steady_gain(const Rise& rise) {
   auto points = rise.floor_by([&](size_t epoch) {
@@ -74,7 +82,8 @@ std::optional<double> steady_gain(const Rise& rise) {
   // The floor always meets the curve at the top, so chance can lift it. It cannot lift the peaks.
   const bool outgrows_its_churn = gained >= kMinGainOfChurningSite * rise.curve.floor(rise.top) &&
                                   late_rise_of_peaks >= gained / 5;
-  const bool starts_fast = at(0.25) - at(0) >= kFastStartRatio * (second + third + fourth) / 3;
+  const bool starts_fast = at(0.25) - at(0) >= kFastStartRatio * (second + third + fourth) / 3 &&
+                           !cannot_be_a_cache(rise);
   const double least_late_gain = starts_fast                      ? kMinLateGainAfterFastStart
                                  : rise.driven && !rise.estimated ? kMinLateGain
                                                                   : kMinNoisyLateGain;

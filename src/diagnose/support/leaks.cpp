@@ -116,6 +116,24 @@ double commands_during(const Leak& leak) {
                              epochs[leak.growth.first_epoch].commands);
 }
 
+// Results that are all still there when most of their commands have finished were not kept for
+// those commands. Data for the device may be, until one wait for them all.
+bool outlasts_its_commands(const Leak& leak) {
+  constexpr double kNearlyAll = 0.85;
+  const Holding& holding = *leak.holding;
+  const bool are_results = !holding.is_on_host() || leak.cause == "readback";
+  if (holding.in_driver || !holding.is_memory() || !are_results) return false;
+  const auto& epochs = leak.process->history.epochs();
+  const Curve curve(*leak.process, {&holding});
+  double finished = 0;
+  for (size_t epoch = leak.growth.top_epoch + 1;
+       epoch < epochs.size() && curve[epoch].low >= kNearlyAll * curve[leak.growth.top_epoch].high;
+       ++epoch) {
+    finished -= static_cast<double>(epochs[epoch].pending_change);
+  }
+  return finished >= leak.growth.pending_gained / 2;
+}
+
 // What is kept for each pending command, and released when the queue drains, is the backlog's.
 bool waits_for_the_queue(const Leak& leak) {
   constexpr double kFewCommands = 8;
@@ -124,7 +142,8 @@ bool waits_for_the_queue(const Leak& leak) {
   const Growth& growth = leak.growth;
   return growth.released &&
          growth.pending_gained >= std::max({kFewCommands, kPendingShare * commands_during(leak),
-                                            std::min(growth.count, growth.iterations) / 2});
+                                            std::min(growth.count, growth.iterations) / 2}) &&
+         !outlasts_its_commands(leak);
 }
 
 uint64_t whole(double number) { return model::to_count(std::round(number)); }

@@ -16,12 +16,6 @@ constexpr double kMaxTailShare = 0.1;  // how long the loop may outlast the grow
 constexpr double kSetUpShareOfCommands = 0.04;
 constexpr double kSetUpShareOfTime = 0.15;
 
-// Whether a command is the only way to use these objects again, so that every later use is seen.
-bool has_only_visible_uses(const model::Holding& holding) {
-  return holding.function.starts_with("cl") && holding.kind != ObjectKind::kSharedMemory &&
-         holding.kind != ObjectKind::kProgram && holding.kind != ObjectKind::kKernel;
-}
-
 // Time in API calls is mostly a runtime loading and compiling, which says nothing of the program.
 bool fills_much_of_the_time(const Rise& rise) {
   double own_ns = static_cast<double>(rise.epochs.back().time_ns);
@@ -66,6 +60,28 @@ bool only_moves_data(const Rise& rise) {
   // The epochs at either end may have kernels of the phases around.
   return rise.epochs[rise.top - 1].launches <= rise.epochs[rise.first + 1].launches &&
          copies_the_device_once(rise);
+}
+
+// A sweep over problem sizes replaces an array on the host, and one on the device, for each size.
+// A history grows on the host alone.
+bool is_sweep_of_sizes(const Rise& rise) {
+  // The later half has half of the growth, and the host may hold the old array beside the new.
+  constexpr double kLeastLateShare = 0.125;
+  if (!rise.driven || !rise.is_host_memory() || !rise.is_container()) return false;
+  size_t middle = rise.first;
+  const double half_way = rise.at(rise.first, &Epoch::commands) + rise.during(&Epoch::commands) / 2;
+  while (rise.at(middle, &Epoch::commands) < half_way) ++middle;
+  const size_t end = std::min(rise.top + 1, rise.epochs.size() - 1);
+  const auto& holdings = rise.process.history.holdings();
+  return std::any_of(holdings.begin(), holdings.end(), [&](const model::Holding& array) {
+    if (array.is_on_host() || !array.is_memory() || array.peak_count > kMostBlocksOfContainer) {
+      return false;
+    }
+    const Curve curve(rise.process, {&array});
+    const double at_middle = curve.highest_until(middle);
+    return at_middle > curve.highest_until(rise.first) &&
+           curve.highest_until(end) - at_middle >= kLeastLateShare * rise.height();
+  });
 }
 
 // The epochs at either end may be full of the commands of other phases.
@@ -132,8 +148,15 @@ bool is_minor_phase(const Rise& rise) {
 // What is freed only after a later phase was that phase's input.
 bool lasts_as_long_as_its_loop(const Rise& rise) {
   if (stops_before_its_loop(rise)) return false;
-  if (is_left_by_kernels(rise) && has_only_visible_uses(rise.sample)) return true;
+  if (is_left_by_kernels(rise) && rise.has_only_visible_uses()) return true;
   return !is_minor_phase(rise) && !(rise.released && rise.has_later_phase());
+}
+
+// After the device's loop, a program builds its output and lets go of it, as json.dumps does.
+bool is_work_on_results(const Rise& rise) {
+  constexpr double kLongestNs = 60e9;
+  return rise.released && rise.at(rise.top, &Epoch::launches) >= kMinCommands &&
+         rise.during(&Epoch::time_ns) < kLongestNs;
 }
 
 bool lasts_as_long_as_the_process(const Rise& rise) {
@@ -142,6 +165,7 @@ bool lasts_as_long_as_the_process(const Rise& rise) {
   if (rise.doubles() || rise.after(&Epoch::launches) > 0) return false;
   if (rise.after(&Epoch::time_ns) > std::max(span_ns, kCleanUpNs)) return false;
   if (!rise.is_host_memory()) return !rise.released;
+  if (is_work_on_results(rise)) return false;
 
   // Time spent holding it all is time in which the program works on what it has loaded.
   constexpr double kNearlyAll = 0.85;  // a full ring lets go of one block before it takes the next
@@ -164,7 +188,8 @@ bool lasts_as_long_as_the_process(const Rise& rise) {
 bool is_look_alike(const Rise& rise) {
   const bool lasts =
       rise.driven ? lasts_as_long_as_its_loop(rise) : lasts_as_long_as_the_process(rise);
-  return !lasts || is_one_more_tooth(rise) || is_used_afterwards(rise) || only_moves_data(rise);
+  return !lasts || is_one_more_tooth(rise) || is_used_afterwards(rise) || only_moves_data(rise) ||
+         is_sweep_of_sizes(rise);
 }
 
 }  // namespace gpuwhy::diagnose

@@ -73,6 +73,11 @@ bool Rise::has_later_phase() const {
           later_ns > std::max(during(&Epoch::time_ns), kLaterPhaseNs));
 }
 
+bool Rise::has_only_visible_uses() const {
+  return sample.function.starts_with("cl") && sample.kind != ObjectKind::kSharedMemory &&
+         sample.kind != ObjectKind::kProgram && sample.kind != ObjectKind::kKernel;
+}
+
 size_t Rise::last_trough() const {
   constexpr double kMinDrop = 0.02;
   for (size_t epoch = top; !is_container() && 2 * --epoch > first + top;) {

@@ -14,6 +14,8 @@ inline constexpr size_t kMinRises = 8;  // fewer steps are a few allocations, no
 inline constexpr size_t kMinLargeRises = 5;
 // All that the epochs show of a vector that keeps doubling.
 inline constexpr size_t kMinDoublings = 4;
+// One that reallocates holds a block or two.
+inline constexpr double kMostBlocksOfContainer = 4;
 inline constexpr double kMinCommands = 8;
 // A loop with less than both of these is a minor part of the run.
 inline constexpr double kMinShareOfCommands = 0.2;
@@ -42,8 +44,9 @@ struct Rise {
   }
 
   [[nodiscard]] bool is_host_memory() const { return sample.kind == model::ObjectKind::kNone; }
-  // One that reallocates holds a block or two.
-  [[nodiscard]] bool is_container() const { return count <= 4; }
+  // Whether a command is the only way to use these objects again, so that every later use is seen.
+  [[nodiscard]] bool has_only_visible_uses() const;
+  [[nodiscard]] bool is_container() const { return count <= kMostBlocksOfContainer; }
   [[nodiscard]] bool doubles() const { return is_container() && rises() < 2 * kMinRises; }
 
   [[nodiscard]] double height() const { return curve.floor(top) - curve.floor(first); }
