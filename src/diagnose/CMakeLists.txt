@@ -32,6 +32,7 @@ add_library(gpuwhy_diagnose STATIC
   support/curve.cpp
   support/driver_peaks.cpp
   support/growth.cpp
+  support/kept_arrays.cpp
   support/leaks.cpp
   support/level_zero_terms.cpp
   support/look_alikes.cpp

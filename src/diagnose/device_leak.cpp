@@ -82,6 +82,7 @@ std::string fix_for(const model::Holding& holding, const model::Stack& stack,
   if (holding.pool != Pool::kNone && holding.pool != Pool::kStreamOrdered) {
     return "The program keeps the arrays that are made here. Keep only those that it still needs.";
   }
+  if (std::string advice = advice_on_owners(stack, holding); !advice.empty()) return advice;
   if (holding.kind == ObjectKind::kBuffer) {
     return fmt::format(
         "Call {} on each buffer from this {} when you are done with it, once more for each retain, "

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "diagnose/autopsy/autopsy.hpp"
+#include "diagnose/support/kept_arrays.hpp"
 #include "diagnose/support/savings.hpp"
 
 namespace gpuwhy::diagnose {
@@ -63,6 +64,7 @@ std::vector<Finding> diagnose(const model::Run& run) {
       all.push_back(std::move(finding));
     }
   }
+  fold_into_kept_arrays(all, run.stacks);
   point_failures_to_leaks(all, run.stacks);
   const auto hints = std::find_if(all.begin(), all.end(),
                                   [](const Finding& f) { return f.severity == Severity::kHint; });

@@ -85,7 +85,9 @@ bool matters(const Leak& leak) {
          (!growth.released || growth.amount >= kMinHandlesIfReleased || is_costly(leak));
 }
 
-std::string fix_for(const Leak& leak) {
+std::string fix_for(const Leak& leak, const model::Stack& stack) {
+  if (is_script_object(stack, *leak.holding)) return advice_on_references(*leak.holding);
+  if (std::string advice = advice_on_owners(stack, *leak.holding); !advice.empty()) return advice;
   const ObjectKind kind = leak.holding->kind;
   const std::string release = fmt::format("Call {} on each one", release_function(*leak.holding));
   if (kind == ObjectKind::kMapping) return release + " when you have used its pointer.";
@@ -135,9 +137,7 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
                                 std::round(growth.per_iteration * 1000) / 1000);
   finding.evidence.emplace_back("owner", owner_of(stacks[finding.stack], *leak.holding));
   add_driver_cost(leak, finding);
-  finding.fix = is_script_object(stacks[finding.stack], *leak.holding)
-                    ? advice_on_references(*leak.holding)
-                    : fix_for(leak);
+  finding.fix = fix_for(leak, stacks[finding.stack]);
   return finding;
 }
 

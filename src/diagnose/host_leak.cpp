@@ -6,6 +6,7 @@
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/leaks.hpp"
+#include "diagnose/support/rise.hpp"
 #include "diagnose/support/units.hpp"
 #include "model/symbols/code_owner.hpp"
 
@@ -136,7 +137,8 @@ bool matters(const Leak& leak, const model::Run& run) {
   return growth.gained >= (growth.follows_device_work ? kMinBytes : kMinBytesWithoutDeviceWork);
 }
 
-std::string fix_for(const Leak& leak) {
+std::string fix_for(const Leak& leak, const model::Stack& stack) {
+  if (std::string advice = advice_on_owners(stack, *leak.holding); !advice.empty()) return advice;
   if (leak.cause == "pinned") {
     return fmt::format(
         "Create the staging buffer once and reuse it, or {}call {} on each one. Pinned memory "
@@ -175,14 +177,20 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
                               size_text(leak.growth.amount),
                               library_advice.empty() ? "" : " in " + stack.owner());
   finding.fix = referenced               ? advice_on_references(*leak.holding)
-                : library_advice.empty() ? fix_for(leak)
+                : library_advice.empty() ? fix_for(leak, stack)
                                          : library_advice;
+  if (referenced && !pinned && leak.growth.count <= kMostBlocksOfContainer) {
+    finding.fix =
+        "This line keeps replacing one array, list or string with a longer one. Keep only the "
+        "part that you need, or write each new part to a file as you go.";
+  }
   if (is_julias(stack)) {
     finding.fix =
         "The script still refers to these arrays, so Julia cannot collect them. Find the vector or "
         "dictionary that they are put in, and keep only what you need.";
   }
   finding.evidence.emplace_back("owner", owner_of(stack, *leak.holding));
+  finding.evidence.emplace_back("sent_to_device", leak.holding->is_sent_to_device());
   return finding;
 }
 

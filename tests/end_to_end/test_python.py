@@ -6,7 +6,18 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import RUNTIMES, SOURCES, execute, gpuwhy, is_at, passes_through, report, tagged, trace
+from harness import (
+    RUNTIMES,
+    SOURCES,
+    execute,
+    gpuwhy,
+    is_at,
+    passes_through,
+    report,
+    succeed,
+    tagged,
+    trace,
+)
 
 # A slow start makes these short loops too small a part of the run to be leaks.
 pytestmark = pytest.mark.alone
@@ -55,6 +66,33 @@ def test_an_unknown_version_gives_native_frames_and_says_so():
     assert not any(frame["file"] == str(SCRIPT) for frame in result.finding["stack"])
 
 
+def test_a_build_with_longer_objects_is_not_walked():
+    Path("python.c").write_text(
+        """#include <stdlib.h>
+        const char* Py_GetVersion(void) { return "3.10.0"; }
+        int _Py_IsFinalizing(void) { return 0; }
+        void _Py_ForgetReference(void) {}
+        void* PyGILState_GetThisThreadState(void) { abort(); }
+        int main(void) { return malloc(1 << 20) == NULL; }"""
+    )
+    succeed("cc", "-rdynamic", "python.c", "-o", "python")
+    assert "--with-trace-refs" in trace("./python").notes
+
+
+def test_an_embedded_interpreter_whose_types_the_program_has_copies_of():
+    home = python_of("3.12").parents[1]
+    Path("embeds.c").write_text(
+        """#include <Python.h>
+        int main(int argc, char** argv) {
+          return PyCode_Check(Py_None) + Py_BytesMain(argc, argv);
+        }"""
+    )
+    flags = [f"-I{home}/include/python3.12", f"-L{home}/lib", f"-Wl,-rpath,{home}/lib"]
+    succeed("cc", "embeds.c", *flags, "-lpython3.12", "-o", "embeds")
+    finding = trace("./embeds", SCRIPT, "method", env={"PYTHONHOME": str(home)}).finding
+    assert is_at(finding["site"], "py-method")
+
+
 @pytest.mark.parametrize("name", ["é.py", "数据 \x1b[31m.py", "🚀.py"])
 def test_a_script_of_any_name_is_quoted_after_it_is_gone(name):
     shutil.copy(SCRIPT, name)
@@ -76,15 +114,48 @@ def test_importing_many_modules_is_no_leak():
     assert trace(sys.executable, "main.py", env={"PYTHONPATH": "site-packages"}).findings == []
 
 
+@pytest.fixture
+def pyopencl():
+    if execute(sys.executable, "-c", "import pyopencl").returncode != 0:
+        pytest.skip("pyopencl is not installed")
+
+
+@pytest.mark.usefixtures("pyopencl")
 @pytest.mark.parametrize(
     ("kept", "expected"),
     [("arrays", ("host-leak", "py-array")), ("buffers", ("device-leak", "py-buffer"))],
 )
 def test_what_a_pyopencl_script_keeps(kept, expected):
-    if execute(sys.executable, "-c", "import pyopencl").returncode != 0:
-        pytest.skip("pyopencl is not installed")
     result = trace(sys.executable, SOURCES / "reads_back.py", kept)
     assert result.finding["id"] == expected[0]
     assert is_at(result.finding["site"], expected[1])
     assert "still refers" in result.finding["fix"]
     assert trace(sys.executable, SOURCES / "reads_back.py", "nothing", output="fine").findings == []
+
+
+@pytest.mark.usefixtures("pyopencl")
+@pytest.mark.parametrize("ending", ["tidy", "abrupt"])
+def test_arrays_that_keep_events_and_host_copies_are_one_leak(ending):
+    finding = trace(sys.executable, SOURCES / "device_arrays.py", f"arrays, {ending}").finding
+    assert finding["id"] == "device-leak"
+    assert is_at(finding["site"], "py-to-device")
+    *events, copies = finding["related"]
+    assert [each["text"] for each in events] == ["the arrays keep 200 events"] * (
+        ending == "abrupt"
+    )
+    assert copies["text"].endswith("MB of host arrays")
+    assert is_at(copies["site"], "py-input")
+
+
+@pytest.mark.usefixtures("pyopencl")
+def test_a_leak_of_other_host_memory_beside_them_stays_a_finding():
+    result = trace(sys.executable, SOURCES / "device_arrays.py", "arrays and notes")
+    assert [finding["id"] for finding in result.findings] == ["host-leak", "device-leak"]
+    assert is_at(result.findings[0]["site"], "py-notes")
+
+
+@pytest.mark.usefixtures("pyopencl")
+def test_one_array_that_grows_is_not_said_to_be_many():
+    finding = trace(sys.executable, SOURCES / "device_arrays.py", "history").finding
+    assert is_at(finding["site"], "py-history")
+    assert "with a longer one" in finding["fix"]

@@ -1,4 +1,4 @@
-// C++ leaks, whose sites lie under inlined library code. Only "vector" uses a device.
+// C++ leaks, whose sites lie under inlined library code. "vector" and "owners" use a device.
 #include <chrono>
 #include <map>
 #include <memory>
@@ -7,6 +7,10 @@
 #include <vector>
 
 #include "example.h"
+// After example.h, which chooses the version of OpenCL.
+#define CL_HPP_TARGET_OPENCL_VERSION CL_TARGET_OPENCL_VERSION
+#define CL_HPP_MINIMUM_OPENCL_VERSION CL_TARGET_OPENCL_VERSION
+#include <CL/opencl.hpp>
 
 namespace {
 
@@ -40,12 +44,34 @@ void grow_vector() {
   }
 }
 
+struct Level {
+  cl::Buffer cells;
+  std::shared_ptr<Level> next;
+};
+
+void make_cycles() {
+  const Device device = open_device();
+  const cl::Context context(device.context, true);
+  for (int step = 0; step < kSteps; ++step) {
+    const auto level = std::make_shared<Level>();
+    level->cells = cl::Buffer(context, CL_MEM_READ_WRITE, kBlockBytes);  // @owners
+    level->next = level;
+    CHECK(clEnqueueFillBuffer(device.queue, level->cells(), &step, sizeof step, 0, sizeof step, 0,
+                              nullptr, nullptr));
+    CHECK(clFinish(device.queue));
+  }
+}
+
 }  // namespace
 
 int main(int argc, char** argv) {
   const std::string_view scenario = argc > 1 ? argv[1] : "";
   if (scenario == "vector") {
     grow_vector();
+    return 0;
+  }
+  if (scenario == "owners") {
+    make_cycles();
     return 0;
   }
   fill(*new Archive);

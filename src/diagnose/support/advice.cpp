@@ -8,6 +8,7 @@
 #include "diagnose/support/cuda_terms.hpp"
 #include "diagnose/support/level_zero_terms.hpp"
 #include "model/symbols/code_owner.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -141,6 +142,23 @@ std::string advice_on_references(const model::Holding& holding) {
                    " A tensor is also kept by any result computed from it that needs a gradient: "
                    "look for "
                    "a loss that is stored or summed without .item() or .detach().";
+}
+
+std::string advice_on_owners(const model::Stack& stack, const model::Holding& holding) {
+  const auto site = std::find(stack.frames.begin(), stack.frames.end(), stack.site);
+  const bool has_owner = std::any_of(stack.frames.begin(), site, [](const model::Frame* frame) {
+    return frame->function.starts_with("cl::") ||
+           model::contains_any(frame->file, {"/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp"}) ||
+           model::contains_any(frame->function, {"::detail::vector_base<"});  // Thrust's
+  });
+  if (!has_owner || holding.kind == ObjectKind::kMapping || holding.kind == ObjectKind::kNone) {
+    return {};
+  }
+  return fmt::format(
+      "Each belongs to a C++ object, which releases it when its last copy is destroyed, so do not "
+      "call {} yourself. Find what keeps those objects: a container that only grows, a new with no "
+      "delete, or a cycle of shared_ptr.",
+      release_function(holding));
 }
 
 std::string advice_on_library_leak(const model::Stack& stack, const model::Process& process) {

@@ -21,6 +21,9 @@ std::string_view advice_on_error(const model::Failure& failure);
 bool is_script_object(const model::Stack& stack, const model::Holding& holding);
 // What to do about those, if a loop keeps them.
 std::string advice_on_references(const model::Holding& holding);
+// If a C++ object of a library owns it, and releases it when destroyed: what to do about those.
+// Otherwise empty.
+std::string advice_on_owners(const model::Stack& stack, const model::Holding& holding);
 
 // If the memory or handle was acquired inside a library that the user did not write: the advice for
 // that, since they cannot simply add the missing release. Otherwise empty.
