@@ -36,7 +36,7 @@ class Digest {
       record.stack = format::StackSlot{1 + static_cast<uint32_t>(record.stack) % kReadyStacks};
     }
     if constexpr (requires { record.build_id; }) record.path = "/gone/app";  // Reading it is slow.
-    writer_.add(record, origin.time_ns - std::exchange(time_ns_, origin.time_ns) & 0xfffffffU);
+    writer_.add(record, (origin.time_ns - std::exchange(time_ns_, origin.time_ns)) & 0xfffffffU);
   }
 
   [[nodiscard]] const std::string& script() const { return writer_.script(); }
