@@ -106,7 +106,7 @@ def test_a_vector_that_keeps_doubling_is_a_leak():
 def test_buffers_that_cpp_objects_own_are_not_to_be_released_by_hand():
     finding = trace(PROGRAMS / "containers", "owners").finding
     check(finding, "device-leak", "driver", "owners", {"blocks": 600})
-    assert "do not call clReleaseMemObject" in finding["fix"]
+    assert "clReleaseMemObject only where your own code has retained" in finding["fix"]
 
 
 def test_leaks_of_several_processes_are_one_finding_with_their_sum():

@@ -19,7 +19,8 @@ for _ in range(200):
     if "arrays" in sys.argv[1]:
         kept.append(array)
     if "notes" in sys.argv[1]:
-        kept.append(bytearray(100_000))  # @py-notes
+        kept.append(np.zeros(1 << 14, np.int32))  # @py-notes
+        cl.enqueue_copy(queue, kept[-1], array.data)
     if "history" in sys.argv[1]:
         history = np.concatenate([history, values])  # @py-history
 if "abrupt" in sys.argv[1]:

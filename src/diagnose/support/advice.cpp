@@ -154,11 +154,14 @@ std::string advice_on_owners(const model::Stack& stack, const model::Holding& ho
   if (!has_owner || holding.kind == ObjectKind::kMapping || holding.kind == ObjectKind::kNone) {
     return {};
   }
-  return fmt::format(
-      "Each belongs to a C++ object, which releases it when its last copy is destroyed, so do not "
-      "call {} yourself. Find what keeps those objects: a container that only grows, a new with no "
-      "delete, or a cycle of shared_ptr.",
-      release_function(holding));
+  const std::string advice =
+      "Each belongs to a C++ object, which releases it when its last copy is destroyed. Find what "
+      "keeps those objects: a container that only grows, a new with no delete, or a cycle of "
+      "shared_ptr.";
+  return is_cuda(holding.function)
+             ? advice
+             : fmt::format("{} Call {} only where your own code has retained it.", advice,
+                           release_function(holding));
 }
 
 std::string advice_on_library_leak(const model::Stack& stack, const model::Process& process) {

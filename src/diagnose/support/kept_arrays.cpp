@@ -31,13 +31,16 @@ bool is_in_processes_of(const Finding& part, const Finding& whole) {
                        part.processes.end());
 }
 
-// A few hundred that are released at the end are no finding of their own.
-uint64_t events_of_copies(const Finding& arrays, const model::StackTable& stacks) {
+// The most that were alive of the events that arrays have from that function, at that line. A few
+// hundred that are released at the end are no finding of their own.
+uint64_t events_from(std::string_view function, model::StackId line, const Finding& arrays,
+                     const model::StackTable& stacks) {
   uint64_t events = 0;
   for (const model::Process* process : arrays.processes) {
     for (const model::Holding& holding : process->history.holdings()) {
-      if (holding.kind == model::ObjectKind::kEvent && holding.function.ends_with("Buffer") &&
-          is_made_by_array(stacks[holding.stack])) {
+      const model::Stack& stack = stacks[holding.stack];
+      if (holding.kind == model::ObjectKind::kEvent && holding.function == function &&
+          is_made_by_array(stack) && stack.site_key() == stacks[line].site_key()) {
         events += static_cast<uint64_t>(holding.peak);
       }
     }
@@ -45,27 +48,39 @@ uint64_t events_of_copies(const Finding& arrays, const model::StackTable& stacks
   return events;
 }
 
+// Each block has the event of its copy, and together they are no larger than the arrays.
+bool is_kept_by_events(const Finding& leak, const Finding& arrays,
+                       const model::StackTable& stacks) {
+  const auto is_within = [&](std::string_view evidence, uint64_t most) {
+    return evidence_of<uint64_t>(leak, evidence) <= most + most / 4;  // small blocks are sampled
+  };
+  const bool is_input = evidence_of<bool>(leak, "sent_to_device") ||
+                        stacks[leak.stack].site_key() == stacks[arrays.stack].site_key();
+  const uint64_t events = is_input
+                              ? events_from("clEnqueueWriteBuffer", arrays.stack, arrays, stacks)
+                              : events_from("clEnqueueReadBuffer", leak.stack, arrays, stacks);
+  return is_within("blocks", events) &&
+         is_within("leaked_bytes", evidence_of<uint64_t>(arrays, "leaked_bytes"));
+}
+
 void fold_into(Finding& arrays, std::vector<Finding>& all, const model::StackTable& stacks,
                std::vector<bool>& folded) {
   const auto fold_each = [&](std::string_view id, const auto& text_if_kept) {
     for (size_t i = 0; i < all.size(); ++i) {
       if (folded[i] || all[i].id != id || !is_in_processes_of(all[i], arrays)) continue;
-      if (std::string text = text_if_kept(all[i], stacks[all[i].stack]); !text.empty()) {
+      if (std::string text = text_if_kept(all[i]); !text.empty()) {
         arrays.mentions.push_back({std::move(text), all[i].stack});
         folded[i] = true;
       }
     }
   };
-  fold_each("handle-leak", [&](const Finding& leak, const model::Stack& stack) {
-    if (leak.cause != "event" || !is_made_by_array(stack)) return std::string();
+  fold_each("handle-leak", [&](const Finding& leak) {
+    if (leak.cause != "event" || !is_made_by_array(stacks[leak.stack])) return std::string();
     return fmt::format("the arrays keep {}",
                        count_text(evidence_of<uint64_t>(leak, "live"), "event"));
   });
-  fold_each("host-leak", [&](const Finding& leak, const model::Stack& stack) {
-    const bool is_copied = evidence_of<bool>(leak, "sent_to_device") ||
-                           (leak.cause == "readback" && is_made_by_array(stack));
-    if (!is_copied || evidence_of<uint64_t>(leak, "blocks") > events_of_copies(arrays, stacks))
-      return std::string();
+  fold_each("host-leak", [&](const Finding& leak) {
+    if (!is_kept_by_events(leak, arrays, stacks)) return std::string();
     return fmt::format("the arrays' events keep {} of host arrays",
                        size_text(evidence_of<uint64_t>(leak, "leaked_bytes")));
   });
