@@ -272,11 +272,12 @@ TEST_F(LeakTest, FourBlocksThatAreAllKeptAreNoGrowingContainer) {
 
 class LateLoopTest : public LeakTest {
  protected:
-  std::vector<Handle> allocate_after_the_kernels() {
+  std::vector<Handle> allocate_after_the_kernels(uint64_t read_bytes, uint64_t bytes_each) {
     loop(20, [](int) {});
+    program_.read(Handle{8}, read_bytes);
     std::vector<Handle> blocks;
     repeat(kSteps, [&](int) {
-      blocks.push_back(allocate());
+      blocks.push_back(allocate(bytes_each));
       program_.pass_time(10'000'000);
     });
     return blocks;
@@ -284,12 +285,24 @@ class LateLoopTest : public LeakTest {
 };
 
 TEST_F(LateLoopTest, OutputThatIsBuiltAndThenFreedIsNoLeak) {
-  for (const Handle block : allocate_after_the_kernels()) program_.free(block);
+  for (const Handle block : allocate_after_the_kernels(4 * kMegabyte, 100'000))
+    program_.free(block);
   EXPECT_TRUE(is_quiet());
 }
 
 TEST_F(LateLoopTest, WhatIsNeverFreedIs) {
-  allocate_after_the_kernels();
+  allocate_after_the_kernels(4 * kMegabyte, 100'000);
+  only("host-leak", "host-code");
+}
+
+TEST_F(LateLoopTest, SoIsFarMoreThanTheResultsCouldMake) {
+  for (const Handle block : allocate_after_the_kernels(4000, 100'000)) program_.free(block);
+  only("host-leak", "host-code");
+}
+
+TEST_F(LateLoopTest, AndSoAreHundredsOfMegabytes) {
+  for (const Handle block : allocate_after_the_kernels(40 * kMegabyte, kMegabyte))
+    program_.free(block);
   only("host-leak", "host-code");
 }
 
@@ -319,11 +332,38 @@ TEST_F(GrowingArrayTest, AHistoryOnTheHostAloneIs) {
   only("host-leak", "host-code");
 }
 
+TEST_F(GrowingArrayTest, SoIsOneThatGrowsFarMoreOftenThanAnArrayOnTheDevice) {
+  Handle history = allocate();
+  Handle buffer = program_.create(Line{4}, ObjectKind::kBuffer, kMegabyte);
+  loop(kSteps, [&](int step) {
+    const uint64_t bytes = kMegabyte + 100'000 * static_cast<uint64_t>(step);
+    program_.free(std::exchange(history, allocate(bytes)));
+    if (step % 50 != 49) return;
+    program_.release(std::exchange(buffer, program_.create(Line{4}, ObjectKind::kBuffer, bytes)));
+    program_.bind(buffer);
+  });
+  only("host-leak", "host-code");
+}
+
+TEST_F(GrowingArrayTest, TheLastCopyOfAHistoryDoesNotDoubleIt) {
+  Handle history = allocate();
+  loop(200, [&](int step) {
+    const Handle longer = allocate(100'000 * static_cast<uint64_t>(step + 11));
+    program_.pass_time(5'000'000);
+    program_.free(std::exchange(history, longer));
+    if (step == 199) program_.free(history);
+  });
+  const auto finding = only("host-leak", "host-code");
+  EXPECT_EQ(text(finding, "growth"), "linear");
+  EXPECT_NEAR(number(finding, "bytes_per_iteration"), 1e5, 5e3);
+  EXPECT_NEAR(number(finding, "leaked_bytes"), 21 * kMegabyte, kMegabyte);
+}
+
 class RunningAheadTest : public LeakTest {
  protected:
-  void read_back_with_no_wait(bool frees_each_when_it_arrives) {
+  void read_back_with_no_wait(int steps, bool frees_each_when_it_arrives) {
     std::vector<Handle> frames;
-    repeat(kSteps, [&](int) {
+    repeat(steps, [&](int) {
       program_.launch();
       program_.read(frames.emplace_back(allocate()), kMegabyte, false);
     });
@@ -338,12 +378,17 @@ class RunningAheadTest : public LeakTest {
 };
 
 TEST_F(RunningAheadTest, ReadbacksThatOutlastTheirCommandsAreALeak) {
-  read_back_with_no_wait(false);
+  read_back_with_no_wait(kSteps, false);
   only("host-leak", "readback");
 }
 
 TEST_F(RunningAheadTest, ThoseThatGoWithThemAreNot) {
-  read_back_with_no_wait(true);
+  read_back_with_no_wait(kSteps, true);
+  EXPECT_TRUE(is_quiet());
+}
+
+TEST_F(RunningAheadTest, NorIsOneBatch) {
+  read_back_with_no_wait(32, false);
   EXPECT_TRUE(is_quiet());
 }
 

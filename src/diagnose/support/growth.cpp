@@ -136,11 +136,13 @@ std::optional<Growth> measure(const Rise& rise, double gained) {
     growth.per_iteration = rise.curve.floor(rise.top - 1) / span;
     growth.estimated = true;
   }
+  if (rise.is_container()) growth.amount = growth.points.back().y;
   // At the top, a container may still have had its old storage beside the new.
   if (rise.is_container() && rise.top + 1 < rise.epochs.size() &&
       rise.curve[rise.top + 1].last > rise.curve.floor(rise.top - 1)) {
     growth.amount = std::min(growth.amount, rise.curve[rise.top + 1].last);
   }
+  if (rise.is_container()) growth.count = rise.main_count;
   growth.iterations = span;
   const size_t last = rise.last_trough();
   const size_t middle = (rise.first + last) / 2;

@@ -120,9 +120,12 @@ double commands_during(const Leak& leak) {
 // those commands. Data for the device may be, until one wait for them all.
 bool outlasts_its_commands(const Leak& leak) {
   constexpr double kNearlyAll = 0.85;
+  constexpr double kMostInBatch = 99;  // which is enqueued at once, and used after one wait
   const Holding& holding = *leak.holding;
   const bool are_results = !holding.is_on_host() || leak.cause == "readback";
-  if (holding.in_driver || !holding.is_memory() || !are_results) return false;
+  if (holding.in_driver || !holding.is_memory() || !are_results ||
+      leak.growth.count <= kMostInBatch)
+    return false;
   const auto& epochs = leak.process->history.epochs();
   const Curve curve(*leak.process, {&holding});
   double finished = 0;

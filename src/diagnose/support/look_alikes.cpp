@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "diagnose/support/growth.hpp"
+
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -62,25 +64,37 @@ bool only_moves_data(const Rise& rise) {
          copies_the_device_once(rise);
 }
 
-// A sweep over problem sizes replaces an array on the host, and one on the device, for each size.
-// A history grows on the host alone.
+// A few arrays, which are replaced some dozens of times at the most.
+bool is_replaced_for_each_size(const model::Holding& holding) {
+  constexpr double kMostArrays = 16;
+  constexpr double kLeastSizes = 2;
+  constexpr double kMostSizes = 64;
+  const double sizes = holding.acquired() / std::max(holding.peak_count, 1.0);
+  return holding.is_memory() && holding.peak_count <= kMostArrays && sizes >= kLeastSizes &&
+         sizes <= kMostSizes;
+}
+
+// A sweep over problem sizes replaces its arrays on the host and on the device for each size. A
+// history grows more often, or on the host alone.
 bool is_sweep_of_sizes(const Rise& rise) {
-  // The later half has half of the growth, and the host may hold the old array beside the new.
-  constexpr double kLeastLateShare = 0.125;
-  if (!rise.driven || !rise.is_host_memory() || !rise.is_container()) return false;
+  constexpr double kMostHostArraysForEach = 3;
+  // The later half has half of the growth, and the host's numbers may be twice as wide.
+  constexpr double kLeastLateShare = 0.2;
+  if (!rise.driven || !rise.is_host_memory() || !is_replaced_for_each_size(*rise.largest))
+    return false;
   size_t middle = rise.first;
   const double half_way = rise.at(rise.first, &Epoch::commands) + rise.during(&Epoch::commands) / 2;
-  while (rise.at(middle, &Epoch::commands) < half_way) ++middle;
+  while (middle < rise.top && rise.at(middle, &Epoch::commands) < half_way) ++middle;
   const size_t end = std::min(rise.top + 1, rise.epochs.size() - 1);
   const auto& holdings = rise.process.history.holdings();
   return std::any_of(holdings.begin(), holdings.end(), [&](const model::Holding& array) {
-    if (array.is_on_host() || !array.is_memory() || array.peak_count > kMostBlocksOfContainer) {
+    if (array.is_on_host() || !is_replaced_for_each_size(array) ||
+        kMostHostArraysForEach * array.acquired() < rise.largest->acquired()) {
       return false;
     }
     const Curve curve(rise.process, {&array});
-    const double at_middle = curve.highest_until(middle);
-    return at_middle > curve.highest_until(rise.first) &&
-           curve.highest_until(end) - at_middle >= kLeastLateShare * rise.height();
+    return curve.highest_until(end) - curve.highest_until(middle) >=
+           kLeastLateShare * rise.height() / rise.main_count;
   });
 }
 
@@ -154,9 +168,10 @@ bool lasts_as_long_as_its_loop(const Rise& rise) {
 
 // After the device's loop, a program builds its output and lets go of it, as json.dumps does.
 bool is_work_on_results(const Rise& rise) {
-  constexpr double kLongestNs = 60e9;
+  constexpr double kMostBytesForEachRead = 32;  // a float may become a row of text
   return rise.released && rise.at(rise.top, &Epoch::launches) >= kMinCommands &&
-         rise.during(&Epoch::time_ns) < kLongestNs;
+         rise.height() < kMinBytesInFewSteps &&
+         rise.height() <= kMostBytesForEachRead * rise.at(rise.top, &Epoch::readback_bytes);
 }
 
 bool lasts_as_long_as_the_process(const Rise& rise) {

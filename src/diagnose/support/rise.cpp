@@ -3,9 +3,29 @@
 #include <algorithm>
 
 namespace gpuwhy::diagnose {
+namespace {
 
 using model::Epoch;
 using model::ObjectKind;
+
+constexpr int64_t kMinorStackDivisor = 16;
+
+// An array that is copied to make it longer is there twice for a moment. Only at the end does that
+// lift the floor, by far more than any step before.
+void drop_last_copy(std::vector<Point>& points) {
+  constexpr double kLeastJump = 0.25;
+  constexpr double kMostStep = 0.0625;
+  const double height = points.back().y - points.front().y;
+  const auto jump = std::adjacent_find(points.begin(), points.end(), [&](Point a, Point b) {
+    return b.y - a.y > kMostStep * height;
+  });
+  if (jump != points.end() && jump[1].y - jump->y >= kLeastJump * height &&
+      8 * (points.end() - jump - 1) <= std::ssize(points)) {
+    points.erase(jump + 1, points.end());
+  }
+}
+
+}  // namespace
 
 size_t rises_between(const Curve& curve, size_t first, size_t last) {
   size_t count = 0;
@@ -20,11 +40,14 @@ Rise::Rise(const model::Process& holder, const Holdings& holdings, const Curve& 
     : process(holder),
       epochs(holder.history.epochs()),
       sample(*holdings.front()),
+      largest(*std::max_element(holdings.begin(), holdings.end(),
+                                [](auto* a, auto* b) { return a->peak < b->peak; })),
       curve(amounts),
       first(onset),
       top(amounts.top()) {
   for (const model::Holding* holding : holdings) {
     count += holding->peak_count;
+    if (holding->peak >= largest->peak / kMinorStackDivisor) main_count += holding->peak_count;
     estimated |= holding->sampled_amount > holding->acquired_amount / 100;
     is_moved_to_or_from_device |= holding->receives_device_data() || holding->is_sent_to_device();
     receives_device_data |= holding->receives_device_data();
@@ -91,6 +114,7 @@ std::vector<Point> Rise::floor_by(const std::function<double(size_t)>& x_of) con
   for (size_t epoch = first; epoch <= last_trough(); ++epoch) {
     points.push_back({x_of(epoch), curve.floor(epoch)});
   }
+  if (is_container() && !doubles()) drop_last_copy(points);
   // The top epoch may run on long after its last rise. Its rise took no longer than the pace
   // implies.
   const Point before = points[points.size() - 2];

@@ -46,7 +46,7 @@ struct Rise {
   [[nodiscard]] bool is_host_memory() const { return sample.kind == model::ObjectKind::kNone; }
   // Whether a command is the only way to use these objects again, so that every later use is seen.
   [[nodiscard]] bool has_only_visible_uses() const;
-  [[nodiscard]] bool is_container() const { return count <= kMostBlocksOfContainer; }
+  [[nodiscard]] bool is_container() const { return main_count <= kMostBlocksOfContainer; }
   [[nodiscard]] bool doubles() const { return is_container() && rises() < 2 * kMinRises; }
 
   [[nodiscard]] double height() const { return curve.floor(top) - curve.floor(first); }
@@ -70,10 +70,13 @@ struct Rise {
   const model::Process& process;
   const std::vector<model::Epoch>& epochs;
   const model::Holding& sample;  // all are of one kind
+  const model::Holding* largest;
   const Curve& curve;
   size_t first;
   size_t top;
   double count = 0;  // of blocks or handles
+  // Without stacks that hold little: an interpreter takes another path for a loop's first steps.
+  double main_count = 0;
   bool estimated = false;
   bool is_moved_to_or_from_device = false;
   bool receives_device_data = false;
