@@ -4,12 +4,14 @@
 
 #include <cmath>
 #include <map>
+#include <span>
 
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/driver_peaks.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/plots.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::diagnose::queue_backlog {
 namespace {
@@ -80,6 +82,17 @@ std::vector<Case> faults_among(const Case& commands, const Case& buffers, uint64
   return {buffers.bytes >= commands.bytes / 2 ? buffers : commands};
 }
 
+// The history has the bytes that the driver asked for. The worst backlog, which is known both ways,
+// shows how much more those take with malloc's headers.
+double malloc_overhead(const Case& commands, std::span<const DriverPeak> peaks_of_its_loop) {
+  constexpr double kMostOverhead = 1.5;
+  const auto peak = std::find_if(peaks_of_its_loop.begin(), peaks_of_its_loop.end(),
+                                 [](const DriverPeak& each) { return !each.of_buffers; });
+  return peak != peaks_of_its_loop.end()
+             ? std::clamp(commands.bytes / peak->bytes, 1.0, kMostOverhead)
+             : 1;
+}
+
 std::vector<Case> cases_in(const model::Process& process, const model::StackTable& stacks) {
   const model::Backlog& backlog = process.backlog;
   const model::DeferredMemory& deferred = process.deferred;
@@ -106,9 +119,11 @@ std::vector<Case> cases_in(const model::Process& process, const model::StackTabl
   std::vector<Case> cases =
       faults_among(commands, buffers, worst_buffers != others ? worst_buffers->repeats : 0);
   // Other loops may have had lesser ones, at other times.
+  const double overhead = malloc_overhead(commands, {peaks.begin(), others});
   for (auto peak = others; peak != peaks.end(); ++peak) {
-    const Case found{&process,      peak->of_buffers, peak->stack,
-                     peak->pending, peak->buffers,    peak->bytes};
+    const Case found{&process,      peak->of_buffers,
+                     peak->stack,   peak->pending,
+                     peak->buffers, peak->bytes * (peak->of_buffers ? 1 : overhead)};
     const bool is_told = std::any_of(peaks.begin(), peak, [&](const DriverPeak& greater) {
       return greater.was_high_in(peak->epoch);
     });
@@ -150,7 +165,6 @@ void add_lines(const model::Stack& stack, uint64_t window, Finding& finding) {
   } else if (!file.ends_with(".jl")) {
     finding.code = {
         "+ #include <gpuwhy/bounded_queue.h>",
-#include "model/count.hpp"
         fmt::format("+ gpuwhy_bounded_queue bound = gpuwhy_bounded_queue_make(queue, {});", window),
         "  for (...) {",
         "    clEnqueue...(queue, ...);",

@@ -155,7 +155,8 @@ def test_objects_and_queues(scenario, fault, cause, tag, evidence):
 def test_each_loop_with_a_backlog_of_its_own_is_reported():
     greater, lesser = trace(PROGRAMS / "objects", "two_backlogs").findings
     check(greater, "queue-backlog", "pending-commands", "launch", {"peak_pending": 40001})
-    evidence = {"peak_pending": near(20000)}
+    bytes_each = greater["evidence"]["bytes_per_command"]
+    evidence = {"peak_pending": near(20000), "bytes_per_command": near(bytes_each, 0.2)}
     check(lesser, "queue-backlog", "pending-commands", "lesser-backlog", evidence)
 
 
