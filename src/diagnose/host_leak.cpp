@@ -138,6 +138,18 @@ bool matters(const Leak& leak, const model::Run& run) {
 }
 
 std::string fix_for(const Leak& leak, const model::Stack& stack) {
+  if (is_julias(stack)) {
+    return "The script still refers to these arrays, so Julia cannot collect them. Find the vector "
+           "or "
+           "dictionary that they are put in, and keep only what you need.";
+  }
+  if (is_script_object(stack, *leak.holding)) {
+    if (leak.cause == "pinned" || leak.growth.count > kMostBlocksOfContainer) {
+      return advice_on_references(*leak.holding);
+    }
+    return "This line keeps replacing one array, list or string with a longer one. Keep only the "
+           "part that you need, or write each new part to a file as you go.";
+  }
   if (std::string advice = advice_on_owners(stack, *leak.holding); !advice.empty()) return advice;
   if (leak.cause == "pinned") {
     return fmt::format(
@@ -176,19 +188,7 @@ Finding describe(const Leak& leak, const model::StackTable& stacks) {
                                                          : "Allocations",
                               size_text(leak.growth.amount),
                               library_advice.empty() ? "" : " in " + stack.owner());
-  finding.fix = referenced               ? advice_on_references(*leak.holding)
-                : library_advice.empty() ? fix_for(leak, stack)
-                                         : library_advice;
-  if (referenced && !pinned && leak.growth.count <= kMostBlocksOfContainer) {
-    finding.fix =
-        "This line keeps replacing one array, list or string with a longer one. Keep only the "
-        "part that you need, or write each new part to a file as you go.";
-  }
-  if (is_julias(stack)) {
-    finding.fix =
-        "The script still refers to these arrays, so Julia cannot collect them. Find the vector or "
-        "dictionary that they are put in, and keep only what you need.";
-  }
+  finding.fix = library_advice.empty() ? fix_for(leak, stack) : library_advice;
   finding.evidence.emplace_back("owner", owner_of(stack, *leak.holding));
   finding.evidence.emplace_back("sent_to_device", leak.holding->is_sent_to_device());
   return finding;

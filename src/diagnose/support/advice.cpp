@@ -8,7 +8,6 @@
 #include "diagnose/support/cuda_terms.hpp"
 #include "diagnose/support/level_zero_terms.hpp"
 #include "model/symbols/code_owner.hpp"
-#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -145,13 +144,8 @@ std::string advice_on_references(const model::Holding& holding) {
 }
 
 std::string advice_on_owners(const model::Stack& stack, const model::Holding& holding) {
-  const auto site = std::find(stack.frames.begin(), stack.frames.end(), stack.site);
-  const bool has_owner = std::any_of(stack.frames.begin(), site, [](const model::Frame* frame) {
-    return frame->function.starts_with("cl::") ||
-           model::contains_any(frame->file, {"/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp"}) ||
-           model::contains_any(frame->function, {"::detail::vector_base<"});  // Thrust's
-  });
-  if (!has_owner || holding.kind == ObjectKind::kMapping || holding.kind == ObjectKind::kNone) {
+  if (!stack.in_cpp_owner || holding.kind == ObjectKind::kMapping ||
+      holding.kind == ObjectKind::kNone) {
     return {};
   }
   const std::string advice =

@@ -40,6 +40,12 @@ double Curve::highest_until(size_t epoch) const {
   return highest;
 }
 
+size_t Curve::held_until(size_t epoch, double amount) const {
+  constexpr double kNearlyAll = 0.85;  // a full ring lets go of one block before it takes the next
+  while (epoch + 1 < samples_.size() && samples_[epoch + 1].low >= kNearlyAll * amount) ++epoch;
+  return epoch;
+}
+
 std::optional<Fit> fit(const std::vector<Point>& points) {
   if (points.size() < 3 || points.back().x <= points.front().x) return std::nullopt;
   const auto mean_of = [&](const auto& term) {

@@ -30,6 +30,8 @@ class Curve {
   // The least that was held from the end of this epoch until the top. Sawtooth does not raise it.
   [[nodiscard]] double floor(size_t epoch) const { return floor_[epoch]; }
   [[nodiscard]] double highest_until(size_t epoch) const;
+  // The last epoch, from that one on, through which nearly all of that amount stays.
+  [[nodiscard]] size_t held_until(size_t epoch, double amount) const;
 
  private:
   std::vector<Sample> samples_;

@@ -19,13 +19,6 @@ Type evidence_of(const Finding& finding, std::string_view name) {
   return {};
 }
 
-bool is_made_by_array(const model::Stack& stack) {
-  const auto site = std::find(stack.frames.begin(), stack.frames.end(), stack.site);
-  return std::any_of(stack.frames.begin(), site, [](const model::Frame* frame) {
-    return frame->is_script && frame->file.ends_with("/pyopencl/array.py");
-  });
-}
-
 bool is_in_processes_of(const Finding& part, const Finding& whole) {
   return std::includes(whole.processes.begin(), whole.processes.end(), part.processes.begin(),
                        part.processes.end());
@@ -40,7 +33,7 @@ uint64_t events_from(std::string_view function, model::StackId line, const Findi
     for (const model::Holding& holding : process->history.holdings()) {
       const model::Stack& stack = stacks[holding.stack];
       if (holding.kind == model::ObjectKind::kEvent && holding.function == function &&
-          is_made_by_array(stack) && stack.site_key() == stacks[line].site_key()) {
+          stack.in_pyopencl_array && stack.site_key() == stacks[line].site_key()) {
         events += static_cast<uint64_t>(holding.peak);
       }
     }
@@ -75,7 +68,7 @@ void fold_into(Finding& arrays, std::vector<Finding>& all, const model::StackTab
     }
   };
   fold_each("handle-leak", [&](const Finding& leak) {
-    if (leak.cause != "event" || !is_made_by_array(stacks[leak.stack])) return std::string();
+    if (leak.cause != "event" || !stacks[leak.stack].in_pyopencl_array) return std::string();
     return fmt::format("the arrays keep {}",
                        count_text(evidence_of<uint64_t>(leak, "live"), "event"));
   });
@@ -91,7 +84,7 @@ void fold_into(Finding& arrays, std::vector<Finding>& all, const model::StackTab
 void fold_into_kept_arrays(std::vector<Finding>& all, const model::StackTable& stacks) {
   std::vector<bool> folded(all.size());
   for (Finding& finding : all) {
-    if (finding.id == "device-leak" && is_made_by_array(stacks[finding.stack])) {
+    if (finding.id == "device-leak" && stacks[finding.stack].in_pyopencl_array) {
       fold_into(finding, all, stacks, folded);
     }
   }

@@ -119,7 +119,6 @@ double commands_during(const Leak& leak) {
 // Results that are all still there when most of their commands have finished were not kept for
 // those commands. Data for the device may be, until one wait for them all.
 bool outlasts_its_commands(const Leak& leak) {
-  constexpr double kNearlyAll = 0.85;
   constexpr double kMostInBatch = 99;  // which is enqueued at once, and used after one wait
   const Holding& holding = *leak.holding;
   const bool are_results = !holding.is_on_host() || leak.cause == "readback";
@@ -127,10 +126,10 @@ bool outlasts_its_commands(const Leak& leak) {
       leak.growth.count <= kMostInBatch)
     return false;
   const auto& epochs = leak.process->history.epochs();
+  const size_t top = leak.growth.top_epoch;
   const Curve curve(*leak.process, {&holding});
   double finished = 0;
-  for (size_t epoch = leak.growth.top_epoch + 1;
-       epoch < epochs.size() && curve[epoch].low >= kNearlyAll * curve[leak.growth.top_epoch].high;
+  for (size_t epoch = top + 1, last = curve.held_until(top, curve[top].high); epoch <= last;
        ++epoch) {
     finished -= static_cast<double>(epochs[epoch].pending_change);
   }

@@ -183,12 +183,7 @@ bool lasts_as_long_as_the_process(const Rise& rise) {
   if (is_work_on_results(rise)) return false;
 
   // Time spent holding it all is time in which the program works on what it has loaded.
-  constexpr double kNearlyAll = 0.85;  // a full ring lets go of one block before it takes the next
-  size_t held_until = rise.top;
-  while (held_until + 1 < rise.epochs.size() &&
-         rise.curve[held_until + 1].low >= kNearlyAll * rise.curve[rise.top].last) {
-    ++held_until;
-  }
+  const size_t held_until = rise.curve.held_until(rise.top, rise.curve[rise.top].last);
   const auto held_ns =
       static_cast<double>(rise.epochs[held_until].time_ns - rise.epochs[rise.top].time_ns);
   // A runtime's clean-up, or the kernel's after a kill, comes before the end is seen.

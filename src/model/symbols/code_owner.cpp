@@ -32,17 +32,21 @@ bool is_library_source(std::string_view file) {
   const bool is_header = file.ends_with(".h") || file.ends_with(".inl") || file.ends_with(".cuh");
   return starts_with_any(file, {"/usr/include/", "/usr/lib/", "/rustc/", "/usr/local/cuda/",
                                 "/usr/local/cuda-", "/opt/cuda/", "/opt/nvidia/"}) ||
+         is_opencl_cpp_header(file) ||
          (is_header &&
           contains_any(file, {"/thrust/", "/cub/", "/include/crt/", "/cuda_runtime.h"})) ||
          contains_any(file, {".cudafe1.", "/targets/x86_64-linux/include/", "/include/cccl/",
                              "/include/cuda/std/", "/include/rmm/"}) ||
-         contains_any(
-             file, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/libstdc++-v3/", "/sysdeps/",
-                    "/sysroot/usr/include/", "/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp",
-                    "/include/boost/", "/.cargo/registry/", "/site-packages/", "/dist-packages/"});
+         contains_any(file, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/libstdc++-v3/",
+                             "/sysdeps/", "/sysroot/usr/include/", "/include/boost/",
+                             "/.cargo/registry/", "/site-packages/", "/dist-packages/"});
 }
 
 }  // namespace
+
+bool is_opencl_cpp_header(std::string_view file) {
+  return contains_any(file, {"/CL/cl.hpp", "/CL/cl2.hpp", "/CL/opencl.hpp"});
+}
 
 bool is_python_interpreter(const std::string& path) {
   const std::string name = file_name_of(path);

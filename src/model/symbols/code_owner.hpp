@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 
 #include "model/symbols/frame.hpp"
 
@@ -20,5 +21,7 @@ bool makes_python_objects(const std::string& path);
 
 CodeOwner owner_of(const SourcePlace& place, const std::string& module_path);
 CodeOwner owner_of_script(const SourcePlace& place);
+
+bool is_opencl_cpp_header(std::string_view file);
 
 }  // namespace gpuwhy::model

@@ -32,6 +32,10 @@ struct Stack {
   bool in_user_code = false;
   // The site is an import statement, or calls something that is importing a module.
   bool in_import = false;
+  // The site calls a library's class that owns what it makes: a cl::Buffer or a Thrust vector, or
+  // an array of pyopencl's.
+  bool in_cpp_owner = false;
+  bool in_pyopencl_array = false;
   // If it allocates device memory: the pool that it does so for, and what a library's vector is
   // doing.
   Pool pool{};

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/symbols/code_owner.hpp"
 #include "model/symbols/texts.hpp"
 
 namespace gpuwhy::model {
@@ -10,6 +11,12 @@ namespace {
 bool any_frame(const Stack& stack, const auto& test) {
   return std::any_of(stack.frames.begin(), stack.frames.end(),
                      [&](const Frame* frame) { return test(*frame); });
+}
+
+// Only the frames within the site's call count.
+bool site_calls(const Stack& stack, const auto& test) {
+  const auto site = std::find(stack.frames.begin(), stack.frames.end(), stack.site);
+  return std::any_of(stack.frames.begin(), site, test);
 }
 
 // By who called the runtime: a framework's libraries, such as cuBLAS, allocate for themselves.
@@ -57,9 +64,14 @@ ContainerCall container_call_of(const Stack& stack) {
 }  // namespace
 
 void recognise_libraries(Stack& stack) {
-  const auto site = std::find(stack.frames.begin(), stack.frames.end(), stack.site);
-  stack.in_import = std::any_of(stack.frames.begin(), site, [](const Frame* frame) {
-    return frame->file.starts_with("<frozen importlib");
+  stack.in_import = site_calls(
+      stack, [](const Frame* frame) { return frame->file.starts_with("<frozen importlib"); });
+  stack.in_cpp_owner = site_calls(stack, [](const Frame* frame) {
+    return frame->function.starts_with("cl::") || is_opencl_cpp_header(frame->file) ||
+           contains_any(frame->function, {"::detail::vector_base<"});  // Thrust's
+  });
+  stack.in_pyopencl_array = site_calls(stack, [](const Frame* frame) {
+    return frame->is_script && frame->file.ends_with("/pyopencl/array.py");
   });
   stack.pool = pool_of(stack);
   stack.container = container_call_of(stack);
