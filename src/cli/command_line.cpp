@@ -146,8 +146,8 @@ void add_run(CLI::App& app, RunOptions& options) {
   add_fix(*command, options.settings.window);
   add_size(*command, "--memory-limit", options.settings.memory_limit_bytes,
            "Kill the program past this much host memory, and say why it grew");
-  add_size(*command, "--keep", options.settings.keep_bytes,
-           "Stay within this much disk, by dropping the oldest detail");
+  add_size(*command, "--keep", options.keep_bytes,
+           "Stay within this much disk, and not 256 MB, by dropping the oldest detail");
   add_fail_on(*command, options.fail_on);
   add_suppressions(*command, options.suppressions);
   command->add_flag("-q,--quiet", options.quiet, "Print no summary");

@@ -22,6 +22,7 @@ struct RunOptions {
   std::vector<std::string> command;
   std::optional<std::filesystem::path> output;
   launch::Settings settings;
+  std::optional<uint64_t> keep_bytes;
   FailOn fail_on;
   std::string suppressions;
   std::string iteration;

@@ -100,7 +100,9 @@ bool should_fail(const FailOn& fail_on, std::string_view id, std::string_view se
   });
 }
 
-bool should_fail(const FailOn& fail_on, const std::vector<diagnose::Finding>& findings) {
+bool should_fail(const FailOn& fail_on, const report::Summary& summary) {
+  if (!fail_on.empty() && !summary.verdict.is_complete) return true;
+  const auto& findings = summary.findings;
   return std::any_of(findings.begin(), findings.end(), [&](const diagnose::Finding& finding) {
     return should_fail(fail_on, finding.id, report::name_of(finding.severity));
   });

@@ -29,6 +29,7 @@ std::string read_input(const std::string& path);
 report::Suppressions read_suppressions(const std::string& path);
 
 bool should_fail(const FailOn& fail_on, std::string_view id, std::string_view severity);
-bool should_fail(const FailOn& fail_on, const std::vector<diagnose::Finding>& findings);
+// Any gate fails on an incomplete result, since the missing part may hold what it is for.
+bool should_fail(const FailOn& fail_on, const report::Summary& summary);
 
 }  // namespace gpuwhy::cli

@@ -68,7 +68,7 @@ bool fails(const report::Comparison& comparison, const FailOn& fail_on) {
                        finding.at("severity").get<std::string>());
   };
   const bool has_regressed = comparison.now_fails || !comparison.regressions().empty();
-  return comparison.breaks_limits() ||
+  return comparison.breaks_limits() || (!fail_on.empty() && !comparison.is_complete) ||
          (has_regressed && std::count(fail_on.begin(), fail_on.end(), "regression") > 0) ||
          std::any_of(comparison.new_findings.begin(), comparison.new_findings.end(), is_stopped);
 }

@@ -28,7 +28,7 @@ int list_commands(const ReportOptions& options, const report::Suppressions& supp
   check_ranges(traced, options);
   writer.finish();
   return !options.fail_on.empty() &&
-                 should_fail(options.fail_on, report::summarize(traced, suppressions).findings)
+                 should_fail(options.fail_on, report::summarize(traced, suppressions))
              ? kFindingStatus
              : 0;
 }
@@ -50,7 +50,7 @@ int show_report(const ReportOptions& options) {
     case Format::kCsv: print(report::to_csv(summary)); break;
     case Format::kHtml: print(report::to_html(summary)); break;
   }
-  return should_fail(options.fail_on, summary.findings) ? kFindingStatus : 0;
+  return should_fail(options.fail_on, summary) ? kFindingStatus : 0;
 }
 
 }  // namespace gpuwhy::cli

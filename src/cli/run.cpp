@@ -21,6 +21,7 @@ namespace {
 
 // Gives the status to exit with.
 int record(const RunOptions& options, model::ResultFolder& folder) {
+  const auto home = std::filesystem::absolute(folder.path());
   const auto outcome = launch::run_traced(options.command, folder, options.settings, [] {
     tell("waiting for the children that the command left working; Ctrl-C reports now");
   });
@@ -28,6 +29,13 @@ int record(const RunOptions& options, model::ResultFolder& folder) {
   manifest.elapsed_ns = outcome.elapsed_ns;
   manifest.stopped_at_bytes = outcome.stopped_at_bytes;
   manifest.peak_disk_bytes = outcome.peak_disk_bytes;
+  manifest.waited_for_room_ns = outcome.waited_for_room_ns;
+  manifest.inventory = outcome.inventory;
+  if (!outcome.failure.empty()) tell(outcome.failure);
+  if (folder.path().is_absolute() && folder.path() != home) {
+    tell(fmt::format("the command removed {}, so the result is in {}", home.string(),
+                     folder.path().string()));
+  }
   const auto [status, signal] = outcome.exit;
   (signal != 0 ? manifest.signal : manifest.exit_status) = signal != 0 ? signal : status;
   folder.update(manifest);  // On a full disk, the summary is still worth having.
@@ -43,7 +51,7 @@ model::Manifest manifest_for(const RunOptions& options) {
   manifest.duration_ns = options.settings.duration_ns;
   manifest.delay_ns = options.settings.delay_ns;
   manifest.memory_limit_bytes = options.settings.memory_limit_bytes;
-  manifest.keep_bytes = options.settings.keep_bytes;
+  manifest.keep_bytes = options.keep_bytes;
   std::array<char, PATH_MAX> buffer{};
   const char* program = format::find_program(command.front().c_str(), buffer);
   if (const auto obstacle = format::obstacle_in(program); obstacle != format::Obstacle::kNone) {
@@ -94,7 +102,19 @@ int sum_up(const RunOptions& options, const report::Suppressions& suppressions,
   }
   const report::Summary summary = report::summarize(traced, suppressions);
   if (!options.quiet) print_summary(summary, folder);
-  return status == 0 && should_fail(options.fail_on, summary.findings) ? kFindingStatus : status;
+  if (status != 0 || !should_fail(options.fail_on, summary)) return status;
+  if (options.quiet && !summary.verdict.is_complete)
+    tell("--fail-on fails: the result is incomplete");
+  return kFindingStatus;
+}
+
+// The command has run, so nothing that goes wrong from here on takes the place of its status. But a
+// gate cannot pass.
+int keeping_status(const RunOptions& options, int status, const std::function<int()>& finish) try {
+  return finish();
+} catch (const std::exception& error) {
+  tell(fmt::format("the run could not be summed up: {}", error.what()));
+  return status == 0 && !options.fail_on.empty() ? kRunFailureStatus : status;
 }
 
 int record_or_discard(const RunOptions& options, model::ResultFolder& folder) {
@@ -116,8 +136,11 @@ int run_as_rank(const RunOptions& options, const report::Suppressions& suppressi
     member.job_folder().discard();
     throw;
   }
-  model::pack_recordings(member.own_folder());
-  return member.leave() ? sum_up(options, suppressions, member.job_folder(), status) : status;
+  return keeping_status(options, status, [&] {
+    member.reclaim_job_folder();
+    model::pack_recordings(member.own_folder());
+    return member.leave() ? sum_up(options, suppressions, member.job_folder(), status) : status;
+  });
 }
 
 }  // namespace
@@ -128,7 +151,8 @@ int run(const RunOptions& options) {
     return run_as_rank(options, suppressions, *job);
   auto folder = model::ResultFolder::create(options.output, manifest_for(options));
   const int status = record_or_discard(options, folder);
-  return sum_up(options, suppressions, folder, status);
+  return keeping_status(options, status,
+                        [&] { return sum_up(options, suppressions, folder, status); });
 }
 
 }  // namespace gpuwhy::cli

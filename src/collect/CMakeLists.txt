@@ -22,7 +22,8 @@ add_library(gpuwhy_collect_core STATIC
   core/recent_stacks.cpp
   core/recorder.cpp
   core/unwinder.cpp
-  heap/address_set.cpp)
+  heap/address_set.cpp
+  heap/young_blocks.cpp)
 target_include_directories(gpuwhy_collect_core SYSTEM PRIVATE ${xxhash_INCLUDE_DIRS})
 target_link_libraries(gpuwhy_collect_core PRIVATE gpuwhy_collect_options)
 
@@ -30,6 +31,7 @@ target_link_libraries(gpuwhy_collect_core PRIVATE gpuwhy_collect_options)
 add_library(gpuwhy_collect_sources OBJECT
   core/exec_hooks.cpp
   core/surroundings.cpp
+  core/wait_hooks.cpp
   cuda/injection.cpp
   heap/heap.cpp
   heap/malloc_hooks.cpp

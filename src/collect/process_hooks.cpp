@@ -30,7 +30,10 @@ constinit Next<decltype(::_exit)> next_exit("_exit");
 void record_exit(int status, void* /*argument*/) {
   if (!is_recorded_process()) return;
   // The launcher samples from outside, but can miss a short process or a last peak.
-  if (const auto memory = format::memory_of(0)) record_now(*memory);
+  if (auto memory = format::memory_of(0)) {
+    memory->collector_kib = collector_bytes() / 1024;
+    record_now(*memory);
+  }
   record_now(format::Exit{.status = static_cast<uint32_t>(status) & 0xffU});
 }
 

@@ -36,7 +36,7 @@ bool is_all_there(const Run& run) {
   const bool has_ended =
       std::all_of(run.results.begin(), run.results.end(),
                   [](const auto& result) { return result.manifest.elapsed_ns.has_value(); });
-  return run.unreadable_recordings == 0 &&
+  return !run.absent.any() &&
          std::none_of(run.processes.begin(), run.processes.end(), [&](const Process& p) {
            return p.cut || p.stop_errno != 0 || p.dropped_records != 0 ||
                   (p.ending == model::Ending::kRunning && !has_ended);
@@ -56,12 +56,30 @@ bool is_empty_on_purpose(const Run& run) {
   return transfers >= kManyTransfers;
 }
 
+const char* fix_for_untraced(const model::UntracedProgram& program) {
+  using format::Obstacle;
+  if (model::runs_commands_as_another_user(program.path) ||
+      program.obstacle == Obstacle::kMixedUsers) {
+    return "Change the user first, and start gpuwhy as that user, as in: sudo gpuwhy ./app.";
+  }
+  switch (program.obstacle) {
+    case Obstacle::kOutOfReach:
+      return "Start gpuwhy inside the container or root folder, as the user who runs the program.";
+    case Obstacle::kPrivileged: return "Trace a copy of it that lacks that bit: cp drops it.";
+    case Obstacle::kCapabilities: return "Trace a copy of it that lacks them: cp drops them.";
+    case Obstacle::kOtherProcessor: return "Build it for x86-64, without -m32.";
+    default:
+      return "Link it without -static. -static-libstdc++, -static-libgcc and a static cudart do no "
+             "harm.";
+  }
+}
+
 // The system's own static helpers, such as ldconfig, count only if they are all that there is.
 std::optional<Finding> untraced_program(const Run& run) {
   std::optional<model::UntracedProgram> found;
   for (const Process& process : run.processes) {
     for (const auto& program : process.untraced) {
-      if (!model::is_installed_program(program.path)) found = program;
+      if (!model::is_installed_program(program.path) || may_hide_gpu_work(program)) found = program;
     }
   }
   for (const auto& result : run.results) {
@@ -90,15 +108,11 @@ std::optional<Finding> untraced_program(const Run& run) {
       .title = fmt::format("{} was not traced: it is {}", model::file_name_of(found->path),
                            obstacle_text(found->obstacle)),
       .detail = fmt::format(
-          "The dynamic linker loads gpuwhy's collector, and does not for {}.{}", found->path,
+          "gpuwhy's collector could not be put to work in {}.{}", found->path,
           is_static
               ? " GPU drivers are shared libraries, so such a program can seldom use one either."
-              : ""),
-      .fix = is_static ? "Link it without -static. -static-libstdc++, -static-libgcc and a static "
-                         "cudart do no harm."
-             : found->obstacle == format::Obstacle::kPrivileged
-                 ? "Trace a copy of it that lacks that bit: cp drops it."
-                 : "Build it for x86-64, without -m32."};
+              : " What it did, and what it started, is not known."),
+      .fix = fix_for_untraced(*found)};
 }
 
 std::optional<Finding> blind_spot_in(const Run& run, const Process& process) {
@@ -260,6 +274,7 @@ Finding no_gpu_calls(const Run& run) {
         return model::starts_with_any(name_of(p), {"ssh", "srun", "sbatch", "docker", "podman"});
       });
   if (starts_ranks) {
+    finding.title = "No process that gpuwhy could follow made a call to a GPU";
     finding.fix =
         "Work that is started on another host, by a scheduler or in a container may be out of "
         "gpuwhy's sight. "
@@ -277,7 +292,9 @@ std::vector<Finding> find_no_launches(const Run& run) {
   }
   const bool made_calls = std::any_of(run.processes.begin(), run.processes.end(),
                                       [](const Process& p) { return p.calls_gpu(); });
-  if (!finding && !made_calls) finding = untraced_program(run);
+  const auto untraced = untraced_programs(run);
+  if (!finding && (!made_calls || std::any_of(untraced.begin(), untraced.end(), may_hide_gpu_work)))
+    finding = untraced_program(run);
   if (!finding) {
     finding = made_calls ? no_kernels(run) : no_gpu_calls(run);
     add_idle_code(run, *finding);

@@ -20,14 +20,11 @@ struct Chunk {
   uint64_t offset;
 };
 
-// The header of the recording at that path, or nothing if it has none. Throws Error if a newer
-// gpuwhy wrote it.
+// The header of the recording at that path, or nothing if it is gone or has no sound one. Throws
+// Error if it cannot be read, or a newer gpuwhy wrote it.
 std::optional<FileHeader> read_header(const std::filesystem::path& path);
 
-// Whether the process is running, on this machine.
-bool is_running(const FileHeader& header);
-bool is_from_this_boot(const FileHeader& header);
-
+// Here and above, a raw recording that has been packed meanwhile is found under its new name.
 class ChunkFile {
  public:
   // Throws Error if the file is no recording.
@@ -54,6 +51,13 @@ class ChunkFile {
   };
 
   void list_chunks();
+  [[nodiscard]] bool has_checksums() const { return header_.version >= kFirstCheckedVersion; }
+  [[nodiscard]] uint32_t chunk_header_bytes() const {
+    return has_checksums() ? sizeof(ChunkHeader) : kUncheckedChunkHeaderBytes;
+  }
+  bool read_chunk_header(uint64_t offset, ChunkHeader& chunk) const;
+  // Empties the records if they are not what was written.
+  bool check(const Chunk& chunk, std::vector<uint8_t>& records) const;
   [[nodiscard]] bool is_plausible(const ChunkHeader& chunk) const;
   bool load_raw(const Chunk& chunk, std::vector<uint8_t>& records) const;
   bool decompress(size_t expected_bytes, std::vector<uint8_t>& records);

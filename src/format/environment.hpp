@@ -15,6 +15,7 @@ inline constexpr const char* kCompareVariable = "GPUWHY_RUN_COMPARE";  // a Comp
 inline constexpr const char* kSteeringVariable = "GPUWHY_RUN_STEERING";  // the parent's own last
 inline constexpr const char* kWindowVariable = "GPUWHY_RUN_WINDOW";      // as in the Process record
 inline constexpr const char* kProgramVariable = "GPUWHY_RUN_PROGRAM";    // gpuwhy itself
+inline constexpr const char* kLauncherVariable = "GPUWHY_RUN_LAUNCHER";  // its socket
 // The kernels whose hardware counters are read: kEveryKernel, or their names, a line each.
 inline constexpr const char* kCountersVariable = "GPUWHY_RUN_COUNTERS";
 inline constexpr std::string_view kEveryKernel = "*";

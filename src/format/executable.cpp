@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <cstdio>
@@ -41,12 +42,17 @@ Obstacle obstacle_in(const char* path) {
   struct stat status {};
   if (path == nullptr || !is_program(path, status)) return Obstacle::kNone;
   const Descriptor file(path, O_RDONLY);
+  if (!file && changes_identity(status)) return Obstacle::kPrivileged;  // as sudo may be
   Elf64_Ehdr header{};
   if (!read_at(file, 0, header) || memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) {
     return Obstacle::kNone;
   }
   if (header.e_ident[EI_CLASS] != ELFCLASS64) return Obstacle::kOtherProcessor;
   if (changes_identity(status)) return Obstacle::kPrivileged;
+  if (getuid() != geteuid() || getgid() != getegid()) return Obstacle::kMixedUsers;
+  if (getuid() != 0 && fgetxattr(file.get(), "security.capability", nullptr, 0) > 0) {
+    return Obstacle::kCapabilities;
+  }
   for (uint64_t index = 0; index < header.e_phnum; ++index) {
     Elf64_Phdr segment{};
     if (!read_at(file, header.e_phoff + index * sizeof segment, segment) ||

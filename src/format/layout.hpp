@@ -2,6 +2,8 @@
 #pragma once
 
 #include <array>
+#include <bit>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 
@@ -9,11 +11,11 @@ namespace gpuwhy::format {
 
 // Raise it for a change that an older reader would misread. It skips unknown records, trailing
 // fields and chunk kinds, so those need no new version, unless they hold handles or counters.
-inline constexpr uint32_t kVersion = 2;
+inline constexpr uint32_t kVersion = 3;
 
 // Raw chunks start at multiples of this, so that each can be mapped by itself.
 inline constexpr uint64_t kBlockBytes = 4096;
-// Each busy thread keeps one chunk mapped: 64 of them add 8 MB to the program's RSS.
+// Each lane keeps one chunk mapped: 64 busy ones add 8 MB to the program's RSS.
 inline constexpr uint32_t kMaxChunkBytes = 128 * 1024;
 
 inline constexpr std::array<char, 8> kFileMagic = {'G', 'P', 'U', 'W', 'H', 'Y', '\r', '\n'};
@@ -23,6 +25,10 @@ inline constexpr const char* kProcessesFolder = "processes";
 inline constexpr const char* kRawExtension = ".rec";
 inline constexpr const char* kPackedExtension = ".recz";
 inline constexpr const char* kCheckpointExtension = ".checkpoint";
+
+// Values of FileHeader::stop_errno that no file system gives.
+inline constexpr int kOutOfRoom = ENOBUFS;     // within the bound on the result's size
+inline constexpr int kLauncherGone = ENOLINK;  // so nothing makes room
 
 enum class Packing : uint32_t { kRaw, kZstd };
 
@@ -50,18 +56,26 @@ struct FileHeader {
   uint64_t collector_bytes;  // atomic: memory that the collector holds in the process
   uint32_t lane_count;       // atomic
   uint32_t stop_errno;       // atomic: why recording stopped early, or 0
+  uint64_t steering;         // atomic: a Steering
 
-  // Atomic. The first is a Steering, and the rest are zero.
-  std::array<uint64_t, 40> control;
+  // The rest are zero before version 3.
+  uint64_t pid_namespace;  // its inode: `pid` means nothing in another
+  // The raw file as its process sees it. Its lock says nothing about a copy.
+  uint64_t device;
+  uint64_t inode;
+  uint32_t is_locked;    // the process holds a flock on the file until it ends or calls exec
+  uint32_t checksum;     // of the fields that never change
+  uint64_t lanes_begun;  // atomic: those that have had a chunk
+  std::array<uint64_t, 34> unused;
 };
 static_assert(sizeof(FileHeader) == 520);
 
 // The first block of a live recording.
 struct HeaderPage {
   FileHeader header;
-  // Atomic. The offsets of dropped chunks of kMaxChunkBytes, which writers take before they extend
-  // the file. The launcher fills the places that are 0.
-  std::array<uint64_t, 256> spare_chunks;
+  // Atomic. Dropped chunks, which writers take before they extend the file: see spare_chunks.hpp.
+  std::array<uint64_t, std::bit_width(kMaxChunkBytes / kBlockBytes)> spare_lists;  // by size
+  uint64_t spare_bytes;
 };
 static_assert(sizeof(HeaderPage) <= kBlockBytes);
 
@@ -69,15 +83,26 @@ enum class ChunkKind : uint16_t { kRecords, kDropped };
 
 // A chunk belongs to one lane, a sequence of records in time order with one writer at a time.
 struct ChunkHeader {
+  // One word, so that the two agree whenever the writer is killed.
+  struct alignas(uint64_t) Contents {
+    uint32_t used_bytes;  // whole records after this header, before compression
+    uint32_t checksum;    // of those, and of `base_ns`, `sequence` and `lane`
+  };
+
   uint32_t magic;         // atomic: written last
   uint32_t stored_bytes;  // from this header to the next
-  uint32_t used_bytes;    // atomic: whole records after this header, before compression
+  Contents contents;      // atomic
+  uint64_t base_ns;       // the first record's time counts from here
+  uint32_t sequence;      // its place in the lane, from 0. In version 1, that is the file's order
+  ChunkKind kind;         // atomic: a reader skips kinds that it does not know
+  uint16_t sealed;        // atomic: the lane goes on in a later chunk
   uint32_t lane;
-  uint64_t base_ns;   // the first record's time counts from here
-  uint32_t sequence;  // its place in the lane, from 0. In version 1, that is the file's order
-  ChunkKind kind;     // atomic: a reader skips kinds that it does not know
-  uint16_t sealed;    // atomic: the lane goes on in a later chunk
+  uint32_t unused;
 };
-static_assert(sizeof(ChunkHeader) == 32);
+static_assert(sizeof(ChunkHeader) == 40);
+
+// Before version 3 a chunk's header ends before `lane`, which is in the place of the checksum.
+inline constexpr uint32_t kFirstCheckedVersion = 3;
+inline constexpr uint32_t kUncheckedChunkHeaderBytes = offsetof(ChunkHeader, lane);
 
 }  // namespace gpuwhy::format

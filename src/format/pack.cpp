@@ -45,7 +45,9 @@ class Compressor {
 
 bool pack(const std::filesystem::path& raw, const std::function<void(uint64_t)>& on_progress) {
   ChunkFile input(raw);
-  if (input.is_cut() || input.header().packing != Packing::kRaw) return false;
+  if (input.is_cut() || input.header().packing != Packing::kRaw ||
+      input.header().version != kVersion)
+    return false;
 
   AtomicFile output(std::filesystem::path(raw).replace_extension(kPackedExtension));
   Compressor compressor;

@@ -37,9 +37,11 @@ void Reader::list_lanes(const Positions& from) {
       goes_on = chunks[whole++]->header.sealed != 0;
     }
     lane->lacks_a_chunk =
-        goes_on || (whole < chunks.size() && chunks[whole]->header.used_bytes > 0);
+        goes_on || (whole < chunks.size() && chunks[whole]->header.contents.used_bytes > 0);
     chunks.resize(whole);
   }
+  // Nothing is left of some lane, so it breaks off at the start.
+  if (lanes_.size() < header().lanes_begun) lane_for({UINT32_MAX}).lacks_a_chunk = true;
 }
 
 bool Reader::secure(bool more_may_go) {
@@ -48,7 +50,8 @@ bool Reader::secure(bool more_may_go) {
   uint64_t bytes = 0;
   for (const auto& lane : lanes_) {
     if (lane->lacks_a_chunk && lane->chunks.empty()) return false;
-    for (const Chunk* chunk : lane->chunks) bytes += needed.emplace_back(chunk)->header.used_bytes;
+    for (const Chunk* chunk : lane->chunks)
+      bytes += needed.emplace_back(chunk)->header.contents.used_bytes;
   }
   std::sort(needed.begin(), needed.end(),
             [](auto* a, auto* b) { return a->header.base_ns < b->header.base_ns; });

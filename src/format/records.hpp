@@ -50,9 +50,18 @@ struct MemorySample {
   uint64_t file_kib = 0;  // the part of RSS that files back
   uint64_t peak_rss_kib = 0;
   uint64_t available_kib = 0;  // on the machine or in the control group, whichever has less
+  uint64_t collector_kib = 0;  // before version 3, only the file's header has this
   static void fields(auto& r, auto& io) {
-    io(r.rss_kib, r.file_kib, r.peak_rss_kib, r.available_kib);
+    io(r.rss_kib, r.file_kib, r.peak_rss_kib, r.available_kib, r.collector_kib);
   }
+};
+
+// The process has waited for a child that a signal ended, which the child could not record.
+struct ChildSignalled {
+  static constexpr uint8_t kTag = 52;
+  uint32_t pid = 0;
+  uint32_t signal = 0;
+  static void fields(auto& r, auto& io) { io(r.pid, r.signal); }
 };
 
 struct Notice {
@@ -117,8 +126,10 @@ struct HostAlloc {
   uint64_t sampled_bytes = 0;  // the bytes that this sample stands for, or 0 if exact
   StackSlot stack{};
   uint8_t flags = 0;
+  uint64_t unrecorded = 0;  // blocks of this stack, since its last record, that were freed at once
   static void fields(auto& r, auto& io) {
     io(r.address, r.bytes, r.sampled_bytes, r.stack, r.flags);
+    io.trailing(r.unrecorded);
   }
 };
 
@@ -326,6 +337,7 @@ using AllRecords =
                Completion, QueueDone, EventDone, ScriptFrame, Notice, DeviceAlloc, DeviceFree,
                DeviceMap, CardState, CardUser, Kernel, StreamCommand, GraphNode, Timing, Variable,
                Library, Untraced, OffloadSetup, TargetPlace, TargetBegin, TargetMap, TargetEnd,
-               Steer, Marker, HostGap, Wait, Build, Upload, Shape, Access, Counters, Hold>;
+               Steer, Marker, HostGap, Wait, Build, Upload, Shape, Access, Counters, Hold,
+               ChildSignalled>;
 
 }  // namespace gpuwhy::format

@@ -7,6 +7,8 @@
 #include <cstddef>
 #include <map>
 
+#include "format/spare_chunks.hpp"
+
 namespace gpuwhy::format {
 
 void Recycler::drop_before(const Positions& positions) {
@@ -26,29 +28,14 @@ void Recycler::drop_before(const Positions& positions) {
     fallocate(file.get(), FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE,
               static_cast<off_t>(offset + kBlockBytes),
               static_cast<off_t>(chunk.stored_bytes - kBlockBytes));
-    if (chunk.stored_bytes == kMaxChunkBytes) {
-      unlisted_.push_back(offset);
-    } else {
-      retired_bytes_ += chunk.stored_bytes;
-    }
-  }
-  offer_spare_chunks();
-}
-
-void Recycler::offer_spare_chunks() {
-  for (uint64_t& place : file_.spare_chunks()) {
-    if (unlisted_.empty()) return;
-    if (std::atomic_ref(place).load() != 0) continue;
-    std::atomic_ref(place).store(unlisted_.back());
-    unlisted_.pop_back();
+    push_spare_chunk(file_.page(), file, offset, chunk.stored_bytes);
   }
 }
 
 uint64_t Recycler::detail_bytes() const {
-  uint64_t spare = unlisted_.size();
-  for (uint64_t& place : file_.spare_chunks()) spare += std::atomic_ref(place).load() != 0 ? 1 : 0;
+  const uint64_t spare_bytes = std::atomic_ref(file_.page().spare_bytes);
   const uint64_t all_bytes = std::atomic_ref(file_.header().reserved_bytes);
-  return all_bytes - std::min(all_bytes, spare * kMaxChunkBytes + retired_bytes_);
+  return all_bytes - std::min(all_bytes, spare_bytes);
 }
 
 }  // namespace gpuwhy::format

@@ -3,7 +3,6 @@
 #pragma once
 
 #include <filesystem>
-#include <vector>
 
 #include "format/reader.hpp"
 #include "format/writer.hpp"
@@ -22,15 +21,12 @@ class Recycler {
 
   // Throws Error if the recording is gone.
   void drop_before(const Positions& positions);
-  // Call it often: the header has room to list only so many.
-  void offer_spare_chunks();
   // The size of the chunks that have not been dropped.
   [[nodiscard]] uint64_t detail_bytes() const;
+  [[nodiscard]] uint32_t lanes() const { return std::atomic_ref(file_.header().lane_count); }
 
  private:
   RecordingFile file_;
-  std::vector<uint64_t> unlisted_;  // spare chunks
-  uint64_t retired_bytes_ = 0;      // dropped chunks that are too small to be used again
 };
 
 }  // namespace gpuwhy::format

@@ -16,9 +16,6 @@ namespace gpuwhy::format {
 enum class Collection : uint8_t { kOn, kPaused, kStopped };  // the program cannot undo the last
 enum class Steerer : uint8_t { kStart, kProgram, kCommand, kTimer };
 
-// In the folder of recordings: the launcher's last change, for processes that start later.
-inline constexpr const char* kSteeringFile = "steering";
-
 // A change, as one number that is greater for a later one.
 struct Steering {
   uint64_t word = 0;
@@ -32,11 +29,11 @@ struct Steering {
     return steering;
   }
   static Steering of(FileHeader& live) {
-    return {std::atomic_ref(live.control[0]).load(std::memory_order_relaxed)};
+    return {std::atomic_ref(live.steering).load(std::memory_order_relaxed)};
   }
   // False if a later change is there.
   bool apply_to(FileHeader& live) const {
-    const std::atomic_ref shared(live.control[0]);
+    const std::atomic_ref shared(live.steering);
     uint64_t seen = shared;
     while (seen < word && !shared.compare_exchange_weak(seen, word)) {
     }

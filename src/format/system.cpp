@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -127,6 +128,11 @@ std::optional<MemorySample> memory_of(uint32_t pid) {
 uint64_t own_address_space_bytes() {
   StatusBuffer buffer{};
   return number_after(read_status(0, buffer), "VmSize:") * 1024;
+}
+
+uint64_t pid_namespace() {
+  struct stat status {};
+  return stat("/proc/thread-self/ns/pid", &status) == 0 ? status.st_ino : 0;
 }
 
 std::array<char, 40> boot_id() {

@@ -8,6 +8,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <utility>
 
 #include "format/records.hpp"
 
@@ -22,16 +23,21 @@ inline uint64_t now_ns() { return clock_ns(CLOCK_MONOTONIC); }
 
 class Descriptor {
  public:
+  Descriptor() = default;
+  explicit Descriptor(int number) : fd_(number) {}
   Descriptor(const char* path, int flags);
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
+  Descriptor(Descriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
+  Descriptor& operator=(Descriptor&& other) noexcept {
+    std::swap(fd_, other.fd_);
+    return *this;
+  }
   ~Descriptor();
 
   explicit operator bool() const { return fd_ >= 0; }
   [[nodiscard]] int get() const { return fd_; }
 
  private:
-  int fd_;
+  int fd_ = -1;
 };
 
 // These go past the collector's own hooks. They return null on failure, with errno set.
@@ -51,6 +57,8 @@ std::optional<MemorySample> memory_of(uint32_t pid);
 uint64_t own_address_space_bytes();
 
 std::array<char, 40> boot_id();
+// The inode of the calling process's, or 0.
+uint64_t pid_namespace();
 
 // The text in a fixed field, which is padded with NULs if it is shorter.
 template <size_t N>

@@ -115,7 +115,15 @@ enum class LibraryKind : uint8_t {
 };
 
 // Why a program does not load the collector.
-enum class Obstacle : uint8_t { kNone, kStatic, kPrivileged, kOtherProcessor };
+enum class Obstacle : uint8_t {
+  kNone,
+  kStatic,
+  kPrivileged,
+  kOtherProcessor,
+  kOutOfReach,  // of the collector's file or of the result, as in another root folder
+  kMixedUsers,  // its real and effective users or groups differ
+  kCapabilities,
+};
 
 enum class Toolchain : uint8_t { kGcc, kLlvm };
 

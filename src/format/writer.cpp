@@ -1,6 +1,7 @@
 #include "format/writer.hpp"
 
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -12,6 +13,7 @@
 #include <cinttypes>
 #include <cstdio>
 
+#include "format/spare_chunks.hpp"
 #include "format/system.hpp"
 
 namespace gpuwhy::format {
@@ -63,6 +65,7 @@ FileHeader header_for_this_process() {
   header.start_ticks = start_ticks_of(0).value_or(0);
   gethostname(header.host.data(), header.host.size() - 1);
   header.boot_id = boot_id();
+  header.pid_namespace = pid_namespace();
   header.start_ns = now_ns();
   header.start_unix_ns = clock_ns(CLOCK_REALTIME);
   header.reserved_bytes = header.committed_bytes = kBlockBytes;
@@ -71,24 +74,44 @@ FileHeader header_for_this_process() {
 
 }  // namespace
 
-bool RecordingFile::create(const char* folder) {
-  const FileHeader header = header_for_this_process();
+bool RecordingFile::create(const RunLink& link) {
+  link_ = &link;
+  FileHeader header = header_for_this_process();
   auto host = header.host;
-  std::replace(host.begin(), host.end(), '/', '_');
-  const int length = snprintf(path_.data(), path_.size(), "%s/%s-%u-%" PRIu64 "%s", folder,
+  // The name goes into the manifest, which is UTF-8.
+  std::replace_if(
+      host.begin(), host.end(), [](signed char c) { return c == '/' || c < 0; }, '_');
+  const int length = snprintf(path_.data(), path_.size(), "%s/%s-%u-%" PRIu64 "%s", link.folder(),
                               host.data(), header.pid, header.start_unix_ns, kRawExtension);
   if (length < 0 || static_cast<size_t>(length) >= path_.size()) return false;
 
-  // If the disk is full the file stays, empty, to show that a process went unrecorded.
-  const Descriptor file(path(), O_RDWR | O_CREAT | O_EXCL);
-  if (!file || !reserve(file, 0, kBlockBytes)) return false;
-  fchmod(file.get(), S_IRUSR | S_IWUSR);  // whatever the program's umask, it must open again
-  header_ = static_cast<FileHeader*>(map_for_this_process(file, 0, kBlockBytes));
-  if (header_ == nullptr) return false;
+  if (!begin_file(header)) {
+    if (RunControl* control = link.control()) ++control->unrecorded_processes;
+    return false;
+  }
+  // Readers will trust the lock, so it must be seen to have outlived its descriptor.
   *header_ = header;
+  const bool is_held = flock(open_again().get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  header_->is_locked = is_held ? 1 : 0;
+  header_->checksum = checksum_of(*header_);
   std::atomic_thread_fence(std::memory_order_release);
   header_->magic = kFileMagic;
   return true;
+}
+
+bool RecordingFile::begin_file(FileHeader& header) {
+  const Descriptor file = link_->create(path());
+  struct stat status {};
+  if (!file || fstat(file.get(), &status) != 0 || !link_->take_room(file, kBlockBytes) ||
+      !reserve(file, 0, kBlockBytes)) {
+    return false;
+  }
+  header.device = status.st_dev;
+  header.inode = status.st_ino;
+  // The header's mapping keeps the lock, and no child inherits that.
+  flock(file.get(), LOCK_EX | LOCK_NB);
+  header_ = static_cast<FileHeader*>(map_for_this_process(file, 0, kBlockBytes));
+  return header_ != nullptr;
 }
 
 bool RecordingFile::attach(const char* path) {
@@ -111,26 +134,34 @@ void RecordingFile::close() {
   header_ = nullptr;
 }
 
-uint64_t RecordingFile::take_spare_chunk() const {
-  for (uint64_t& place : spare_chunks()) {
-    const std::atomic_ref spare(place);
-    if (spare.load(std::memory_order_relaxed) == 0) continue;
-    if (const uint64_t offset = spare.exchange(0)) return offset;
+uint32_t RecordingFile::largest_chunk_bytes() const {
+  if (link_ == nullptr) return kBlockBytes;
+  return link_->control() != nullptr ? link_->control()->chunk_bytes.load() : kMaxChunkBytes;
+}
+
+// The path may have come to name another file.
+Descriptor RecordingFile::open_again() const {
+  Descriptor file(path(), O_RDWR);
+  struct stat status {};
+  if (link_ == nullptr ||
+      (file && fstat(file.get(), &status) == 0 && status.st_ino == header_->inode)) {
+    return file;
   }
-  return 0;
+  if (file) errno = ESTALE;
+  return link_->open_through_launcher(path());
 }
 
 ChunkHeader* RecordingFile::map_new_chunk(uint32_t bytes) const {
   if (stopped()) return nullptr;
-  const Descriptor file(path(), O_RDWR);
+  const Descriptor file = open_again();
   if (!file && (errno == EMFILE || errno == ENFILE || errno == EINTR)) return nullptr;
-  if (file) {
-    const uint64_t spare = bytes == kMaxChunkBytes ? take_spare_chunk() : 0;
+  if (file && (link_ == nullptr || link_->take_room(file, bytes))) {
+    const uint64_t spare = pop_spare_chunk(page(), file, bytes);
     const uint64_t offset =
         spare != 0 ? spare : std::atomic_ref(header_->reserved_bytes).fetch_add(bytes);
     // A spare chunk has kept its first block, whose header leads a reader to the next chunk.
     const uint64_t kept_bytes = spare != 0 ? kBlockBytes : 0;
-    if (reserve(file, offset + kept_bytes, bytes - kept_bytes)) {
+    if (kept_bytes == bytes || reserve(file, offset + kept_bytes, bytes - kept_bytes)) {
       raise_to(header_->committed_bytes, offset + bytes);
       if (void* chunk = map_for_this_process(file, offset, bytes)) {
         madvise(chunk, bytes, MADV_POPULATE_WRITE);  // one fault and not 32, from Linux 5.14
@@ -161,10 +192,11 @@ void LaneWriter::widen_length(uint8_t* body, size_t length) {
 
 bool LaneWriter::grow(size_t record_bytes, uint64_t time_ns) {
   // Chunks double, so that a thread with little to say costs one page.
-  const size_t wanted = std::max(
-      {size_t{kBlockBytes}, sizeof(ChunkHeader) + record_bytes, size_t{2} * mapped_bytes_});
-  const auto bytes = static_cast<uint32_t>(std::min<size_t>(std::bit_ceil(wanted), kMaxChunkBytes));
-  if (sizeof(ChunkHeader) + record_bytes > bytes) return false;
+  const size_t needed = sizeof(ChunkHeader) + record_bytes + Checksum::kPaddingBytes;
+  if (needed > kMaxChunkBytes) return false;
+  const size_t doubled = std::min({2 * mapped_bytes_, file_.largest_chunk_bytes(), kMaxChunkBytes});
+  const auto bytes =
+      static_cast<uint32_t>(std::bit_ceil(std::max({size_t{kBlockBytes}, needed, doubled})));
   const int saved_errno = errno;
   ChunkHeader* fresh = file_.map_new_chunk(bytes);
   if (fresh != nullptr) {
@@ -173,18 +205,21 @@ bool LaneWriter::grow(size_t record_bytes, uint64_t time_ns) {
     fresh->lane = lane_;
     fresh->base_ns = last_ns_;
     fresh->sequence = chunks_begun_++;
-    fresh->used_bytes = 0;
     fresh->sealed = 0;
+    ChunkHeader* full = std::exchange(chunk_, fresh);
+    next_ = reinterpret_cast<uint8_t*>(fresh + 1);
+    end_ = reinterpret_cast<uint8_t*>(fresh) + bytes - Checksum::kPaddingBytes;
+    checksum_ = Checksum(*fresh);
+    publish_contents();
     std::atomic_ref(fresh->kind).store(ChunkKind::kRecords, std::memory_order_release);
     std::atomic_ref(fresh->magic).store(kChunkMagic, std::memory_order_release);
-    if (chunk_ != nullptr) {
-      std::atomic_ref(chunk_->sealed).store(1, std::memory_order_release);
-      unmap(chunk_, mapped_bytes_);
+    if (full != nullptr) {
+      std::atomic_ref(full->sealed).store(1, std::memory_order_release);
+      unmap(full, mapped_bytes_);
+    } else {
+      ++std::atomic_ref(file_.header().lanes_begun);
     }
-    chunk_ = fresh;
     mapped_bytes_ = bytes;
-    next_ = reinterpret_cast<uint8_t*>(fresh + 1);
-    end_ = reinterpret_cast<uint8_t*>(fresh) + bytes;
     codec_ = {};
   }
   errno = saved_errno;

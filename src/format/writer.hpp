@@ -2,7 +2,7 @@
 // whatever then happens to the process: there is nothing to flush.
 //
 //   RecordingFile file;
-//   file.create(folder);
+//   file.create(link);
 //   LaneWriter lane(file);
 //   lane.write(now_ns(), Thread{tid});
 //
@@ -15,8 +15,10 @@
 #include <cstdint>
 #include <cstring>
 
+#include "format/checksum.hpp"
 #include "format/codec.hpp"
 #include "format/layout.hpp"
+#include "format/run_link.hpp"
 
 namespace gpuwhy::format {
 
@@ -26,9 +28,9 @@ class RecordingFile {
  public:
   constexpr RecordingFile() = default;
 
-  // Starts the calling process's recording in that folder.
-  bool create(const char* folder);
-  // Joins a live recording as one more writer.
+  // Starts the calling process's recording. The link must outlive it.
+  bool create(const RunLink& link);
+  // Joins a live recording as one more writer, which writes little and never waits for room.
   bool attach(const char* path);
   // There is no destructor, since the collector records until the process's last instruction.
   void close();
@@ -44,14 +46,14 @@ class RecordingFile {
 
   // Null if that cannot be done now. If it never can again, the recording is stopped as well.
   [[nodiscard]] ChunkHeader* map_new_chunk(uint32_t bytes) const;
-  [[nodiscard]] auto& spare_chunks() const {
-    return reinterpret_cast<HeaderPage*>(header_)->spare_chunks;
-  }
+  [[nodiscard]] uint32_t largest_chunk_bytes() const;
+  [[nodiscard]] HeaderPage& page() const { return *reinterpret_cast<HeaderPage*>(header_); }
 
  private:
-  // Its offset, or 0 if there is none.
-  [[nodiscard]] uint64_t take_spare_chunk() const;
+  bool begin_file(FileHeader& header);
+  [[nodiscard]] Descriptor open_again() const;
 
+  const RunLink* link_ = nullptr;
   std::array<char, PATH_MAX> path_{};
   FileHeader* header_ = nullptr;
 };
@@ -84,6 +86,7 @@ class LaneWriter {
     return true;
   }
 
+  [[nodiscard]] uint32_t lane() const { return lane_; }
   // The size of the chunk that is mapped now.
   [[nodiscard]] uint32_t mapped_bytes() const { return mapped_bytes_; }
 
@@ -98,8 +101,13 @@ class LaneWriter {
     } else {
       widen_length(body, length);
     }
-    const auto used = static_cast<uint32_t>(next_ - reinterpret_cast<uint8_t*>(chunk_ + 1));
-    std::atomic_ref(chunk_->used_bytes).store(used, std::memory_order_release);
+    publish_contents();
+  }
+  void publish_contents() {
+    const auto* records = reinterpret_cast<uint8_t*>(chunk_ + 1);
+    const auto used = static_cast<uint32_t>(next_ - records);
+    std::atomic_ref(chunk_->contents)
+        .store({used, checksum_.of(records, used)}, std::memory_order_release);
   }
   void widen_length(uint8_t* body, size_t length);
   bool grow(size_t record_bytes, uint64_t time_ns);
@@ -112,6 +120,7 @@ class LaneWriter {
   uint32_t mapped_bytes_ = 0;
   uint32_t lane_;
   uint32_t chunks_begun_ = 0;
+  Checksum checksum_;
   CodecState codec_;
 };
 

@@ -1,5 +1,9 @@
 add_library(gpuwhy_launch STATIC
+  disk_room.cpp
   environment.cpp
+  family.cpp
+  file_server.cpp
+  held_files.cpp
   job.cpp
   keeper.cpp
   launch.cpp

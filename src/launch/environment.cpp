@@ -1,6 +1,8 @@
 #include "launch/environment.hpp"
 
 #include <fmt/format.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -83,6 +85,29 @@ CollectorPath::CollectorPath()
 CollectorPath::~CollectorPath() {
   std::error_code ignored;
   if (!link_folder_.empty()) fs::remove_all(link_folder_, ignored);
+  if (!copy_folder_.empty()) fs::remove_all(copy_folder_, ignored);
+}
+
+// TMPDIR may be private, and a library cannot be loaded from a file system that is noexec.
+std::string CollectorPath::shared_copy() {
+  for (const char* parent : {"/tmp", "/var/tmp", "/dev/shm"}) {
+    std::string folder = fmt::format("{}/gpuwhy-XXXXXX", parent);
+    struct statvfs disk {};
+    if (!copy_folder_.empty() || statvfs(parent, &disk) != 0 || (disk.f_flag & ST_NOEXEC) != 0 ||
+        mkdtemp(folder.data()) == nullptr) {
+      continue;
+    }
+    constexpr mode_t kAnyoneReads = 0755;
+    const fs::path copy = folder / path_.filename();
+    std::error_code error;
+    if (fs::copy_file(path_, copy, error) && chmod(copy.c_str(), kAnyoneReads) == 0 &&
+        chmod(folder.c_str(), kAnyoneReads) == 0) {
+      copy_folder_ = folder;
+    } else {
+      fs::remove_all(folder, error);
+    }
+  }
+  return copy_folder_.empty() ? "" : copy_folder_ / path_.filename();
 }
 
 std::string variable(const char* name) {
@@ -91,7 +116,9 @@ std::string variable(const char* name) {
 }
 
 std::vector<std::string> traced_environment(const CollectorPath& collector,
-                                            const fs::path& recordings, const Settings& settings) {
+                                            const fs::path& recordings,
+                                            const std::string& socket_name,
+                                            const Settings& settings) {
   Entries entries;
   for (char** entry = environ; *entry != nullptr; ++entry) entries.emplace_back(*entry);
   for (const std::string_view name : format::kLibraryListVariables) {
@@ -112,6 +139,7 @@ std::vector<std::string> traced_environment(const CollectorPath& collector,
   // A program built with AddressSanitizer otherwise refuses to run behind a preloaded library.
   prepend(entries, "ASAN_OPTIONS", "verify_asan_link_order=0");
   set(entries, format::kFolderVariable, fs::absolute(recordings).string());
+  set(entries, format::kLauncherVariable, socket_name);
   set(entries, format::kHeapVariable, static_cast<int>(settings.heap));
   set(entries, format::kTimingVariable, static_cast<int>(settings.timing));
   set(entries, format::kCompareVariable, static_cast<int>(settings.compare));

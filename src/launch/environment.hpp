@@ -20,7 +20,6 @@ struct Settings {
   std::optional<uint64_t> duration_ns;
   uint32_t window = 0;  // see format::kChosenWindow
   std::optional<uint64_t> memory_limit_bytes;
-  std::optional<uint64_t> keep_bytes;
 };
 
 // The collector that belongs to this gpuwhy, under a path that LD_PRELOAD can hold.
@@ -33,10 +32,13 @@ class CollectorPath {
   ~CollectorPath();
 
   [[nodiscard]] const std::filesystem::path& get() const { return path_; }
+  // A copy that any user can load, for as long as this lives. Empty if none can be made.
+  std::string shared_copy();
 
  private:
   std::filesystem::path path_;
   std::filesystem::path link_folder_;
+  std::filesystem::path copy_folder_;
 };
 
 // Empty if it is not set.
@@ -45,6 +47,7 @@ std::string variable(const char* name);
 // This process's environment, with what the collector needs added.
 std::vector<std::string> traced_environment(const CollectorPath& collector,
                                             const std::filesystem::path& recordings,
+                                            const std::string& socket_name,
                                             const Settings& settings);
 
 }  // namespace gpuwhy::launch

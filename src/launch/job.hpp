@@ -27,6 +27,8 @@ class JobMember {
   model::ResultFolder& own_folder() { return own_; }
   [[nodiscard]] const model::ResultFolder& job_folder() const { return shared_; }
 
+  // In case the command has removed the job's folder. Throws Error.
+  void reclaim_job_folder() { shared_.reclaim(); }
   // Once the rank's manifest says how it ended. True if it falls to this rank to sum the job up,
   // which must be done before this object goes.
   bool leave();

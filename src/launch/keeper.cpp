@@ -1,14 +1,16 @@
 #include "launch/keeper.hpp"
 
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <bit>
 #include <csignal>
 
 #include "format/atomic_file.hpp"
 #include "format/error.hpp"
 #include "format/pack.hpp"
 #include "format/recycler.hpp"
+#include "launch/disk_room.hpp"
 #include "model/checkpoint/checkpoint.hpp"
 
 namespace gpuwhy::launch {
@@ -18,40 +20,41 @@ namespace fs = std::filesystem;
 using format::now_ns;
 using model::Recording;
 
-constexpr uint64_t kLookIntervalNs = 10'000'000;
-constexpr uint64_t kRestPerWork = 50;
-// The rest of the size is for what the program writes meanwhile, for a checkpoint beside the one
-// that it replaces, and for the packed copy at the end.
-constexpr double kFullShare = 0.55;
-constexpr double kEndedShare = 0.25;
-// Where making room frees little, it is not tried again before the result has grown by this.
-constexpr double kRetryShare = 0.08;
-// The launcher writes how a process ended just after it has gone.
-constexpr uint64_t kGoneNs = 200'000'000;
+constexpr auto kGlanceInterval = std::chrono::milliseconds(5);
+// It measures when writers have taken one part in this of the size. It does so by the clock too,
+// since the program fills the disk as well.
+constexpr uint64_t kLooksPerSize = 32;
+constexpr uint64_t kLookIntervalNs = 100'000'000;
+constexpr uint64_t kRestPerWork = 100;
+// Where making room frees little, it is not tried again before the result has grown by this part.
+constexpr uint64_t kEffortsPerSize = 12;
+// Writers are refused once no room could be made for this long.
+constexpr uint64_t kStuckNs = 1'000'000'000;
+// A lane's last chunk cannot be dropped, so those together may take one part in this.
+constexpr uint64_t kOpenChunksDivisor = 8;
 
-uint64_t share_of(uint64_t bytes, double share) {
-  return static_cast<uint64_t>(share * static_cast<double>(bytes));
-}
-
-uint64_t disk_bytes_of(const fs::path& path) {
-  struct stat status {};
-  return stat(path.c_str(), &status) == 0 ? 512 * static_cast<uint64_t>(status.st_blocks) : 0;
-}
-
-bool save_checkpoint(const Recording& recording, const std::string& bytes) {
-  format::AtomicFile file(model::checkpoint_path_of(recording.path));
-  file.append(bytes);
-  file.sync();
-  return file.commit();
-}
-
-// Nothing is dropped until its checkpoint is saved, so a failure costs only room, which the peak
-// will show. It must not keep other recordings from shrinking.
+// Nothing is dropped until its checkpoint is saved, so a failure costs only room. It must not keep
+// other recordings from shrinking.
 void attempt(const auto& work) {
   try {
     work();
   } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
   }
+}
+
+uint64_t left_of(uint64_t whole, uint64_t taken) { return whole - std::min(whole, taken); }
+
+// A script can run a million small tools. No finding could be about one of those.
+bool did_nothing_of_note(const model::Process& process) {
+  const auto is_for_gpu = [](const model::Library& library) {
+    return library.kind != model::LibraryKind::kProgram;
+  };
+  return process.is_complete() && process.dropped_records == 0 && process.functions.empty() &&
+         process.constructs.empty() && process.profile.ranges.empty() && process.untraced.empty() &&
+         process.notices.empty() && process.child_signals.empty() &&
+         process.history.holdings().empty() &&
+         std::none_of(process.libraries.begin(), process.libraries.end(), is_for_gpu) &&
+         process.parent_pid != static_cast<uint32_t>(getpid());
 }
 
 // The time after which the recordings have about that many bytes of chunks. A lane's last chunk
@@ -84,147 +87,241 @@ uint64_t time_that_leaves(const std::vector<Recording>& recordings, uint64_t byt
 }  // namespace
 
 struct Keeper::Kept {
+  std::shared_ptr<HeldFile> file;
   format::Recycler recycler;
   std::optional<model::Follower> follower;
-  uint64_t gone_since_ns = UINT64_MAX;
 };
 
-Keeper::Keeper(const model::ResultFolder& folder, uint64_t size_bytes)
-    : folder_(folder),
-      size_bytes_(size_bytes),
-      stacks_(model::SymbolStore(folder.manifest().start_unix_ns)),
-      view_{.iteration = folder.manifest().iteration},
-      thread_([this] { work(); }) {}
-
-Keeper::~Keeper() {
-  is_ending_ = true;
-  if (thread_.joinable()) thread_.join();
+Keeper::Keeper(HeldFiles& files, format::RunControl& control)
+    : files_(files),
+      control_(control),
+      manifest_(files.folder().manifest()),
+      stacks_(model::SymbolStore(manifest_.start_unix_ns)),
+      view_{.iteration = manifest_.iteration},
+      bound_({}, {}, 0, 1) {
+  measure_and_grant();
 }
 
-uint64_t Keeper::finish() {
+Keeper::~Keeper() { stop(); }
+
+void Keeper::start() {
+  thread_ = std::thread([this] { work(); });
+}
+
+void Keeper::stop() {
+  if (!thread_.joinable()) return;
+  std::unique_lock lock(mutex_);
   is_ending_ = true;
+  lock.unlock();
+  ending_.notify_one();
   thread_.join();
-  attempt([&] { tend(true); });
-  return peak_bytes_;
 }
 
-// Gives how long to rest.
-uint64_t Keeper::tend(bool is_last) {
-  const uint64_t start_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  const Use use = measure();
-  if (use.bytes() <=
-      std::max(share_of(size_bytes_, kFullShare), is_last ? 0 : next_effort_bytes_)) {
-    return kRestPerWork * (format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns);
-  }
-  attempt([&] { make_room(use, is_last); });
-  next_effort_bytes_ =
-      std::min(use.bytes(), measure().bytes()) + share_of(size_bytes_, kRetryShare);
-  return 0;
+void Keeper::finish() {
+  stop();
+  attempt([&] { tend(true); });
+  control_.has_no_more = 1;  // for any process that is left
 }
 
 void Keeper::work() {
-  uint64_t next_look_ns = 0;
-  while (!is_ending_) {
-    if (now_ns() >= next_look_ns) attempt([&] { next_look_ns = now_ns() + tend(false); });
-    std::this_thread::sleep_for(std::chrono::nanoseconds(kLookIntervalNs));
+  uint64_t next_look_ns = now_ns() + kLookIntervalNs;
+  uint64_t last_wait_ns = 0;
+  std::unique_lock lock(mutex_);
+  while (!ending_.wait_for(lock, kGlanceInterval, [&] { return is_ending_; })) {
+    const bool is_awaited = std::exchange(last_wait_ns, control_.last_wait_ns) != last_wait_ns;
+    if (!is_awaited && now_ns() < next_look_ns &&
+        control_.taken_bytes < taken_at_look_bytes_ + bound_.bytes / kLooksPerSize) {
+      continue;
+    }
+    lock.unlock();
+    const uint64_t start_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    attempt([&] { tend(false); });
+    const uint64_t work_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+    next_look_ns =
+        now_ns() + std::clamp(kRestPerWork * work_ns, kLookIntervalNs, 10 * kLookIntervalNs);
+    lock.lock();
   }
 }
 
-Keeper::Use Keeper::measure() {
-  Use use;
+void Keeper::tend(bool is_last) {
+  const uint64_t least_room_bytes = std::min<uint64_t>(format::kMaxChunkBytes, bound_.bytes / 16);
+  uint64_t room_bytes = measure_and_grant();
+  if (use_.bytes() > bound_.full_bytes() &&
+      (is_last || room_bytes < least_room_bytes || use_.bytes() > next_effort_bytes_)) {
+    // Dropping half at a time keeps checkpoints rare. At the end, no more is to come.
+    const uint64_t ended_bytes = std::min(use_.packed_bytes, bound_.ended_bytes());
+    const uint64_t detail_bytes = left_of(bound_.full_bytes(), ended_bytes + use_.summary_bytes);
+    stuck_since_ns_ ? make_room(0, 0)
+                    : make_room(is_last ? detail_bytes : detail_bytes / 2, bound_.ended_bytes());
+    const uint64_t before_bytes = use_.bytes();
+    room_bytes = measure_and_grant();
+    next_effort_bytes_ = std::min(before_bytes, use_.bytes()) + bound_.bytes / kEffortsPerSize;
+  }
+  const bool is_stuck = room_bytes < std::max(least_room_bytes, format::kBlockBytes);
+  stuck_since_ns_ = is_stuck ? std::optional(stuck_since_ns_.value_or(now_ns())) : std::nullopt;
+  control_.has_no_more = is_stuck && now_ns() > *stuck_since_ns_ + kStuckNs ? 1 : 0;
+}
+
+DiskUse Keeper::measure() {
+  files_.hold_unannounced();
+  files_.check();
+  DiskUse use;
   uint64_t disk_bytes = 0;
   decltype(raw_) still_raw;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder_.processes_path(), error), end; !error && entry != end;
-       entry.increment(error)) {
-    const fs::path& path = entry->path();
-    const uint64_t bytes = disk_bytes_of(path);
+  for (const auto& [name, file] : files_.all()) {
+    const uint64_t bytes = file->disk_bytes();
     disk_bytes += bytes;
-    if (path.extension() != format::kRawExtension) {
-      (path.extension() == format::kPackedExtension ? use.packed_bytes : use.other_bytes) += bytes;
+    if (!name.ends_with(format::kRawExtension)) {
+      const bool can_shrink = name.ends_with(format::kPackedExtension) && !folded_.contains(name);
+      (can_shrink ? use.packed_bytes : use.summary_bytes) += bytes;
       continue;
     }
-    std::unique_ptr<Kept> kept = std::move(raw_[path]);
+    std::unique_ptr<Kept> kept = std::move(raw_[name]);
     if (!kept) {
       kept = std::make_unique<Kept>();
-      if (!kept->recycler.attach(path)) continue;
+      kept->file = file;
+      if (!kept->recycler.attach(file->path())) continue;
     }
-    kept->recycler.offer_spare_chunks();
-    use.detail_bytes += kept->recycler.detail_bytes();
-    if (kill(static_cast<pid_t>(kept->recycler.header().pid), 0) != 0) {
-      kept->gone_since_ns = std::min(kept->gone_since_ns, now_ns());
+    // A process on another machine has no share in this bound, and keeps to one of its own.
+    if (format::is_from_this_boot(kept->recycler.header())) {
+      use.detail_bytes += kept->recycler.detail_bytes();
+      use.lanes += kept->recycler.lanes();
     }
-    still_raw[path] = std::move(kept);
+    still_raw[name] = std::move(kept);
   }
   raw_ = std::move(still_raw);
   peak_bytes_ = std::max(peak_bytes_, disk_bytes);
   return use;
 }
 
-void Keeper::make_room(const Use& use, bool is_last) {
-  size_t unreadable = 0;
-  std::vector<Recording> live;
-  std::vector<Recording> ended;
-  uint64_t packed_bytes = use.packed_bytes;
-  for (Recording& recording : model::list_recordings({folder_}, unreadable)) {
-    if (const auto kept = raw_.find(recording.path); kept != raw_.end()) {
-      const bool is_gone =
-          recording.should_pack() && kept->second->gone_since_ns < now_ns() - kGoneNs;
-      if (!is_gone || !format::pack(recording.path)) {
-        live.push_back(recording);
+uint64_t Keeper::measure_and_grant() {
+  // Read first, so that what is taken meanwhile counts twice, and not never.
+  taken_at_look_bytes_ = control_.taken_bytes;
+  use_ = measure();
+  bound_ = SizeBound(manifest_.keep_bytes, use_,
+                     free_bytes_beside(files_.find(format::kControlName)->descriptor),
+                     manifest_.job_size);
+  const uint64_t lane_bytes = bound_.bytes / kOpenChunksDivisor / std::max<uint64_t>(use_.lanes, 1);
+  control_.chunk_bytes = static_cast<uint32_t>(std::bit_floor(
+      std::clamp<uint64_t>(lane_bytes, format::kBlockBytes, format::kMaxChunkBytes)));
+  const uint64_t room_bytes = left_of(bound_.writers_bytes(), use_.bytes());
+  control_.granted_bytes = taken_at_look_bytes_ + room_bytes;
+  return room_bytes;
+}
+
+void Keeper::make_room(uint64_t detail_bytes, uint64_t ended_bytes) {
+  Recordings raw;
+  Recordings ended;
+  uint64_t packed_bytes = use_.packed_bytes;
+  const auto disk_bytes_of = [&](const Recording& recording) {
+    const auto file = files_.find(recording.path.filename());
+    return file && !folded_.contains(recording.path.filename()) ? file->disk_bytes() : 0;
+  };
+  for (Recording& recording : model::list_recordings(files_.folder())) {
+    if (!format::is_from_this_boot(recording.header)) continue;
+    if (raw_.contains(recording.path.filename())) {
+      if (!pack_if_ended(recording)) {
+        raw.push_back(recording);
         continue;
       }
-      raw_.erase(kept);
       recording.path.replace_extension(format::kPackedExtension);
-      packed_bytes += disk_bytes_of(recording.path);
+      packed_bytes += disk_bytes_of(recording);
     }
     if (recording.path.extension() == format::kPackedExtension) ended.push_back(recording);
   }
+  // The programs of one process, before and after exec, tell how each other ended.
+  std::set<std::pair<uint32_t, uint64_t>> staying;
+  for (const Recording& recording : raw)
+    staying.emplace(recording.header.pid, recording.header.start_ticks);
   for (const Recording& recording : ended) {
-    if (packed_bytes <= share_of(size_bytes_, kEndedShare)) break;
-    if (!folded_.insert(recording.path).second) continue;
-    packed_bytes -= std::min(packed_bytes, disk_bytes_of(recording.path));
-    attempt([&] { fold_ended(recording); });
-    packed_bytes += disk_bytes_of(recording.path);
+    if (packed_bytes <= ended_bytes) break;
+    const std::pair process(recording.header.pid, recording.header.start_ticks);
+    const uint64_t bytes = disk_bytes_of(recording);
+    if (bytes > 0) attempt([&] { fold_ended(recording, staying.contains(process)); });
+    packed_bytes = left_of(packed_bytes, bytes);
+    if (files_.find(recording.path.filename())) staying.insert(process);
   }
-  // Dropping half at a time keeps checkpoints rare. At the end, no more is to come.
-  const uint64_t full_bytes = share_of(size_bytes_, kFullShare);
-  const uint64_t room_bytes = full_bytes - std::min(full_bytes, packed_bytes + use.other_bytes);
-  shorten_live(live, is_last ? room_bytes : room_bytes / 2);
+  shorten_raw(raw, detail_bytes);
 }
 
-void Keeper::shorten_live(const std::vector<Recording>& live, uint64_t detail_bytes) {
-  const uint64_t end_ns = time_that_leaves(live, detail_bytes);
-  for (const Recording& recording : live) {
-    Kept& kept = *raw_.at(recording.path);
+// The launcher writes how its child ended before it reaps it, so the pid must have gone too.
+bool Keeper::pack_if_ended(const Recording& recording) {
+  const std::string name = recording.path.filename();
+  const Kept& kept = *raw_.at(name);
+  const uint32_t pid = format::is_from_this_namespace(recording.header) ? recording.header.pid
+                                                                        : kept.file->pid.load();
+  const bool is_reaped = pid == 0 || kill(static_cast<pid_t>(pid), 0) != 0;
+  if (!recording.should_pack() || !(is_reaped || recording.replaced) ||
+      kept.recycler.detail_bytes() > bound_.spare_bytes()) {
+    return false;
+  }
+  bool is_packed = false;
+  attempt([&] {
+    is_packed =
+        format::pack(recording.path) &&
+        files_.hold_written(fs::path(recording.path).replace_extension(format::kPackedExtension));
+  });
+  if (!is_packed) return false;
+  raw_.erase(name);
+  files_.remove(name);
+  return true;
+}
+
+bool Keeper::save_checkpoint(const Recording& recording, const std::string& bytes) {
+  const uint64_t promised_bytes = left_of(control_.granted_bytes, taken_at_look_bytes_);
+  // A size that the user has chosen is never passed. Under any other, a checkpoint is the only way
+  // to take less.
+  if (use_.bytes() + promised_bytes + bytes.size() > manifest_.keep_bytes.value_or(UINT64_MAX)) {
+    return false;
+  }
+  const fs::path path = model::checkpoint_path_of(recording.path);
+  format::AtomicFile file(path);
+  file.append(bytes);
+  file.sync();
+  return file.commit() && files_.hold_written(path);
+}
+
+void Keeper::shorten_raw(const Recordings& raw, uint64_t detail_bytes) {
+  const uint64_t end_ns = time_that_leaves(raw, detail_bytes);
+  for (const Recording& recording : raw) {
+    Kept& kept = *raw_.at(recording.path.filename());
     // A checkpoint of so little would be no smaller.
-    if (recording.header.start_ns >= end_ns ||
-        kept.recycler.detail_bytes() < uint64_t{2} * format::kMaxChunkBytes) {
-      continue;
-    }
+    const uint64_t least_bytes =
+        std::max<uint64_t>(2 * control_.chunk_bytes, 8 * format::kBlockBytes);
+    if (recording.header.start_ns >= end_ns || kept.recycler.detail_bytes() < least_bytes) continue;
     model::Follower& follower =
         kept.follower ? *kept.follower : kept.follower.emplace(stacks_, view_);
     attempt([&] {
       follower.play(recording, end_ns);
       if (follower.met_damage() || !save_checkpoint(recording, follower.checkpoint())) return;
       // The file has grown since it was measured, and is now at its largest.
-      peak_bytes_ = std::max(peak_bytes_, disk_bytes_of(recording.path));
+      peak_bytes_ = std::max(peak_bytes_, kept.file->disk_bytes());
       kept.recycler.drop_before(follower.positions());
     });
   }
 }
 
-void Keeper::fold_ended(const Recording& recording) {
-  const fs::path checkpoint_path = model::checkpoint_path_of(recording.path);
-  const uint64_t bytes = disk_bytes_of(recording.path) + disk_bytes_of(checkpoint_path);
-  if (bytes <= 2 * format::kBlockBytes) return;
+void Keeper::fold_ended(const Recording& recording, bool follows_another) {
+  const std::string name = recording.path.filename();
+  const std::string checkpoint_name = model::checkpoint_path_of(name);
+  const auto old_checkpoint = files_.find(checkpoint_name);
+  const uint64_t bytes =
+      files_.find(name)->disk_bytes() + (old_checkpoint ? old_checkpoint->disk_bytes() : 0);
+  folded_.insert(name);
   model::Follower follower(stacks_, view_);
   follower.play(recording);
+  if (!follows_another && did_nothing_of_note(follower.snapshot(recording))) {
+    files_.remove(name);
+    files_.remove(checkpoint_name);
+    folded_.erase(name);
+    ++folded_processes_;
+    return;
+  }
   follower.end_lanes();
   const std::string checkpoint = follower.checkpoint();
   if (!follower.met_damage() && checkpoint.size() + 2 * format::kBlockBytes < bytes &&
-      save_checkpoint(recording, checkpoint)) {
-    format::empty_out(recording.path);
+      save_checkpoint(recording, checkpoint) && format::empty_out(recording.path)) {
+    files_.hold_written(recording.path);
   }
 }
 

@@ -1,15 +1,19 @@
-// --keep: holds a result within a size while it is written. It analyses the oldest records, saves
-// the state of that analysis as a checkpoint, and drops them.
+// Holds a result within its size while it is written. It analyses the oldest records, saves the
+// state of that analysis as a checkpoint, and drops them. Writers get their room from it, so one
+// that writes faster than it analyses waits for it.
 //
-// It has a thread of its own, so that signals and memory samples do not wait for it. The program
-// never does either, so one that writes faster than it analyses passes the size for a while.
+// It has a thread of its own, so that signals and memory samples do not wait too.
 #pragma once
 
-#include <atomic>
+#include <condition_variable>
 #include <map>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <thread>
 
+#include "launch/held_files.hpp"
+#include "launch/size_bound.hpp"
 #include "model/follower.hpp"
 #include "model/symbols/stack_table.hpp"
 
@@ -17,40 +21,54 @@ namespace gpuwhy::launch {
 
 class Keeper {
  public:
-  Keeper(const model::ResultFolder& folder, uint64_t size_bytes);
+  // It grants the first room at once.
+  Keeper(HeldFiles& files, format::RunControl& control);
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
   ~Keeper();
 
-  // Call it when the run has ended. Gives the most disk that the result was seen to take.
-  uint64_t finish();
+  void start();
+  // Call it when the run has ended.
+  void finish();
+
+  // The most disk that the result was seen to take.
+  [[nodiscard]] uint64_t peak_bytes() const { return peak_bytes_; }
+  [[nodiscard]] uint64_t folded_processes() const { return folded_processes_; }
 
  private:
   struct Kept;
-  struct Use {
-    uint64_t detail_bytes = 0;  // in raw chunks that have not been dropped
-    uint64_t packed_bytes = 0;
-    uint64_t other_bytes = 0;
+  using Recordings = std::vector<model::Recording>;
 
-    [[nodiscard]] uint64_t bytes() const { return detail_bytes + packed_bytes + other_bytes; }
-  };
-
+  void stop();
   void work();
-  uint64_t tend(bool is_last);
-  Use measure();
-  void make_room(const Use& use, bool is_last);
-  void shorten_live(const std::vector<model::Recording>& live, uint64_t detail_bytes);
-  void fold_ended(const model::Recording& recording);
+  void tend(bool is_last);
+  DiskUse measure();
+  // Gives how much room writers have.
+  uint64_t measure_and_grant();
+  void make_room(uint64_t detail_bytes, uint64_t ended_bytes);
+  void shorten_raw(const Recordings& raw, uint64_t detail_bytes);
+  bool pack_if_ended(const model::Recording& recording);
+  void fold_ended(const model::Recording& recording, bool follows_another);
+  bool save_checkpoint(const model::Recording& recording, const std::string& bytes);
 
-  model::ResultFolder folder_;
-  uint64_t size_bytes_;
+  HeldFiles& files_;
+  format::RunControl& control_;
+  model::Manifest manifest_;
   model::StackTable stacks_;
   model::View view_;
-  std::map<std::filesystem::path, std::unique_ptr<Kept>> raw_;
-  std::set<std::filesystem::path> folded_;  // packed recordings that cannot shrink further
+  std::map<std::string, std::unique_ptr<Kept>> raw_;  // by name
+  std::set<std::string> folded_;  // packed recordings that cannot shrink further
+  DiskUse use_;
+  SizeBound bound_;
+  uint64_t taken_at_look_bytes_ = 0;
   uint64_t next_effort_bytes_ = 0;
+  std::optional<uint64_t> stuck_since_ns_;
   uint64_t peak_bytes_ = 0;
-  std::atomic<bool> is_ending_{false};
+  uint64_t folded_processes_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable ending_;
+  bool is_ending_ = false;
   std::thread thread_;
 };
 

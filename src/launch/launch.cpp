@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,6 +12,8 @@
 #include <cerrno>
 #include <cstring>
 
+#include "format/layout.hpp"
+#include "launch/file_server.hpp"
 #include "launch/keeper.hpp"
 #include "launch/memory_guard.hpp"
 #include "launch/monitor.hpp"
@@ -82,12 +85,70 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
   return child;
 }
 
+// The page that the run's processes share. Its file goes when the run ends.
+class ControlPage {
+ public:
+  explicit ControlPage(HeldFiles& files) : files_(files) {
+    const auto file = files.create(format::kControlName, 0);
+    const int error =
+        file ? posix_fallocate(file->descriptor.get(), 0, format::kBlockBytes) : errno;
+    void* page =
+        error == 0 ? format::map_shared(file->descriptor, 0, format::kBlockBytes) : nullptr;
+    if (page == nullptr) {
+      const std::string reason = strerror(error != 0 ? error : errno);
+      files.remove(format::kControlName);
+      throw Error(fmt::format("cannot write a result in {}: {}; choose another folder with -o",
+                              files.folder().path().string(), reason));
+    }
+    control_ = new (page) format::RunControl{format::boot_id()};
+  }
+  ControlPage(const ControlPage&) = delete;
+  ControlPage& operator=(const ControlPage&) = delete;
+  ~ControlPage() {
+    format::unmap(control_, format::kBlockBytes);
+    files_.remove(format::kControlName);
+  }
+
+  format::RunControl& operator*() const { return *control_; }
+  format::RunControl* operator->() const { return control_; }
+
+ private:
+  HeldFiles& files_;
+  format::RunControl* control_;
+};
+
+// A script can start more processes than the usual limit on open files.
+void allow_many_open_files() {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+model::Inventory inventory_of(const HeldFiles& files, const format::RunControl& control) {
+  model::Inventory inventory;
+  for (const auto& [name, file] : files.all()) {
+    const std::filesystem::path path = name;
+    // A process that was killed as it started has left no header, and no record either.
+    std::array<char, format::kFileMagic.size()> magic{};
+    format::read_into(file->path().c_str(), magic);
+    if (magic == format::kFileMagic) inventory.recordings.push_back(path.stem());
+    if (path.extension() == format::kCheckpointExtension)
+      inventory.checkpoints.push_back(path.stem());
+  }
+  const uint64_t begun = control.recordings_begun;
+  inventory.lost_processes =
+      control.unrecorded_processes + begun - std::min(begun, files.recordings_seen());
+  return inventory;
+}
+
 class Supervisor {
  public:
-  Supervisor(const std::filesystem::path& recordings, const Settings& settings, Signals& signals,
-             MemoryGuard& guard, pid_t program, uint64_t start_ns)
-      : monitor_(recordings),
-        pilot_(recordings, settings, start_ns, monitor_),
+  Supervisor(HeldFiles& files, format::RunControl& control, const Settings& settings,
+             Signals& signals, MemoryGuard& guard, pid_t program, uint64_t start_ns)
+      : control_(control),
+        monitor_(files, control),
+        pilot_(files.folder().processes_path(), settings, start_ns, monitor_),
         guard_(guard),
         signals_(signals),
         program_(program),
@@ -117,18 +178,23 @@ class Supervisor {
  private:
   // False if there are no children left.
   bool reap() {
-    int status = 0;
-    pid_t child = 0;
-    while ((child = waitpid(-1, &status, WNOHANG)) > 0) {
-      const format::Exit exit{static_cast<uint32_t>(WIFEXITED(status) ? WEXITSTATUS(status) : 0),
-                              static_cast<uint32_t>(WIFSIGNALED(status) ? WTERMSIG(status) : 0)};
-      if (child == program_ && !outcome_) outcome_ = {exit, now_ns() - start_ns_};
-      monitor_.note_exit(static_cast<uint32_t>(child), exit);
+    siginfo_t child{};
+    // Each stays a zombie until its end is recorded, which keeps its recording from being packed.
+    while (waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0) {
+      const pid_t pid = std::exchange(child.si_pid, 0);
+      if (pid == 0) return true;
+      format::Exit exit;
+      (child.si_code == CLD_EXITED ? exit.status : exit.signal) =
+          static_cast<uint32_t>(child.si_status);
+      if (pid == program_ && !outcome_) outcome_ = {exit, now_ns() - start_ns_};
+      monitor_.note_exit(static_cast<uint32_t>(pid), exit);
+      waitpid(pid, nullptr, 0);
     }
-    return child == 0;
+    return false;
   }
 
   std::optional<siginfo_t> sample_or_wait() {
+    ++control_.heartbeat;
     const uint64_t wake_ns =
         std::min({pilot_.tend(), guard_.tend(outcome_ ? 0 : program_, monitor_), next_sample_ns_});
     const uint64_t time_ns = now_ns();
@@ -142,6 +208,7 @@ class Supervisor {
     return std::nullopt;
   }
 
+  format::RunControl& control_;
   Monitor monitor_;
   Pilot pilot_;
   MemoryGuard& guard_;
@@ -154,29 +221,49 @@ class Supervisor {
 
 }  // namespace
 
-Outcome run_traced(const std::vector<std::string>& command, const model::ResultFolder& folder,
+Outcome run_traced(const std::vector<std::string>& command, model::ResultFolder& folder,
                    const Settings& settings, const std::function<void()>& on_lingering) {
-  const std::filesystem::path recordings = folder.processes_path();
-  const CollectorPath collector;
+  CollectorPath collector;
   Signals signals;
   MemoryGuard guard(settings.memory_limit_bytes);
-  prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that orphans can be waited for
-  const uint64_t start_ns = now_ns();
-  const pid_t program =
-      spawn(command, traced_environment(collector, recordings, settings), signals);
-  // Only now, since a program inherits ignored signals. Neither may cost the user the result.
-  signal(SIGPIPE, SIG_IGN);
-  signal(SIGXFSZ, SIG_IGN);
+  const format::Descriptor lock = folder.lock();  // readers leave the recordings as they are
+  HeldFiles files(folder);
+  Outcome outcome;
+  {
+    const ControlPage control(files);
+    FileServer server(files, collector);
+    Keeper keeper(files, *control);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that orphans can be waited for
+    const uint64_t start_ns = now_ns();
+    const pid_t program = spawn(
+        command, traced_environment(collector, folder.processes_path(), server.name(), settings),
+        signals);
+    // Only now, since a program inherits ignored signals and limits. Neither signal may cost the
+    // user the result.
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    allow_many_open_files();
+    server.start();  // These threads inherit the held signals.
+    keeper.start();
 
-  Supervisor supervisor(recordings, settings, signals, guard, program, start_ns);
-  std::optional<Keeper> keeper;  // Its thread inherits the held signals.
-  if (settings.keep_bytes) keeper.emplace(folder, *settings.keep_bytes);
-  Outcome outcome = supervisor.wait_for_program();
-  supervisor.wait_for_working_children(on_lingering);
+    Supervisor supervisor(files, *control, settings, signals, guard, program, start_ns);
+    outcome = supervisor.wait_for_program();
+    supervisor.wait_for_working_children(on_lingering);
+    server.stop();
+    keeper.finish();
+    outcome.peak_disk_bytes = keeper.peak_bytes();
+    outcome.waited_for_room_ns = control->waited_ns;
+    outcome.inventory = inventory_of(files, *control);
+    outcome.inventory.folded_processes = keeper.folded_processes();
+  }
   outcome.stopped_at_bytes = guard.stopped_at_bytes();
   // Whatever became of the command itself, a part of it was killed.
   if (outcome.stopped_at_bytes) outcome.exit = {.signal = SIGKILL};
-  if (keeper) outcome.peak_disk_bytes = keeper->finish();
+  try {
+    files.bring_home(folder);
+  } catch (const Error& error) {
+    outcome.failure = error.what();
+  }
   return outcome;
 }
 

@@ -27,12 +27,16 @@ struct Outcome {
   format::Exit exit;
   uint64_t elapsed_ns = 0;
   std::optional<uint64_t> stopped_at_bytes;  // by --memory-limit
-  std::optional<uint64_t> peak_disk_bytes;   // under --keep
+  uint64_t peak_disk_bytes = 0;
+  uint64_t waited_for_room_ns = 0;
+  model::Inventory inventory;
+  std::string failure;  // why the result could not be saved, if so
 };
 
 // Returns when the command has ended, and so have the children that it left working. `on_lingering`
-// is called once if those take a while.
-Outcome run_traced(const std::vector<std::string>& command, const model::ResultFolder& folder,
+// is called once if those take a while. If the command has removed the folder, it is made again, or
+// failing that becomes another.
+Outcome run_traced(const std::vector<std::string>& command, model::ResultFolder& folder,
                    const Settings& settings, const std::function<void()>& on_lingering);
 
 }  // namespace gpuwhy::launch

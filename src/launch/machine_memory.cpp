@@ -19,6 +19,21 @@ uint64_t number_in(const fs::path& file, std::string_view key) {
   return format::number_after(format::read_into(file.c_str(), buffer), key);
 }
 
+// All that the group is charged for, less the caches that give way. That leaves shared and pinned
+// memory and the kernel's own, which the figure for anonymous memory lacks.
+uint64_t held_bytes_in(const fs::path& group, bool is_version_2) {
+  const uint64_t charged_bytes =
+      number_in(group / (is_version_2 ? "memory.current" : "memory.usage_in_bytes"), "");
+  std::array<char, 4096> buffer{};
+  const std::string_view statistics = format::read_into((group / "memory.stat").c_str(), buffer);
+  const std::string prefix = is_version_2 ? "" : "total_";
+  uint64_t cached_bytes = 0;
+  for (const char* key : {"active_file ", "inactive_file ", "slab_reclaimable "}) {
+    cached_bytes += format::number_after(statistics, prefix + key);
+  }
+  return charged_bytes - std::min(charged_bytes, cached_bytes);
+}
+
 }  // namespace
 
 MachineMemory::MachineMemory(fs::path root) : root_(std::move(root)) {
@@ -33,11 +48,7 @@ MachineMemory::MachineMemory(fs::path root) : root_(std::move(root)) {
     for (fs::path group = line.substr(slash + 2);; group = group.parent_path()) {
       const uint64_t bytes =
           number_in(mount / group / (version_2 ? "memory.max" : "memory.limit_in_bytes"), "");
-      // Only anonymous memory counts as used, since the page cache gives way.
-      if (bytes > 0 && bytes < kNoLimitBytes) {
-        limits_.push_back(
-            {bytes, mount / group / "memory.stat", version_2 ? "anon " : "total_rss "});
-      }
+      if (bytes > 0 && bytes < kNoLimitBytes) limits_.push_back({bytes, mount / group, version_2});
       if (!group.has_relative_path()) break;
     }
   }
@@ -46,7 +57,8 @@ MachineMemory::MachineMemory(fs::path root) : root_(std::move(root)) {
 uint64_t MachineMemory::available_kib() const {
   uint64_t kib = number_in(root_ / "proc/meminfo", "MemAvailable:");
   for (const Limit& limit : limits_) {
-    const uint64_t used_bytes = std::min(number_in(limit.statistics, limit.usage_key), limit.bytes);
+    const uint64_t used_bytes =
+        std::min(held_bytes_in(limit.group, limit.is_version_2), limit.bytes);
     kib = std::min(kib, (limit.bytes - used_bytes) / 1024);
   }
   return kib;

@@ -18,8 +18,8 @@ class MachineMemory {
  private:
   struct Limit {
     uint64_t bytes;
-    std::filesystem::path statistics;
-    const char* usage_key;
+    std::filesystem::path group;
+    bool is_version_2;
   };
 
   std::filesystem::path root_;

@@ -6,8 +6,9 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
-#include <map>
 #include <set>
+
+#include "launch/family.hpp"
 
 namespace gpuwhy::launch {
 namespace {
@@ -37,24 +38,6 @@ uint64_t share_of(uint32_t pid) {
   const uint64_t kib = format::number_after(rollup, "Pss:");
   return kib != 0 ? 1024 * (kib - std::min(kib, format::number_after(rollup, "Pss_File:")))
                   : resident_bytes_of(pid);
-}
-
-// gpuwhy adopts orphans, so these are all that the command has started, traced or not.
-std::vector<uint32_t> descendants(const std::set<uint32_t>& strangers) {
-  std::multimap<uint64_t, uint32_t> children;
-  ProcFile buffer{};
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
-       entry.increment(error)) {
-    const auto pid = static_cast<uint32_t>(strtoul(entry->path().filename().c_str(), nullptr, 10));
-    if (pid == 0 || strangers.contains(pid)) continue;
-    children.emplace(format::number_after(read_proc(pid, "status", buffer), "PPid:"), pid);
-  }
-  std::vector<uint32_t> found = {static_cast<uint32_t>(getpid())};
-  for (size_t i = 0; i < found.size(); ++i) {
-    while (const auto child = children.extract(found[i])) found.push_back(child.mapped());
-  }
-  return {found.begin() + 1, found.end()};
 }
 
 // They are stopped first, so that none forks unseen or takes another's end for an error.
@@ -101,8 +84,11 @@ uint64_t MemoryGuard::tend(pid_t program, Monitor& monitor) {
   if (now_ns() < next_look_ns_) return next_look_ns_;
   std::set<uint32_t> pids = monitor.pids();
   if (program != 0) pids.insert(program);
-  if (const uint64_t bytes = measure(pids, *limit_bytes_); bytes > *limit_bytes_) {
-    stopped_at_bytes_ = bytes;
+  // The limit is on the program's memory, and not on what gpuwhy adds to it.
+  const uint64_t own_bytes = monitor.collector_bytes();
+  const uint64_t limit_bytes = *limit_bytes_ + own_bytes;
+  if (const uint64_t bytes = measure(pids, limit_bytes); bytes > limit_bytes) {
+    stopped_at_bytes_ = bytes - own_bytes;
     kill_descendants(strangers_, monitor);
   }
   return next_look_ns_ = now_ns() + kGuardIntervalNs;

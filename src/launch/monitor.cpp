@@ -4,23 +4,34 @@
 
 #include <csignal>
 
-#include "format/atomic_file.hpp"
-#include "format/chunk_file.hpp"
+#include "format/liveness.hpp"
 
 namespace gpuwhy::launch {
 
+uint32_t Monitor::Joined::pid() const {
+  return format::is_from_this_namespace(header()) ? header().pid : held_->pid.load();
+}
+
+bool Monitor::Joined::is_running() const {
+  return format::liveness_of(held_->path(), header()) == format::Liveness::kRunning;
+}
+
 void Monitor::join_new_recordings() {
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(recordings_, error), end; !error && entry != end;
-       entry.increment(error)) {
-    const std::string name = entry->path().filename();
+  files_.hold_unannounced();
+  const HeldFiles::Files files = files_.all();
+  std::erase_if(seen_, [&](const std::string& name) { return !files.contains(name); });
+  for (const auto& [name, held] : files) {
     if (!name.ends_with(format::kRawExtension) || seen_.contains(name)) continue;
-    auto joined = std::make_unique<Joined>();
-    if (!joined->join(entry->path())) continue;  // its header may be on the way
+    auto joined = std::make_unique<Joined>(held);
+    if (!joined->join()) continue;  // its header may be on the way
     seen_.insert(name);
-    if (!format::is_from_this_boot(joined->header())) continue;
-    auto& latest = by_pid_[joined->header().pid];
-    if (!latest || latest->header().start_ns < joined->header().start_ns) {
+    if (format::is_from_this_boot(joined->header())) without_pid_.push_back(std::move(joined));
+  }
+  for (auto& joined : std::exchange(without_pid_, {})) {
+    if (const uint32_t pid = joined->pid(); pid == 0) {
+      if (joined->is_running()) without_pid_.push_back(std::move(joined));
+    } else if (auto& latest = by_pid_[pid];
+               !latest || latest->header().start_ns < joined->header().start_ns) {
       latest = std::move(joined);
     }
   }
@@ -31,9 +42,11 @@ void Monitor::sample() {
   const uint64_t available_kib = machine_.available_kib();
   for (auto entry = by_pid_.begin(); entry != by_pid_.end();) {
     const auto& [pid, recording] = *entry;
-    auto memory = format::is_running(recording->header()) ? format::memory_of(pid) : std::nullopt;
+    const bool is_the_same = format::start_ticks_of(pid) == recording->header().start_ticks;
+    auto memory = is_the_same ? format::memory_of(pid) : std::nullopt;
     if (memory) {
       memory->available_kib = available_kib;
+      memory->collector_kib = recording->collector_bytes() / 1024;
       recording->write(*memory);
     }
     // One that has ended stays until it is reaped, in case `note_exit` is to be called for it.
@@ -49,14 +62,13 @@ void Monitor::note_exit(uint32_t pid, const format::Exit& exit) {
 
 void Monitor::steer(format::Collection state, format::Steerer by) {
   const auto steering = format::Steering::at(format::now_ns(), state);
-  const std::string digits = std::to_string(steering.word);
-  format::AtomicFile file(recordings_ / format::kSteeringFile);
-  file.write_at(0, digits.data(), digits.size());
-  file.commit();
+  control_.steering = steering.word;
   join_new_recordings();
-  for (const auto& [pid, recording] : by_pid_) {
-    if (steering.apply_to(recording->header())) recording->write(format::Steer{state, by});
-  }
+  const auto apply_to = [&](Joined& recording) {
+    if (steering.apply_to(recording.header())) recording.write(format::Steer{state, by});
+  };
+  for (const auto& entry : by_pid_) apply_to(*entry.second);
+  for (const auto& recording : without_pid_) apply_to(*recording);
 }
 
 std::optional<uint64_t> Monitor::collecting_since_ns() const {
@@ -74,6 +86,14 @@ std::set<uint32_t> Monitor::pids() const {
   std::set<uint32_t> pids;
   for (const auto& entry : by_pid_) pids.insert(entry.first);
   return pids;
+}
+
+uint64_t Monitor::collector_bytes() const {
+  uint64_t bytes = 0;
+  for (const auto& [pid, recording] : by_pid_) {
+    bytes += recording->is_running() ? recording->collector_bytes() : 0;
+  }
+  return bytes;
 }
 
 uint64_t Monitor::cpu_ns() const {

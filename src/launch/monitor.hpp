@@ -2,25 +2,25 @@
 // process's own recording, as one more lane. They survive if gpuwhy is killed too.
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
 #include <set>
 #include <string>
 
-#include "format/system.hpp"
+#include "format/steering.hpp"
 #include "format/writer.hpp"
+#include "launch/held_files.hpp"
 #include "launch/machine_memory.hpp"
 
 namespace gpuwhy::launch {
 
 class Monitor {
  public:
-  explicit Monitor(std::filesystem::path recordings) : recordings_(std::move(recordings)) {}
+  Monitor(HeldFiles& files, format::RunControl& control) : files_(files), control_(control) {}
 
   void sample();
-  // For a child that has been reaped.
+  // For a child that has ended and is yet to be reaped.
   void note_exit(uint32_t pid, const format::Exit& exit);
   // For every process, and for those that start later.
   void steer(format::Collection state, format::Steerer by);
@@ -28,19 +28,27 @@ class Monitor {
   [[nodiscard]] std::optional<uint64_t> collecting_since_ns() const;
   // Of the processes that were running at the last sample.
   [[nodiscard]] std::set<uint32_t> pids() const;
+  // What gpuwhy's collector holds in those.
+  [[nodiscard]] uint64_t collector_bytes() const;
   // The processor time that the processes now running have used.
   [[nodiscard]] uint64_t cpu_ns() const;
 
  private:
   class Joined {
    public:
-    Joined() = default;
+    explicit Joined(std::shared_ptr<HeldFile> held) : held_(std::move(held)) {}
     Joined(const Joined&) = delete;
     Joined& operator=(const Joined&) = delete;
     ~Joined() { file_.close(); }
 
-    bool join(const std::filesystem::path& path) { return file_.attach(path.c_str()); }
+    bool join() { return file_.attach(held_->path().c_str()); }
     [[nodiscard]] format::FileHeader& header() const { return file_.header(); }
+    // 0 if it is in another namespace, and has not said.
+    [[nodiscard]] uint32_t pid() const;
+    [[nodiscard]] bool is_running() const;
+    [[nodiscard]] uint64_t collector_bytes() const {
+      return std::atomic_ref(header().collector_bytes);
+    }
     void write(const auto& record) {
       if (file_.stopped()) return;
       if (!writer_) writer_.emplace(file_);
@@ -48,16 +56,19 @@ class Monitor {
     }
 
    private:
+    std::shared_ptr<HeldFile> held_;
     format::RecordingFile file_;
     std::optional<format::LaneWriter> writer_;
   };
 
   void join_new_recordings();
 
-  std::filesystem::path recordings_;
+  HeldFiles& files_;
+  format::RunControl& control_;
   MachineMemory machine_;
-  std::set<std::string> seen_;
+  std::set<std::string> seen_;                          // of those that are still raw
   std::map<uint32_t, std::unique_ptr<Joined>> by_pid_;  // the latest program of each process
+  std::vector<std::unique_ptr<Joined>> without_pid_;
 };
 
 }  // namespace gpuwhy::launch

@@ -10,6 +10,7 @@ add_library(gpuwhy_model STATIC
   follower.cpp
   history.cpp
   machine.cpp
+  origin.cpp
   process.cpp
   process_builder.cpp
   ranks.cpp

@@ -1,5 +1,6 @@
 #include <map>
 #include <unordered_map>
+#include <utility>
 
 #include "model/history.hpp"
 #include "model/symbols/stack_table.hpp"
@@ -56,19 +57,79 @@ Holding sum_of(const Holdings& parts, size_t epochs) {
   return sum;
 }
 
+// Such stacks seldom have their blocks at once, so their peaks are not added up.
+Holding sum_of_idle(const Holdings& parts, size_t epochs) {
+  std::vector<int64_t> greatest_rises(epochs);
+  for (const Holding* part : parts) {
+    int64_t before = 0;
+    for (const Level& level : part->levels) {
+      greatest_rises[level.epoch] = std::max(greatest_rises[level.epoch], level.high - before);
+      before = level.last;
+    }
+  }
+  Holding sum = sum_of(parts, epochs);
+  sum.peak = 0;
+  int64_t before = 0;
+  for (Level& level : sum.levels) {
+    level.high = std::max(before + greatest_rises[level.epoch], level.last);
+    sum.peak = std::max(sum.peak, level.high);
+    before = level.last;
+  }
+  sum.peak_count =
+      static_cast<double>(sum.peak) * sum.acquired() / std::max(sum.acquired_amount, 1.0);
+  return sum;
+}
+
+using Site = std::tuple<std::string, std::string, bool>;
+
+Site site_of(const Holding& holding, const StackTable& stacks) {
+  const Stack& stack = stacks[holding.stack];
+  return {stack.site_key(), holding.in_driver ? "" : "by " + stack.owner(), stack.in_import};
+}
+
 }  // namespace
+
+std::vector<HoldingId> History::fold_idle(const std::vector<bool>& has_blocks, StackTable& stacks) {
+  constexpr size_t kLargestKeptApart = 512;
+  Holdings idle;
+  for (size_t id = 0; id < holdings_.size(); ++id) {
+    Holding& holding = holdings_[id];
+    if (holding.kind == ObjectKind::kNone && !has_blocks[id] && !holding.levels.empty()) {
+      idle.push_back(&holding);
+    }
+  }
+  std::stable_sort(idle.begin(), idle.end(), [](auto* a, auto* b) {
+    return std::pair(!a->is_remainder, a->peak) < std::pair(!b->is_remainder, b->peak);
+  });
+  idle.resize(idle.size() - std::min(idle.size(), kLargestKeptApart));
+  std::map<Site, Holdings> sites;
+  for (Holding* holding : idle) sites[site_of(*holding, stacks)].push_back(holding);
+
+  std::vector<HoldingId> freed;
+  for (const auto& [site, parts] : sites) {
+    if (parts.size() == 1) continue;
+    Holding sum = sum_of_idle(parts, epochs_.size());
+    stacks.hold(sum.stack);
+    for (Holding* part : parts) {
+      if (!part->is_remainder) ids_.erase({part->stack, part->kind, part->in_driver});
+      stacks.release(std::exchange(*part, {}).stack);
+      free_ids_.push_back(freed.emplace_back(static_cast<HoldingId>(part - holdings_.data())));
+    }
+    add(std::move(sum));
+  }
+  return freed;
+}
 
 void History::condense(const StackTable& stacks) {
   std::vector<Holding> kept;
   std::unordered_map<size_t, HoldingId> new_ids;
-  std::map<std::tuple<std::string, std::string, bool>, Holdings> sites;
+  std::map<Site, Holdings> sites;
   for (Holding& holding : holdings_) {
     if (holding.kind != ObjectKind::kNone) {
       new_ids[&holding - holdings_.data()] = static_cast<HoldingId>(kept.size());
       kept.push_back(std::move(holding));
-    } else if (const Stack& stack = stacks[holding.stack]; holding.peak > 0) {
-      sites[{stack.site_key(), holding.in_driver ? "" : "by " + stack.owner(), stack.in_import}]
-          .push_back(&holding);
+    } else if (holding.peak > 0) {
+      sites[site_of(holding, stacks)].push_back(&holding);
     }
   }
   for (Holding& holding : kept) {
@@ -99,6 +160,7 @@ void History::condense(const StackTable& stacks) {
   holdings_ = std::move(kept);
   epochs_.shrink_to_fit();
   ids_.clear();
+  free_ids_.clear();
 }
 
 }  // namespace gpuwhy::model

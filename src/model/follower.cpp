@@ -9,13 +9,10 @@ namespace gpuwhy::model {
 namespace {
 
 void check_view(const View& view, const Checkpoint& checkpoint) {
-  constexpr const char* kDropped = "--keep has dropped the oldest detail of this run";
-  if (view.is_narrowed()) {
-    throw Error(
-        fmt::format("{}, so it cannot be narrowed; its table of ranges is whole", kDropped));
-  }
   if (view.iteration != checkpoint.iteration()) {
-    throw Error(fmt::format("{}, so only gpuwhy run can be given --iteration", kDropped));
+    throw Error(
+        "the oldest detail of this run was dropped to bound its size, so --iteration must be given "
+        "to gpuwhy run, or a larger --keep");
   }
 }
 
@@ -23,13 +20,19 @@ void check_view(const View& view, const Checkpoint& checkpoint) {
 
 Follower::Follower(StackTable& stacks, View view) : stacks_(stacks), view_(std::move(view)) {}
 Follower::Follower(Follower&&) noexcept = default;
-Follower::~Follower() = default;
+Follower::~Follower() { drop_builder(); }
 
-// Under --keep, chunks go while they are being listed. A later checkpoint then stands for them.
+void Follower::drop_builder() {
+  if (!builder_) return;
+  for (const StackId id : builder_->held_stacks()) stacks_.release(id);
+  builder_.reset();
+}
+
+// Chunks may be dropped while they are being listed. A later checkpoint then stands for them.
 std::unique_ptr<format::Reader> Follower::open(const Recording& recording) {
   constexpr int kAttempts = 8;
   const std::filesystem::path checkpoint_path = checkpoint_path_of(recording.path);
-  const bool is_live = recording.running || recording.may_run_elsewhere();
+  const bool is_live = recording.may_be_running();
   std::optional<Checkpoint> checkpoint;
   std::unique_ptr<format::Reader> reader;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
@@ -37,15 +40,18 @@ std::unique_ptr<format::Reader> Follower::open(const Recording& recording) {
     if ((!builder_ || attempt > 1) && std::filesystem::exists(checkpoint_path, ignored)) {
       check_view(view_, checkpoint.emplace(checkpoint_path));
     }
-    reader = std::make_unique<format::Reader>(current_name_of(recording.path),
+    reader = std::make_unique<format::Reader>(recording.path,
                                               checkpoint ? checkpoint->positions() : positions_);
     const bool missed_one =
         !checkpoint && !builder_ && std::filesystem::exists(checkpoint_path, ignored);
     const bool is_torn = is_live && reader->is_cut();
-    if (!missed_one && !is_torn && (!recording.may_lose_detail || reader->secure(is_live))) break;
+    if (!missed_one && !is_torn &&
+        (recording.command_ended || reader->secure(is_live && checkpoint)))
+      break;
   }
   if (is_live && !reader->is_cut()) reader->expect_more();
   if (!builder_ || checkpoint) {
+    drop_builder();
     builder_ = std::make_unique<ProcessBuilder>(reader->header(), stacks_, view_);
     if (checkpoint) checkpoint->restore(*builder_, stacks_);
   }
@@ -56,7 +62,7 @@ std::unique_ptr<format::Reader> Follower::open(const Recording& recording) {
 void Follower::play(const Recording& recording, uint64_t end_ns,
                     const std::function<void(uint64_t)>& on_progress) {
   constexpr int kRetries = 3;
-  const bool may_retry = recording.may_lose_detail && !view_.on_command;
+  const bool may_retry = !recording.command_ended && !view_.on_command;
   play_once(recording, end_ns, on_progress);
   for (int retry = 0; is_cut_ && may_retry && retry < kRetries; ++retry)
     play_once(recording, end_ns, {});
@@ -65,9 +71,11 @@ void Follower::play(const Recording& recording, uint64_t end_ns,
 void Follower::play_once(const Recording& recording, uint64_t end_ns,
                          const std::function<void(uint64_t)>& on_progress) {
   // Lanes are listed one after another, so they agree only up to the moment before.
-  if (recording.running) end_ns = std::min(end_ns, format::now_ns());
-  if (is_cut_) {  // It may only have been overtaken by --keep.
-    builder_.reset();
+  if (recording.is_running() && format::is_from_this_boot(recording.header)) {
+    end_ns = std::min(end_ns, format::now_ns());
+  }
+  if (is_cut_) {  // It may only have been overtaken by the dropping of detail.
+    drop_builder();
     positions_.clear();
   }
   SymbolStore& symbols = stacks_.symbols();
@@ -87,7 +95,8 @@ void Follower::play_once(const Recording& recording, uint64_t end_ns,
 Process Follower::completed(Process process, const Recording& recording) const {
   process.cut = is_cut_;
   if (recording.replaced) process.ending = Ending::kReplaced;
-  if (recording.running) process.ending = Ending::kRunning;
+  if (recording.is_running() && process.ending == Ending::kUnknown)
+    process.ending = Ending::kRunning;
   if (recording.rank && !process.rank) {
     process.rank = recording.rank;  // its variables may have been cleared
     process.job_size = recording.job_size;
@@ -102,7 +111,11 @@ Process Follower::snapshot(const Recording& recording) {
 }
 
 Process Follower::finish(const Recording& recording) {
-  return completed(std::exchange(builder_, nullptr)->finish(), recording);
+  const std::vector<StackId> held = builder_->held_stacks();
+  Process process = std::exchange(builder_, nullptr)->finish();
+  for (const StackId id : process.history.host_stacks()) stacks_.hold(id);
+  for (const StackId id : held) stacks_.release(id);
+  return completed(std::move(process), recording);
 }
 
 void Follower::end_lanes() {

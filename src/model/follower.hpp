@@ -21,7 +21,7 @@ class Follower {
   ~Follower();
 
   // Plays on, up to that time on the recording's clock or as far as it has been written. Throws
-  // Error if it cannot be read, or if the view needs what --keep has dropped.
+  // Error if it cannot be read, or if the view needs detail that has been dropped.
   void play(const Recording& recording, uint64_t end_ns = UINT64_MAX,
             const std::function<void(uint64_t)>& on_progress = {});
 
@@ -36,6 +36,7 @@ class Follower {
   [[nodiscard]] std::string checkpoint();
 
  private:
+  void drop_builder();
   void play_once(const Recording& recording, uint64_t end_ns,
                  const std::function<void(uint64_t)>& on_progress);
   std::unique_ptr<format::Reader> open(const Recording& recording);

@@ -30,6 +30,7 @@ void History::start_epoch(uint64_t time_ns) {
   if (epochs_.size() >= kMaxEpochs) merge_epochs();
   Epoch next = epochs_.back();
   next.pending_change = 0;
+  next.finished_ns = 0;
   next.rss_bytes = rss_bytes_;
   epochs_.push_back(next);
   limit_ = {.time_ns = time_ns + step_.time_ns,
@@ -52,6 +53,7 @@ void History::merge_epochs() {
   for (Epoch epoch : epochs_) {
     if (merged.size() >= 2 && is_within_a_step(merged[merged.size() - 2], epoch)) {
       epoch.rss_bytes = std::max(epoch.rss_bytes, merged.back().rss_bytes);
+      epoch.finished_ns = std::max(epoch.finished_ns, merged.back().finished_ns);
       epoch.pending_change += merged.back().pending_change;
       merged.pop_back();
     }
@@ -68,10 +70,28 @@ Epoch& History::at(uint64_t time_ns) {
 }
 
 HoldingId History::holding_for(StackId stack, ObjectKind kind, bool in_driver) {
-  const auto [entry, added] =
-      ids_.try_emplace({stack, kind, in_driver}, static_cast<HoldingId>(holdings_.size()));
-  if (added) holdings_.push_back({.stack = stack, .kind = kind, .in_driver = in_driver});
+  const auto [entry, added] = ids_.try_emplace({stack, kind, in_driver});
+  if (added) entry->second = add({.stack = stack, .kind = kind, .in_driver = in_driver});
   return entry->second;
+}
+
+std::vector<StackId> History::host_stacks() const {
+  std::vector<StackId> stacks;
+  for (const Holding& holding : holdings_) {
+    if (holding.kind == ObjectKind::kNone) stacks.push_back(holding.stack);
+  }
+  return stacks;
+}
+
+HoldingId History::add(Holding holding) {
+  if (free_ids_.empty()) {
+    holdings_.push_back(std::move(holding));
+    return static_cast<HoldingId>(holdings_.size() - 1);
+  }
+  const HoldingId id = free_ids_.back();
+  free_ids_.pop_back();
+  (*this)[id] = std::move(holding);
+  return id;
 }
 
 Level& History::level_of(Holding& holding) {
@@ -95,6 +115,12 @@ void History::acquire(HoldingId id, int64_t amount, double count) {
   holding.live_count += count;
   holding.peak = std::max(holding.peak, level.last);
   holding.peak_count = std::max(holding.peak_count, holding.live_count);
+}
+
+void History::pass(HoldingId id, double amount, double count) {
+  Holding& holding = (*this)[id];
+  level_of(holding).acquired += count;
+  holding.acquired_amount += amount;
 }
 
 void History::give_back(HoldingId id, int64_t amount, double count, bool resizing) {

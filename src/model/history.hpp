@@ -35,6 +35,7 @@ struct Epoch {
   uint64_t rss_bytes = 0;   // the most within the epoch
   uint64_t device_bytes = 0;
   int64_t pending_change = 0;  // commands enqueued, less those finished, within the epoch
+  uint64_t finished_ns = 0;    // when the last of its timed commands ended; 0 if it has none
 };
 
 // What a holding came to in one epoch in which it changed.
@@ -131,6 +132,16 @@ class History {
   void give_back(HoldingId id, int64_t amount, double count, bool resizing = false);
   void revisit(HoldingId id) { ++level_of((*this)[id]).revisits; }
 
+  // Counts blocks that came and went with no record.
+  void pass(HoldingId id, double amount, double count);
+
+  // One for each holding of host memory.
+  [[nodiscard]] std::vector<StackId> host_stacks() const;
+  [[nodiscard]] size_t holdings_in_use() const { return holdings_.size() - free_ids_.size(); }
+  // Adds up, site by site, the host memory of stacks that have no block left, and releases those
+  // stacks. `has_blocks` is by holding. Gives the ids that will be used again. In condense.cpp.
+  std::vector<HoldingId> fold_idle(const std::vector<bool>& has_blocks, StackTable& stacks);
+
   // The last change. A job has thousands of histories, and a compiler leaves thousands of stacks in
   // each, so host memory that no finding could name is added up or dropped. In condense.cpp.
   void condense(const StackTable& stacks);
@@ -138,6 +149,7 @@ class History {
  private:
   friend struct Stored;
 
+  HoldingId add(Holding holding);
   void start_epoch(uint64_t time_ns);
   void merge_epochs();
   Level& level_of(Holding& holding);
@@ -148,6 +160,7 @@ class History {
   uint64_t rss_bytes_ = 0;
   std::vector<Holding> holdings_;
   std::map<std::tuple<StackId, ObjectKind, bool>, HoldingId> ids_;
+  std::vector<HoldingId> free_ids_;  // their holdings are empty
 };
 
 }  // namespace gpuwhy::model

@@ -223,8 +223,9 @@ struct Process {
   Profile profile;
   std::string iteration_range;  // which Epoch::iterations counts
   Throttling throttling;
-  uint64_t detail_from_ns = 0;        // before this, --keep has left only totals
-  std::optional<std::string> region;  // the name of the view's, if it was found
+  uint64_t detail_from_ns = 0;                 // before this, only totals are left
+  std::map<uint32_t, uint32_t> child_signals;  // by pid: what ended the children that it waited for
+  std::optional<std::string> region;           // the name of the view's, if it was found
 
   [[nodiscard]] uint64_t launches() const {
     uint64_t calls = 0;

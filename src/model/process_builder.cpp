@@ -38,9 +38,34 @@ void ProcessBuilder::take_counts_from(const format::FileHeader& header) {
   process_.dropped_records = header.dropped_records;
 }
 
-StackId ProcessBuilder::stack_in(format::StackSlot slot) {
+// A checkpoint counts all that came before it as in view. A narrowed view can only begin there.
+void ProcessBuilder::note_restored() {
+  process_.detail_from_ns = time_ns_;
+  if (!view_.is_narrowed()) return;
+  for (ApiFunction& function : process_.functions) {
+    function.shown_calls = function.shown_failed = function.shown_ns = 0;
+  }
+  timeline_.start_afresh(time_ns_);
+  scope_.start_afresh(time_ns_);
+  log_.start_afresh();
+  pace_.start_afresh();
+  uploads_.start_afresh();
+  constructs_.start_afresh();
+}
+
+std::vector<StackId> ProcessBuilder::held_stacks() const {
+  std::vector<StackId> held = process_.history.host_stacks();
+  for (const Lane& lane : lanes_) held.insert(held.end(), lane.stacks.begin(), lane.stacks.end());
+  return held;
+}
+
+StackId ProcessBuilder::held_stack_in(format::StackSlot slot) const {
   const auto index = static_cast<size_t>(slot);
-  const StackId id = index < lane_->stacks.size() ? lane_->stacks[index] : StackId::kEmpty;
+  return index < lane_->stacks.size() ? lane_->stacks[index] : StackId::kEmpty;
+}
+
+StackId ProcessBuilder::stack_in(format::StackSlot slot) {
+  const StackId id = stacks_.keep(held_stack_in(slot));
   if (stacks_[id].starts_backward_pass) {
     backward_caller_ = id;
     backward_lane_ = lane_index_;
@@ -49,9 +74,7 @@ StackId ProcessBuilder::stack_in(format::StackSlot slot) {
 }
 
 Caller ProcessBuilder::caller_at(format::StackSlot slot) {
-  const auto index = static_cast<size_t>(slot);
-  const bool works_for_another =
-      index < lane_->stacks.size() && stacks_[lane_->stacks[index]].serves_backward_pass;
+  const bool works_for_another = stacks_[held_stack_in(slot)].serves_backward_pass;
   return {lane_->thread,   constructs_.stack_on(lane_index_).value_or(stack_in(slot)),
           last_function(), time_ns_,
           lane_->call_ns,  scope_.context_of(works_for_another ? backward_lane_ : lane_index_)};
@@ -106,9 +129,16 @@ void ProcessBuilder::add(const format::Exit& record) {
   process_.status = record.signal != 0 ? record.signal : record.status;
 }
 
+void ProcessBuilder::add(const format::ChildSignalled& record) {
+  constexpr size_t kMostChildren = 4096;
+  auto& signals = process_.child_signals;
+  if (signals.size() >= kMostChildren) signals.erase(signals.begin());
+  signals[record.pid] = record.signal;
+}
+
 void ProcessBuilder::add(const format::MemorySample& record) {
   advance();
-  host_.sample(record, collector_bytes_);
+  host_.sample(record, record.collector_kib != 0 ? record.collector_kib * 1024 : collector_bytes_);
 }
 
 void ProcessBuilder::add(const format::Module& record) {
@@ -141,7 +171,7 @@ void ProcessBuilder::add(const format::Stack& record) {
     if (frame != script_frames_.end()) script.push_back(frame->second);
   }
   if (slot >= lane_->stacks.size()) lane_->stacks.resize(slot + 1);
-  lane_->stacks[slot] = stacks_.intern(addresses, script);
+  stacks_.release(std::exchange(lane_->stacks[slot], stacks_.hold(addresses, script)));
 }
 
 void ProcessBuilder::add(const format::ScriptFrame& record) {
@@ -163,8 +193,10 @@ void ProcessBuilder::add(const format::Function& record) {
 
 void ProcessBuilder::add(const format::HostAlloc& record) {
   advance();
-  const StackId stack = stack_in(record.stack);
-  host_.allocate(lane_index_, record, stack, stacks_[stack]);
+  const StackId held = held_stack_in(record.stack);
+  const bool is_of_backward_pass =
+      stacks_[held].starts_backward_pass || stacks_[held].serves_backward_pass;
+  host_.allocate(lane_index_, record, is_of_backward_pass ? stack_in(record.stack) : held);
 }
 
 void ProcessBuilder::add(const format::HostFree& record) {
@@ -365,6 +397,7 @@ void ProcessBuilder::add(const format::Gap& /*gap*/) {
   queues_.finish();
   finish_memory();
   before_gap_ = process_;
+  for (const StackId id : process_.history.host_stacks()) stacks_.hold(id);
 }
 
 Process ProcessBuilder::finish() {

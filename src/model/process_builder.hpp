@@ -40,7 +40,10 @@ class ProcessBuilder {
 
   // Before and after a checkpoint.
   void slim_down() { timeline_.slim_down(); }
-  void note_restored() { process_.detail_from_ns = time_ns_; }
+  void note_restored();
+
+  // Those that it holds in the table. Whoever ends it releases them.
+  [[nodiscard]] std::vector<StackId> held_stacks() const;
 
   Process finish();
 
@@ -55,7 +58,7 @@ class ProcessBuilder {
   struct Lane {
     uint32_t thread = 0;
     std::map<uint64_t, Module> modules;  // by start
-    std::vector<StackId> stacks;         // by slot
+    std::vector<StackId> stacks;         // by slot; it holds them
     size_t function = 0;                 // of its last Call
     uint64_t call_ns = 0;
     bool has_command = false;        // since its last Call
@@ -65,6 +68,7 @@ class ProcessBuilder {
   void add(const format::Process& record);
   void add(const format::Thread& record);
   void add(const format::Exit& record);
+  void add(const format::ChildSignalled& record);
   void add(const format::MemorySample& record);
   void add(const format::Module& record);
   void add(const format::Stack& record);
@@ -115,6 +119,7 @@ class ProcessBuilder {
   void add(const format::Hold& record);
   void add(const format::Gap& gap);
 
+  [[nodiscard]] StackId held_stack_in(format::StackSlot slot) const;
   StackId stack_in(format::StackSlot slot);
   Caller caller_at(format::StackSlot slot = {});
   [[nodiscard]] CodeAddress code_at(uint64_t address) const;
@@ -134,7 +139,7 @@ class ProcessBuilder {
   Scope scope_{process_, view_, timeline_};
   CommandTrace trace_{process_, stacks_, view_, scope_};
   CallTrace calls_{view_};
-  HostMemory host_{process_};
+  HostMemory host_{process_, stacks_};
   DeviceLines lines_{stacks_};
   Objects objects_{process_, lines_};
   DeviceMemory memory_{process_, stacks_, objects_, lines_};

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "format/chunk_file.hpp"
+#include "format/liveness.hpp"
 #include "model/result_folder.hpp"
 
 namespace gpuwhy::model {
@@ -14,29 +15,38 @@ struct Recording {
   std::filesystem::path path;
   format::FileHeader header;
   std::filesystem::path jit_dump;  // if the process left one
-  // These four are its folder's.
+  // These three are its folder's.
   std::optional<uint32_t> rank;
   uint32_t job_size = 0;
-  bool command_ended = false;
-  bool may_lose_detail = false;  // to --keep
-  bool replaced = false;         // by exec
-  bool running = false;
+  bool command_ended = false;  // until then, the launcher may drop detail
+  bool replaced = false;       // by exec
+  format::Liveness liveness{};
 
-  // Only this machine can tell that a process has ended, and a running one still writes.
+  [[nodiscard]] bool is_running() const { return liveness == format::Liveness::kRunning; }
   [[nodiscard]] bool should_pack() const {
-    return header.packing == format::Packing::kRaw && !running && format::is_from_this_boot(header);
+    return header.packing == format::Packing::kRaw && liveness == format::Liveness::kEnded;
   }
-  [[nodiscard]] bool may_run_elsewhere() const {
-    return header.packing == format::Packing::kRaw && !command_ended && !replaced &&
-           !format::is_from_this_boot(header);
+  [[nodiscard]] bool may_be_running() const {
+    return is_running() || (liveness == format::Liveness::kUnknown && !command_ended && !replaced);
   }
 };
 
-// In the order in which they began. `unreadable` is raised for each that has no header.
-std::vector<Recording> list_recordings(const std::vector<ResultFolder>& folders,
-                                       size_t& unreadable);
+// What a run's folders should hold, and do not.
+struct Absences {
+  size_t unreadable_recordings = 0;
+  size_t missing_recordings = 0;
+  size_t unrecorded_processes = 0;
 
-// Another gpuwhy may have packed it since it was listed.
-std::filesystem::path current_name_of(std::filesystem::path path);
+  [[nodiscard]] bool any() const {
+    return unreadable_recordings + missing_recordings + unrecorded_processes > 0;
+  }
+};
+
+// In the order in which they began.
+std::vector<Recording> list_recordings(const std::vector<ResultFolder>& folders, Absences& absent);
+inline std::vector<Recording> list_recordings(const ResultFolder& folder) {
+  Absences ignored;
+  return list_recordings({folder}, ignored);
+}
 
 }  // namespace gpuwhy::model

@@ -1,6 +1,8 @@
 #include "model/result_folder.hpp"
 
+#include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include <algorithm>
@@ -14,9 +16,14 @@
 #include "format/atomic_file.hpp"
 #include "format/error.hpp"
 #include "format/layout.hpp"
+#include "model/origin.hpp"
 #include "model/whole_file.hpp"
 
 namespace gpuwhy::model {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Inventory, recordings, checkpoints, lost_processes,
+                                   folded_processes)
+
 namespace {
 
 namespace fs = std::filesystem;
@@ -79,9 +86,11 @@ bool make_named_folder(const fs::path& path) {
 // last.
 bool is_vacant(const fs::path& path) {
   std::error_code error;
-  const bool has_files = std::any_of(
-      fs::directory_iterator(path, error), {},
-      [](const auto& entry) { return entry.path().extension() != format::kUnfinishedExtension; });
+  const bool has_files =
+      std::any_of(fs::directory_iterator(path, error), {}, [](const auto& entry) {
+        return entry.path().extension() != format::kUnfinishedExtension &&
+               entry.path().filename() != kOriginName;
+      });
   if (error) throw_unwritable(path, error.message());
   if (fs::exists(path / kManifestName, error)) return false;
   if (has_files) throw_unwritable(path, "it is not empty");
@@ -129,7 +138,10 @@ Manifest parse_manifest(const fs::path& folder, const std::string& text) {
             optional_field<uint64_t>(saved, "memory_limit_bytes"),
             optional_field<uint64_t>(saved, "stopped_at_bytes"),
             optional_field<uint64_t>(saved, "keep_bytes"),
-            optional_field<uint64_t>(saved, "peak_disk_bytes")};
+            optional_field<uint64_t>(saved, "peak_disk_bytes"),
+            optional_field<uint64_t>(saved, "waited_for_room_ns"),
+            optional_field<Inventory>(saved, "inventory"),
+            saved.value("origin", "")};
   } catch (const json::exception&) {
     throw Error(fmt::format("{} is not a gpuwhy result: its {} is damaged", folder.string(),
                             kManifestName));
@@ -144,6 +156,8 @@ ResultFolder ResultFolder::create(const std::optional<fs::path>& path, Manifest 
   if (!folder.made_folder_ && !is_vacant(*path)) throw_taken(*path);
   // Of two runs that race for one folder, only one can make this.
   if (!make_private_folder(folder.processes_path())) throw_taken(folder.path_);
+  folder.absolute_path_ = fs::absolute(folder.path_);
+  manifest.origin = mark_origin(folder.path_);
   if (!folder.update(std::move(manifest))) {
     const std::string reason = strerror(errno);
     folder.discard();
@@ -156,6 +170,7 @@ ResultFolder ResultFolder::share(const fs::path& path, Manifest manifest) {
   ResultFolder folder(path, std::move(manifest));
   const bool made_folder = make_named_folder(path);
   if (is_vacant(path)) {
+    folder.manifest_.origin = mark_origin(path);
     const std::string text = folder.manifest_text();
     format::AtomicFile file(path / kManifestName);
     file.write_at(0, text.data(), text.size());
@@ -165,7 +180,37 @@ ResultFolder ResultFolder::share(const fs::path& path, Manifest manifest) {
   if (found.manifest_.job != folder.manifest_.job || found.manifest_.rank) throw_taken(path);
   make_private_folder(found.ranks_path());
   found.made_folder_ = made_folder;
+  found.absolute_path_ = fs::absolute(path);
   return found;
+}
+
+void ResultFolder::reclaim() {
+  std::error_code error;
+  const bool is_job = !manifest_.job.empty() && !manifest_.rank;
+  const bool has_manifest = fs::exists(absolute_path_ / kManifestName, error);
+  if (has_manifest) {
+    const Manifest found = open(absolute_path_).manifest_;
+    if (found.job != manifest_.job || (!is_job && found.start_unix_ns != manifest_.start_unix_ns)) {
+      throw_taken(path_);
+    }
+    if (is_job) manifest_ = found;
+  }
+  make_named_folder(absolute_path_);
+  if (!fs::equivalent(path_, absolute_path_, error)) path_ = absolute_path_;
+  make_private_folder(is_job ? ranks_path() : processes_path());
+  Manifest marked = manifest_;
+  marked.origin = mark_origin(path_);
+  if (!has_manifest || marked.origin != manifest_.origin) update(std::move(marked));
+}
+
+bool ResultFolder::is_own() const {
+  return !absolute_path_.empty() || is_at_origin(path_, manifest_.origin);
+}
+
+format::Descriptor ResultFolder::lock() const {
+  format::Descriptor folder(processes_path().c_str(), O_RDONLY | O_DIRECTORY);
+  const bool is_taken = flock(folder.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;
+  return is_taken ? format::Descriptor() : std::move(folder);
 }
 
 ResultFolder ResultFolder::open(const fs::path& path) {
@@ -205,7 +250,9 @@ std::string ResultFolder::manifest_text() const {
                 {"gpuwhy", GPUWHY_VERSION},
                 {"command", manifest_.command},
                 {"host", manifest_.host},
-                {"start_unix_ns", manifest_.start_unix_ns}};
+                {"start_unix_ns", manifest_.start_unix_ns},
+                {"origin", manifest_.origin}};
+  if (manifest_.inventory) saved["inventory"] = *manifest_.inventory;
   if (manifest_.elapsed_ns) saved["elapsed_ns"] = *manifest_.elapsed_ns;
   if (manifest_.exit_status) saved["exit_status"] = *manifest_.exit_status;
   if (manifest_.signal) saved["signal"] = *manifest_.signal;
@@ -221,7 +268,8 @@ std::string ResultFolder::manifest_text() const {
                                      {"memory_limit_bytes", manifest_.memory_limit_bytes},
                                      {"stopped_at_bytes", manifest_.stopped_at_bytes},
                                      {"keep_bytes", manifest_.keep_bytes},
-                                     {"peak_disk_bytes", manifest_.peak_disk_bytes}}) {
+                                     {"peak_disk_bytes", manifest_.peak_disk_bytes},
+                                     {"waited_for_room_ns", manifest_.waited_for_room_ns}}) {
     if (number) saved[name] = *number;
   }
   return text_of(saved, 2) + "\n";
@@ -237,6 +285,7 @@ void ResultFolder::discard() const {
   // A job's folder stays for as long as any rank has one in it.
   if (!manifest_.job.empty() && !manifest_.rank && !fs::remove(ranks_path(), ignored)) return;
   fs::remove(path_ / kManifestName, ignored);
+  fs::remove(path_ / kOriginName, ignored);
   fs::remove(processes_path(), ignored);
   if (made_folder_) fs::remove(path_, ignored);
 }
@@ -260,10 +309,14 @@ std::vector<fs::path> ResultFolder::recordings() const {
   if (!manifest_.job.empty() && !manifest_.rank) return {};
   std::set<fs::path> files;
   std::error_code error;
-  for (const auto& entry : fs::directory_iterator(processes_path(), error)) {
-    files.insert(entry.path());
+  // A listing can miss both names of a recording that is packed meanwhile, but only one listing
+  // can.
+  for (int listing = 0; listing < 2; ++listing) {
+    for (const auto& entry : fs::directory_iterator(processes_path(), error)) {
+      files.insert(entry.path());
+    }
   }
-  if (error) {
+  if (error && !(error == std::errc::no_such_file_or_directory && manifest_.inventory)) {
     throw Error(fmt::format("cannot read {}: {}", processes_path().string(), error.message()));
   }
   std::vector<fs::path> recordings;
@@ -273,6 +326,11 @@ std::vector<fs::path> ResultFolder::recordings() const {
             !files.contains(file.replace_extension(format::kPackedExtension)));
   });
   return recordings;
+}
+
+fs::file_time_type ResultFolder::symbols_time() const {
+  std::error_code ignored;
+  return fs::last_write_time(path_ / kSymbolsName, ignored);
 }
 
 bool ResultFolder::load_symbols(SymbolStore& symbols) const {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "format/error.hpp"
+#include "format/system.hpp"
 #include "model/machine.hpp"
 #include "model/offload.hpp"
 #include "model/symbols/symbol_store.hpp"
@@ -16,6 +17,14 @@
 namespace gpuwhy::model {
 
 inline constexpr const char* kManifestName = "gpuwhy.json";
+
+// What a finished run has left in its folder of recordings.
+struct Inventory {
+  std::vector<std::string> recordings;  // their names, with no extension
+  std::vector<std::string> checkpoints;
+  uint64_t lost_processes = 0;    // those that have no recording, and should have
+  uint64_t folded_processes = 0;  // those that did nothing of note, and were dropped for room
+};
 
 struct Manifest {
   std::vector<std::string> command;
@@ -36,7 +45,10 @@ struct Manifest {
   std::optional<uint64_t> memory_limit_bytes;
   std::optional<uint64_t> stopped_at_bytes;  // if it passed that limit
   std::optional<uint64_t> keep_bytes;
-  std::optional<uint64_t> peak_disk_bytes;  // under that one
+  std::optional<uint64_t> peak_disk_bytes;
+  std::optional<uint64_t> waited_for_room_ns;
+  std::optional<Inventory> inventory;  // since version 3
+  std::string origin;                  // see origin.hpp
 
   [[nodiscard]] bool has_failed() const { return signal || exit_status.value_or(0) != 0; }
 };
@@ -62,6 +74,13 @@ class ResultFolder {
   [[nodiscard]] const Manifest& manifest() const { return manifest_; }
   // False if it could not be saved.
   bool update(Manifest manifest);
+  // Makes the folder again if the command has removed it, or a part of it.
+  void reclaim();
+  // Whether this user made it, and it is not a copy. Only then are the paths in it trusted, and is
+  // anything written to it.
+  [[nodiscard]] bool is_own() const;
+  // Nothing if a launcher or another reader has it. It is held until the descriptor is closed.
+  [[nodiscard]] format::Descriptor lock() const;
   // Undoes `create` or `share`, for a command that never started.
   void discard() const;
 
@@ -71,6 +90,8 @@ class ResultFolder {
   // One file for each recording, raw or packed.
   [[nodiscard]] std::vector<std::filesystem::path> recordings() const;
 
+  // It changes when symbols are saved.
+  [[nodiscard]] std::filesystem::file_time_type symbols_time() const;
   // False if there is a file and it is damaged.
   bool load_symbols(SymbolStore& symbols) const;
   [[nodiscard]] bool save_symbols(const SymbolStore& symbols) const;
@@ -85,6 +106,7 @@ class ResultFolder {
       : path_(std::move(path)), manifest_(std::move(manifest)) {}
 
   std::filesystem::path path_;
+  std::filesystem::path absolute_path_;  // of one that was made here, as it was then
   Manifest manifest_;
   bool made_folder_ = false;
 };

@@ -54,7 +54,14 @@ void link_parents(std::vector<Process>& processes) {
     // The last to begin before it, unless that was only a step on the way to another program.
     const auto later = std::lower_bound(found->second.begin(), found->second.end(), i);
     const size_t parent = later != found->second.begin() ? later[-1] : *later;
-    if (parent != i) processes[i].parent = parent;
+    if (parent == i) continue;
+    Process& child = processes[i];
+    child.parent = parent;
+    const auto& signals = processes[parent].child_signals;
+    if (child.ending == Ending::kUnknown && signals.contains(child.pid)) {
+      child.ending = Ending::kSignalled;
+      child.status = signals.at(child.pid);
+    }
   }
 }
 
@@ -68,6 +75,7 @@ Run::Result result_of(const ResultFolder& folder, std::span<const ResultFolder> 
     job.keep_bytes = own.keep_bytes;
     job.stopped_at_bytes = std::max(job.stopped_at_bytes, own.stopped_at_bytes);
     job.peak_disk_bytes = std::max(job.peak_disk_bytes, own.peak_disk_bytes);
+    job.waited_for_room_ns = std::max(job.waited_for_room_ns, own.waited_for_room_ns);
     if (own.untraced) job.untraced = own.untraced;
     if (own.elapsed_ns && !job.has_failed()) {
       job.exit_status = own.exit_status;
@@ -104,20 +112,14 @@ void inspect_binaries(Run& run) {
   }
 }
 
-void pack(const std::vector<Recording>& recordings, Progress& progress) {
-  for (const Recording& recording : recordings) {
-    if (recording.should_pack() && current_name_of(recording.path) == recording.path) {
-      format::pack(recording.path, progress.counter(Progress::kPackingCost));
-    }
-  }
-}
-
 Run begin_run(const std::vector<ResultFolder>& folders, View view) {
   const uint64_t start_unix_ns = start_unix_ns_of(folders);
   for (const auto& folder : folders) {
     if (view.iteration.empty()) view.iteration = folder.manifest().iteration;
   }
-  Run run{.stacks = StackTable(SymbolStore(start_unix_ns)),
+  const bool are_own = std::all_of(folders.begin(), folders.end(),
+                                   [](const ResultFolder& folder) { return folder.is_own(); });
+  Run run{.stacks = StackTable(SymbolStore(start_unix_ns, are_own ? Trust::kOwn : Trust::kForeign)),
           .view = std::move(view),
           .start_unix_ns = start_unix_ns};
   for (const auto& folder : folders)
@@ -125,16 +127,26 @@ Run begin_run(const std::vector<ResultFolder>& folders, View view) {
   return run;
 }
 
-// Gives the recordings of the folders and of their ranks.
-std::vector<Recording> read_manifests(const std::vector<ResultFolder>& folders, Run& run) {
+// Gives the folders and those of their ranks.
+std::vector<ResultFolder> read_manifests(const std::vector<ResultFolder>& folders, Run& run) {
   std::vector<ResultFolder> parts = folders;
   for (const ResultFolder& folder : folders) {
-    const auto ranks = folder.ranks(run.unreadable_recordings);
+    const auto ranks = folder.ranks(run.absent.unreadable_recordings);
     parts.insert(parts.end(), ranks.begin(), ranks.end());
     run.results.push_back(result_of(folder, ranks));
     if (auto machine = folder.machine()) run.machines.push_back(std::move(*machine));
   }
-  return list_recordings(parts, run.unreadable_recordings);
+  return parts;
+}
+
+// False if the launcher has dropped the whole recording since it was listed.
+bool play_unless_dropped(Follower& follower, const Recording& recording,
+                         const std::function<void(uint64_t)>& on_progress = {}) try {
+  follower.play(recording, UINT64_MAX, on_progress);
+  return true;
+} catch (const Error&) {
+  if (recording.command_ended || format::read_header(recording.path)) throw;
+  return false;
 }
 
 void add_process(Run& run, Process process) {
@@ -156,18 +168,25 @@ const Machine* Run::machine_of(const Process& process) const {
   return machines.empty() ? nullptr : own != machines.end() ? &*own : &machines.front();
 }
 
+bool Run::has_ended() const {
+  const auto is_over = [](const Manifest& manifest) { return manifest.elapsed_ns.has_value(); };
+  return std::all_of(results.begin(), results.end(), [&](const Result& result) {
+    return is_over(result.manifest) &&
+           std::all_of(result.ranks.begin(), result.ranks.end(), is_over);
+  });
+}
+
 bool Run::has_launches() const {
   return std::any_of(processes.begin(), processes.end(),
                      [](const Process& p) { return p.launches() > 0; });
 }
 
-void pack_recordings(const ResultFolder& folder) {
-  size_t unreadable = 0;
-  const std::vector folders = {folder};
-  const auto recordings = list_recordings(folders, unreadable);
-  const ProgressCallback silent;
-  Progress progress(silent, recordings);
-  pack(recordings, progress);
+void pack_recordings(const ResultFolder& folder, const std::function<void(uint64_t)>& on_progress) {
+  const format::Descriptor lock = folder.is_own() ? folder.lock() : format::Descriptor();
+  if (!lock) return;
+  for (const Recording& recording : list_recordings(folder)) {
+    if (recording.should_pack()) format::pack(recording.path, on_progress);
+  }
 }
 
 uint64_t start_unix_ns_of(const std::vector<ResultFolder>& folders) {
@@ -180,21 +199,30 @@ uint64_t start_unix_ns_of(const std::vector<ResultFolder>& folders) {
 
 Run load_run(const std::vector<ResultFolder>& folders, View view,
              const ProgressCallback& on_progress) {
+  const auto symbols_time = folders.front().symbols_time();
   Run run = begin_run(folders, std::move(view));
-  auto recordings = read_manifests(folders, run);
+  const std::vector<ResultFolder> parts = read_manifests(folders, run);
+  auto recordings = list_recordings(parts, run.absent);
   if (!run.view.recording.empty()) {
     std::erase_if(recordings, [&](const auto& r) { return r.path.stem() != run.view.recording; });
   }
   Progress progress(on_progress, recordings);
   for (const Recording& recording : recordings) {
     Follower follower(run.stacks, run.view);
-    follower.play(recording, UINT64_MAX, progress.counter(1));
-    add_process(run, follower.finish(recording));
+    if (play_unless_dropped(follower, recording, progress.counter(1))) {
+      add_process(run, follower.finish(recording));
+    }
   }
   relate_processes(run);
-  pack(recordings, progress);
-  // One result must not be given another's source lines.
-  if (folders.size() == 1 && run.stacks.symbols().has_unsaved() && !run.symbols_damaged) {
+  if (std::any_of(recordings.begin(), recordings.end(), std::mem_fn(&Recording::should_pack))) {
+    for (const ResultFolder& part : parts) {
+      pack_recordings(part, progress.counter(Progress::kPackingCost));
+    }
+  }
+  // One result must not be given another's source lines. Symbols that another gpuwhy has saved
+  // meanwhile may be for more of the run.
+  if (folders.size() == 1 && folders.front().is_own() && run.stacks.symbols().has_unsaved() &&
+      !run.symbols_damaged && folders.front().symbols_time() == symbols_time) {
     run.symbols_unsaved = !folders.front().save_symbols(run.stacks.symbols());
   }
   return run;
@@ -213,13 +241,14 @@ const Run& LiveRun::update() {
   run_.results.clear();
   run_.processes.clear();
   run_.machines.clear();
-  run_.unreadable_recordings = 0;
+  run_.absent = {};
   is_running_ = false;
-  for (const Recording& recording : read_manifests({ResultFolder::open(path_)}, run_)) {
+  const std::vector<ResultFolder> parts = read_manifests({ResultFolder::open(path_)}, run_);
+  for (const Recording& recording : list_recordings(parts, run_.absent)) {
     auto& followed = followed_[recording.path.stem()];
     if (!followed) followed = std::make_unique<Followed>(Followed{{run_.stacks, run_.view}});
-    if (!followed->ended) followed->follower.play(recording);
-    is_running_ |= recording.running || recording.may_run_elsewhere();
+    if (!followed->ended && !play_unless_dropped(followed->follower, recording)) continue;
+    is_running_ |= recording.may_be_running();
     // Until it is packed, its launcher may still add how it ended.
     if (!followed->ended && recording.header.packing != format::Packing::kRaw) {
       followed->ended = followed->follower.finish(recording);

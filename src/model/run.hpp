@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "model/process.hpp"
+#include "model/recordings.hpp"
 #include "model/result_folder.hpp"
 #include "model/symbols/stack_table.hpp"
 
@@ -27,13 +28,14 @@ struct Run {
   std::vector<Machine> machines;  // saved only where they bear on a finding
   // What Clang built for the host alone, and so may have run with no call to see.
   std::map<ModuleId, std::vector<StackId>> host_only_regions;
-  // Recordings that hold nothing readable: the disk was full from their start, or they are damaged.
-  size_t unreadable_recordings = 0;
+  Absences absent;
   bool symbols_damaged = false;
   bool symbols_unsaved = false;
 
   // Its own if that was saved, else that of another host of the run, else null.
   [[nodiscard]] const Machine* machine_of(const Process& process) const;
+  // Whether each command was seen to end, on every rank that is here.
+  [[nodiscard]] bool has_ended() const;
   [[nodiscard]] bool has_launches() const;
   [[nodiscard]] uint64_t start_ns_of(const Process& process) const {
     return process.start_unix_ns - std::min(process.start_unix_ns, start_unix_ns);
@@ -46,11 +48,14 @@ uint64_t start_unix_ns_of(const std::vector<ResultFolder>& folders);
 // Called with the share of the work that is done, from 0 to 1.
 using ProgressCallback = std::function<void(double)>;
 
-// Compresses the recordings of processes that have ended on this machine.
-void pack_recordings(const ResultFolder& folder);
+// Compresses the recordings of processes that have ended on this machine, unless the launcher or
+// another reader is at work on them.
+void pack_recordings(const ResultFolder& folder,
+                     const std::function<void(uint64_t)>& on_progress = {});
 
 // Reads the results, and finishes any that nobody finished: it compresses the recordings of
-// processes that have ended and saves their symbols. A folder that cannot be written is only read.
+// processes that have ended and saves their symbols. A folder that is not the user's own, or
+// cannot be written, is only read.
 Run load_run(const std::vector<ResultFolder>& folders, View view = {},
              const ProgressCallback& on_progress = {});
 

@@ -12,10 +12,12 @@ file(CONFIGURE OUTPUT manual_pages.inc CONTENT "@sources@" @ONLY)
 add_library(gpuwhy_report STATIC
   comparison.cpp
   comparison_formats.cpp
+  comparison_grounds.cpp
   control_notes.cpp
   counter_notes.cpp
   csv.cpp
   events.cpp
+  gaps.cpp
   headline.cpp
   html.cpp
   inspection.cpp
@@ -36,6 +38,7 @@ add_library(gpuwhy_report STATIC
   text_memory.cpp
   text_time.cpp
   trace.cpp
+  verdict.cpp
   views.cpp)
 target_include_directories(gpuwhy_report PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpuwhy_report PUBLIC gpuwhy_diagnose PRIVATE PkgConfig::sqlite)

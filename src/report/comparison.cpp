@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <functional>
 
 #include "diagnose/support/units.hpp"
+#include "report/comparison_grounds.hpp"
 
 namespace gpuwhy::report {
 namespace {
@@ -15,13 +15,6 @@ using Number = std::optional<uint64_t>;
 
 // A kernel with less of the time than this is judged only as a part of the total.
 constexpr double kNotableShare = 0.05;
-
-template <class T>
-T field_of(const Json& object, const char* name) {
-  return object.is_object() && object.contains(name) && !object[name].is_null()
-             ? object[name].get<T>()
-             : T{};
-}
 
 // ---- Findings ----
 
@@ -97,12 +90,6 @@ Number largest_of(const Json& rows, const char* name) {
       largest = std::max(largest.value_or(0), row[name].get<uint64_t>());
   }
   return largest;
-}
-
-uint64_t field_total(const Json& rows, const char* name) {
-  uint64_t sum = 0;
-  for (const Json& row : rows) sum += field_of<uint64_t>(row, name);
-  return sum;
 }
 
 // Nothing if there was work, and none of it was timed.
@@ -187,25 +174,6 @@ void judge_kernels(std::vector<WorkChange>& kernels, uint64_t all_ns, const Limi
 
 // ---- How the runs ended ----
 
-bool any_result(const Json& report, const std::function<bool(const Json&)>& holds) {
-  return std::any_of(report.at("results").begin(), report.at("results").end(), holds);
-}
-
-bool has_failed(const Json& report) {
-  return any_result(report, [](const Json& result) {
-    return field_of<int>(result, "exit_status") != 0 || field_of<int>(result, "signal") != 0;
-  });
-}
-
-bool is_partial(const Json& report) {
-  const Json& processes = report.at("processes");
-  return any_result(report, [](const Json& result) { return result.at("elapsed_ns").is_null(); }) ||
-         std::any_of(processes.begin(), processes.end(), [](const Json& process) {
-           return field_of<bool>(process, "truncated") ||
-                  field_of<uint64_t>(process, "dropped_records") > 0;
-         });
-}
-
 uint64_t unseen_launches_of(const Json& report) {
   return field_total(report.at("processes"), "launches_while_paused");
 }
@@ -226,6 +194,45 @@ void note_doubts(const NamedReport& report, std::vector<std::string>& notes) {
     notes.push_back(
         fmt::format("{} was run with --heap off, so it can show no host-leak.", report.name));
   }
+}
+
+void set_doubtful_apart(const Json& before, const Json& after, Comparison& comparison) {
+  for (Json& finding : std::exchange(comparison.gone_findings, {})) {
+    std::string doubt = doubt_about_absence(finding, before, after);
+    if (doubt.empty()) {
+      comparison.gone_findings.push_back(std::move(finding));
+    } else {
+      comparison.unconfirmed_findings.push_back({std::move(finding), std::move(doubt)});
+    }
+  }
+}
+
+// A run that does work which the first never came to do on a device is not worse for it, and one
+// that stops early is not better. A limit that the user has set holds all the same.
+void excuse_unlike_runs(const Json& before, const Json& after, Comparison& comparison) {
+  const bool reaches_device = std::any_of(
+      comparison.gone_findings.begin(), comparison.gone_findings.end(), [](const Json& f) {
+        return f.at("id") == "offload-fallback" || f.at("id") == "empty-profile";
+      });
+  const bool goes_further = has_failed(before) && !has_failed(after);
+  const bool stops_short = is_partial(after) || comparison.now_fails;
+  bool has_excused = false;
+  const auto excuse = [&](Change& change) {
+    const bool is_expected = goes_further || (reaches_device && change.measure->id != "time");
+    if (change.verdict == Change::kWorse && is_expected && !change.is_limited) {
+      change.verdict = Change::kSame;
+      has_excused = true;
+    }
+    if (change.verdict == Change::kBetter && stops_short) change.verdict = Change::kSame;
+  };
+  for (Change& change : comparison.totals) excuse(change);
+  for (WorkChange& kernel : comparison.kernels) excuse(kernel.time);
+  if (!has_excused) return;
+  comparison.notes.push_back(
+      fmt::format("{} {}, so its larger totals are no regression. Make it the new baseline.",
+                  comparison.names[1],
+                  goes_further ? "runs to its end, where the first run failed"
+                               : "does work on a device that the first run did not"));
 }
 
 }  // namespace
@@ -262,10 +269,11 @@ Comparison compare(const NamedReport& before, const NamedReport& after, const Li
   Suppressor earlier(suppressions);
   Suppressor later(suppressions);
   pair_findings(unsuppressed(before.json, earlier), unsuppressed(after.json, later), comparison);
+  set_doubtful_apart(before.json, after.json, comparison);
+  comparison.is_complete = !is_partial(before.json) && !is_partial(after.json);
   comparison.now_fails = has_failed(after.json) && !has_failed(before.json);
-  comparison.are_alike =
-      !is_partial(before.json) && !is_partial(after.json) &&
-      (unseen_launches_of(before.json) > 0) == (unseen_launches_of(after.json) > 0);
+  comparison.are_alike = comparison.is_complete && (unseen_launches_of(before.json) > 0) ==
+                                                       (unseen_launches_of(after.json) > 0);
   note_doubts(before, comparison.notes);
   note_doubts(after, comparison.notes);
   if (!limits.empty() && (comparison.now_fails || !comparison.are_alike)) {
@@ -292,6 +300,7 @@ Comparison compare(const NamedReport& before, const NamedReport& after, const Li
                    {"transfers", "direction", "bytes", measure_called("transfer-time"),
                     measure_called("transfer-bytes")});
   judge_kernels(comparison.kernels, field_total(after.json["kernels"], "total_ns"), limits);
+  excuse_unlike_runs(before.json, after.json, comparison);
   return comparison;
 }
 

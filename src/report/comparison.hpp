@@ -61,12 +61,19 @@ struct Comparison {
   std::array<std::string, 2> names;
   std::vector<Json> new_findings;
   std::vector<Json> gone_findings;
+  // Only the first run has them, and the second could not have shown them.
+  struct Unconfirmed {
+    Json finding;
+    std::string reason;
+  };
+  std::vector<Unconfirmed> unconfirmed_findings;
   std::vector<std::pair<Json, Json>> kept_findings;
   std::vector<Change> totals;
   std::vector<WorkChange> kernels;  // each has the greatest change of time first
   std::vector<WorkChange> transfers;
-  bool now_fails = false;  // the program ended badly in the second run, and not in the first
-  bool are_alike = true;   // both are whole, and neither or both left out work while paused
+  bool now_fails = false;   // the program ended badly in the second run, and not in the first
+  bool is_complete = true;  // both are
+  bool are_alike = true;    // both are complete, and neither or both left out work while paused
   std::vector<std::string> notes;
 
   [[nodiscard]] std::vector<const Change*> regressions() const;

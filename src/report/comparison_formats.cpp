@@ -64,12 +64,18 @@ std::string headline_of(const Comparison& comparison) {
                         ? std::string(change->measure->label)
                         : "the time of " + truncated(printable(short_name(change->name)), 40));
   }
-  const std::string findings =
+  std::string findings =
       count_of(comparison.new_findings, "new") + count_of(comparison.gone_findings, "gone");
-  return fmt::format(
-      "from {} to {}.{} {}", comparison.names[0], comparison.names[1],
-      findings.empty() ? " No finding is new or gone." : findings,
-      worse.empty() ? "No regression." : "Worse: " + diagnose::list_text(worse) + ".");
+  if (const size_t count = comparison.unconfirmed_findings.size(); count > 0) {
+    findings +=
+        fmt::format(" The second run cannot confirm or rule out {}.", count_text(count, "finding"));
+  }
+  return fmt::format("from {} to {}.{} {}", comparison.names[0], comparison.names[1],
+                     findings.empty() ? " No finding is new or gone." : findings,
+                     !worse.empty() ? "Worse: " + diagnose::list_text(worse) + "."
+                     : comparison.is_complete
+                         ? "No regression."
+                         : "A result is incomplete, so regressions cannot be judged.");
 }
 
 void write_finding(Page& page, const Page::Span& lead, const Json& finding,
@@ -138,6 +144,10 @@ std::string to_text(const Comparison& comparison, const Terminal& terminal, bool
   }
   for (const Json& finding : comparison.gone_findings)
     write_finding(page, {"GONE   ", Style::kGood}, finding);
+  for (const auto& [finding, reason] : comparison.unconfirmed_findings) {
+    write_finding(page, {"UNSURE ", Style::kHint}, finding);
+    page.paragraph(kChangeIndent, {}, {reason});
+  }
   for (const auto& [earlier, finding] : comparison.kept_findings)
     write_finding(page, {"STILL  ", Style::kDim}, finding, &earlier);
 
@@ -159,6 +169,9 @@ std::string to_json(const Comparison& comparison) {
   const auto kept_json = [](const auto& kept) {
     return Json{{"before", kept.first}, {"after", kept.second}};
   };
+  const auto unconfirmed_json = [](const Comparison::Unconfirmed& each) {
+    return Json{{"before", each.finding}, {"reason", each.reason}};
+  };
   return text_of(
       {{"schema", kSchema},
        {"before", comparison.names[0]},
@@ -166,7 +179,9 @@ std::string to_json(const Comparison& comparison) {
        {"findings",
         {{"new", comparison.new_findings},
          {"gone", comparison.gone_findings},
+         {"unconfirmed", array_of(comparison.unconfirmed_findings, unconfirmed_json)},
          {"kept", array_of(comparison.kept_findings, kept_json)}}},
+       {"complete", comparison.is_complete},
        {"now_fails", comparison.now_fails},
        {"regressions", array_of(comparison.regressions(), [](auto* c) { return change_json(*c); })},
        {"totals", array_of(comparison.totals, change_json)},

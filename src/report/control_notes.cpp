@@ -100,19 +100,30 @@ void note_keep(const model::Run& run, Notes& notes) {
     }
   }
   if (from_ns > 0) {
-    notes.push_back(
-        fmt::format("--keep dropped the detail of the first {} from the timeline, --trace and the "
-                    "exports. Totals and findings cover the whole run.",
-                    time_text(from_ns)));
+    notes.push_back(fmt::format(
+        "To bound the result's size, the detail of the first {} was dropped, so {} A larger --keep "
+        "holds more.",
+        time_text(from_ns),
+        run.view.range.empty() ? "the timeline, --trace and the exports lack it. Totals and "
+                                 "findings cover the whole run."
+                               : "the times and counts of the range leave that part out."));
   }
-  for (const auto& result : run.results) {
-    const model::Manifest& manifest = result.manifest;
-    if (manifest.peak_disk_bytes <= manifest.keep_bytes) continue;
-    notes.push_back(
-        fmt::format("The recording reached {}, past its --keep of {}. It needs room for a second "
-                    "or so of records, for each process, and for what the program keeps alive.",
-                    size_text(manifest.peak_disk_bytes.value_or(0)),
-                    size_text(manifest.keep_bytes.value_or(0))));
+  uint64_t folded = 0;
+  for (const auto& [path, manifest, ranks] : run.results) {
+    folded += manifest.inventory ? manifest.inventory->folded_processes : 0;
+    for (const auto& rank : ranks) folded += rank.inventory ? rank.inventory->folded_processes : 0;
+    constexpr uint64_t kNotableWaitDivisor = 50;
+    const uint64_t waited_ns = manifest.waited_for_room_ns.value_or(0);
+    if (waited_ns <= manifest.elapsed_ns.value_or(0) / kNotableWaitDivisor) continue;
+    notes.push_back(fmt::format(
+        "The program waited for {} while gpuwhy made room on the disk, which counts as its own "
+        "time. With a larger --keep, or on a disk with more room, it waits less.",
+        time_text(waited_ns)));
+  }
+  if (folded > 0) {
+    notes.push_back(fmt::format(
+        "To bound the result's size, it leaves out {} that used no GPU and little memory.",
+        count_text(folded, "short process")));
   }
 }
 

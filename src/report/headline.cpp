@@ -18,16 +18,6 @@ using diagnose::size_text;
 using diagnose::time_text;
 using model::Manifest;
 
-std::string ending_text(const Manifest& manifest, bool is_plural = false) {
-  const char* was = is_plural ? "were" : "was";
-  if (!manifest.elapsed_ns) return fmt::format("{} not seen to end", was);
-  if (manifest.stopped_at_bytes) return fmt::format("{} stopped at the memory limit", was);
-  if (!manifest.signal) return fmt::format("exited {}", manifest.exit_status.value_or(0));
-  const char* name = sigabbrev_np(*manifest.signal);
-  return name != nullptr ? fmt::format("{} ended by SIG{}", was, name)
-                         : fmt::format("{} ended by signal {}", was, *manifest.signal);
-}
-
 std::string outcome_text(const Manifest& manifest, std::optional<uint64_t> running_ns) {
   const std::string command = command_text(manifest.command);
   if (!manifest.elapsed_ns && running_ns) {
@@ -88,7 +78,67 @@ std::string region_headline_of(const Summary& summary) {
                          : "No command was timed.");
 }
 
+std::string checks_text(const Summary& summary) {
+  std::vector<std::string_view> checks;
+  for (const diagnose::Rule* rule : summary.verdict.checks) {
+    if (rule->severity == diagnose::Severity::kFault && !rule->looks_for.empty()) {
+      checks.push_back(rule->looks_for);
+    }
+  }
+  if (checks.empty()) return " There was nothing to check.";
+  std::string text =
+      fmt::format(" Checked {}for {}", summary.verdict.is_complete ? "" : "what there is ",
+                  fmt::join(checks, ", "));
+  const auto calls_in = [](const std::vector<WorkRow>& rows) {
+    uint64_t calls = 0;
+    for (const WorkRow& row : rows) calls += row.calls;
+    return calls;
+  };
+  if (!summary.kernels.empty() || !summary.transfers.empty()) {
+    text += fmt::format(", over {} and {}", count_text(calls_in(summary.kernels), "kernel run"),
+                        count_text(calls_in(summary.transfers), "transfer"));
+  }
+  uint64_t pending = 0;
+  for (const model::Process& process : summary.run.processes) {
+    pending = std::max(pending, process.backlog.peak_pending);
+  }
+  if (pending > 0)
+    text += fmt::format(". At most {} waited at once", count_text(pending, "command"));
+  return text + ".";
+}
+
 }  // namespace
+
+std::string ending_text(const Manifest& manifest, bool is_plural) {
+  const char* was = is_plural ? "were" : "was";
+  if (!manifest.elapsed_ns) return fmt::format("{} not seen to end", was);
+  if (manifest.stopped_at_bytes) return fmt::format("{} stopped at the memory limit", was);
+  if (!manifest.signal) return fmt::format("exited {}", manifest.exit_status.value_or(0));
+  const char* name = sigabbrev_np(*manifest.signal);
+  return name != nullptr ? fmt::format("{} ended by SIG{}", was, name)
+                         : fmt::format("{} ended by signal {}", was, *manifest.signal);
+}
+
+std::vector<Banner> banners_of(const Summary& summary) {
+  const Verdict& verdict = summary.verdict;
+  if (summary.run.view.region != 0) return {};
+  std::vector<Banner> banners;
+  if (!verdict.failure.empty()) banners.push_back({Verdict::kProgramFailed, verdict.failure});
+  if (!verdict.is_complete) {
+    banners.push_back({Verdict::kIncomplete,
+                       "Part of the run is missing from this result, so it may hold faults that "
+                       "are not reported here."});
+  }
+  if (verdict.has_faults) return banners;
+  const char* but = summary.suppressed.empty() ? "" : ", but for any that are suppressed";
+  if (banners.empty()) {
+    banners.push_back({Verdict::kClean, fmt::format("No faults found{}.", but)});
+  } else if (!verdict.failure.empty()) {
+    banners.front().text += fmt::format(" No finding of gpuwhy's explains that{}.", but);
+  }
+  banners.back().text += checks_text(summary);
+  return banners;
+}
 
 std::string command_text(const std::vector<std::string>& command) {
   constexpr size_t kMaxColumns = 60;

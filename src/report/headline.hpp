@@ -10,6 +10,17 @@ namespace gpuwhy::report {
 
 std::string headline_of(const Summary& summary);
 
+// The verdict in words. Faults speak for themselves, but a program that failed and a result that is
+// incomplete each get one beside them too.
+struct Banner {
+  Verdict::Kind kind;
+  std::string text;
+};
+std::vector<Banner> banners_of(const Summary& summary);
+
+// Such as "exited 3" or "was ended by SIGSEGV".
+std::string ending_text(const model::Manifest& manifest, bool is_plural = false);
+
 // Cut to a length that suits a sentence or a table.
 std::string command_text(const std::vector<std::string>& command);
 

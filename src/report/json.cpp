@@ -308,6 +308,9 @@ std::string to_json(const Summary& summary) { return text_of(json_of(summary)); 
 Json json_of(const Summary& summary) {
   return {
       {"schema", kSchema},
+      {"verdict", name_of(summary.verdict.kind())},
+      {"complete", summary.verdict.is_complete},
+      {"checks", array_of(summary.verdict.checks, [](const auto* rule) { return rule->id; })},
       {"results", array_of(summary.run.results, result_json)},
       {"processes", array_of(summary.run.processes,
                              [&](const auto& p) { return process_json(p, summary.run.stacks); })},

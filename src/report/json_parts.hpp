@@ -30,4 +30,9 @@ inline std::string text_of(const Json& json) {
   return json.dump(2, ' ', true, Json::error_handler_t::replace) + "\n";
 }
 
+// For the formats whose readers refuse any other text.
+inline std::string as_utf8(std::string_view bytes) {
+  return Json::parse(Json(bytes).dump(-1, ' ', false, Json::error_handler_t::replace));
+}
+
 }  // namespace gpuwhy::report

@@ -89,11 +89,16 @@ std::vector<const diagnose::Finding*> findings_so_far(const Summary& summary) {
 // They get their details and fixes where all of those fit.
 void write_findings(Page& page, const Summary& summary, size_t rows) {
   const auto findings = findings_so_far(summary);
-  if (findings.empty()) {
-    return page.line(
-        0, {{"OK     ", Style::kGood},
-            {is_over(summary.run) ? "Nothing was found." : "Nothing has been found so far."}});
+  const Verdict& verdict = summary.verdict;
+  if (!verdict.failure.empty()) {
+    page.line(0, {label_of(Verdict::kProgramFailed), {verdict.failure}});
+  } else if (summary.run.has_ended() && !verdict.is_complete) {
+    page.line(0, {label_of(Verdict::kIncomplete), {"gpuwhy report says what is missing."}});
+  } else if (findings.empty()) {
+    verdict.is_complete ? page.line(0, {label_of(Verdict::kClean), {"Nothing was found."}})
+                        : page.line(0, {{"Nothing has been found so far."}});
   }
+  if (findings.empty()) return;
   Page whole = page;
   for (const diagnose::Finding* finding : findings) {
     whole.blank_line();
@@ -147,7 +152,12 @@ void write_narrow(Page& page, const Summary& summary) {
   write("device", size_text(now.device_bytes));
   if (process.backlog.peak_pending > 0) write("pending", count_text(pending_of(process)));
   const auto findings = findings_so_far(summary);
-  if (findings.empty()) page.line(0, {{"OK", Style::kGood}});
+  if (!summary.verdict.failure.empty()) {
+    page.line(0, {{"FAILED", Style::kFault}});
+  } else if (findings.empty()) {
+    page.line(0, {summary.verdict.is_complete ? Page::Span{"OK", Style::kGood}
+                                              : Page::Span{"no finding yet"}});
+  }
   for (const diagnose::Finding* finding : findings) {
     const bool is_fault = finding->severity == diagnose::Severity::kFault;
     page.line(0, {{finding->id, is_fault ? Style::kFault : Style::kHint}});

@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "diagnose/support/notices.hpp"
 #include "diagnose/support/process_tree.hpp"
 #include "diagnose/support/units.hpp"
 #include "model/symbols/code_owner.hpp"
+#include "report/gaps.hpp"
 #include "report/note_topics.hpp"
 #include "report/summary.hpp"
 
@@ -18,56 +18,6 @@ namespace {
 
 using diagnose::count_text;
 using model::Process;
-
-// Adds the note once, naming the processes for which `applies` holds. It is given the first of
-// them.
-void note_processes(const model::Run& run, Notes& notes, const auto& applies,
-                    const auto& text_for) {
-  const auto first = std::find_if(run.processes.begin(), run.processes.end(), applies);
-  if (first == run.processes.end()) return;
-  const auto others = std::count_if(first + 1, run.processes.end(), applies);
-  std::string who =
-      fmt::format("process {} ({})", first->pid, model::file_name_of(first->executable));
-  if (others > 0) who += fmt::format(" and {}", count_text(others, "other"));
-  notes.push_back(text_for(who, *first));
-}
-
-void note_recordings(const model::Run& run, Notes& notes) {
-  note_processes(
-      run, notes, [](const Process& p) { return p.cut; },
-      [](const auto& who, const Process&) {
-        return fmt::format(
-            "The recording of {} was cut short or damaged. This report covers what comes before "
-            "the cut.",
-            who);
-      });
-  note_processes(
-      run, notes, [](const Process& p) { return p.stop_errno != 0; },
-      [](const auto& who, const Process& p) {
-        return fmt::format(
-            "Recording of {} stopped early: {}. The program went on, and this report covers only "
-            "its first {}.",
-            who, strerror(static_cast<int>(p.stop_errno)), diagnose::time_text(p.duration_ns));
-      });
-  note_processes(
-      run, notes, [](const Process& p) { return p.dropped_records != 0 && p.stop_errno == 0; },
-      [](const auto& who, const Process& p) {
-        return fmt::format(
-            "Records of {} were dropped ({} of the first), so counts may be low. It had no file "
-            "descriptor to spare.",
-            who, count_text(p.dropped_records));
-      });
-  note_processes(
-      run, notes, [](const Process& p) { return p.ending == model::Ending::kRunning; },
-      [](const auto& who, const Process&) {
-        return fmt::format("Still running: {}. Run gpuwhy report again later for the rest.", who);
-      });
-  if (run.unreadable_recordings > 0) {
-    notes.push_back(fmt::format(
-        "Nothing could be read from {}: cut short at the very start, or begun on a full disk.",
-        count_text(run.unreadable_recordings, "recording")));
-  }
-}
 
 void note_notices(const model::Run& run, const std::vector<diagnose::Finding>& findings,
                   Notes& notes) {
@@ -89,22 +39,13 @@ void note_notices(const model::Run& run, const std::vector<diagnose::Finding>& f
   }
 }
 
-void note_ranks(const model::Run& run, Notes& notes) {
-  constexpr uint32_t kLargestJob = 1U << 24U;
-  uint32_t size = 0;
-  std::set<uint32_t> traced;
+void note_killed_ranks(const model::Run& run, Notes& notes) {
   std::vector<uint32_t> killed;
   for (const Process& process : run.processes) {
     if (!process.rank) continue;
-    size = std::max(size, std::min(process.job_size, kLargestJob));
-    traced.insert(*process.rank);
     const bool is_root = !process.parent || run.processes[*process.parent].rank != process.rank;
     if (is_root && process.ending == model::Ending::kUnknown && process.untraced.empty())
       killed.push_back(*process.rank);
-  }
-  std::vector<uint32_t> missing;
-  for (uint32_t rank = 0; rank < size; ++rank) {
-    if (!traced.contains(rank)) missing.push_back(rank);
   }
   if (!killed.empty()) {
     notes.push_back(
@@ -112,14 +53,17 @@ void note_ranks(const model::Run& run, Notes& notes) {
                     "All that was done until then is counted.",
                     diagnose::ranks_text(killed)));
   }
-  if (missing.empty()) return;
-  const bool is_job = std::any_of(run.results.begin(), run.results.end(),
-                                  [](const auto& r) { return !r.manifest.job.empty(); });
-  notes.push_back(
-      fmt::format("This report lacks {} of {}. {}", diagnose::ranks_text(missing), count_text(size),
-                  is_job ? "If they wrote to other folders, name them all: gpuwhy report A B."
-                         : "To trace ranks on other hosts, put gpuwhy inside the launcher: mpirun "
-                           "gpuwhy run -o DIR -- ./app."));
+}
+
+// Any other process that is still running is a gap.
+void note_idle_helpers(const model::Run& run, Notes& notes) {
+  if (!run.has_ended()) return;
+  note_processes(
+      run, notes,
+      [](const Process& p) { return p.ending == model::Ending::kRunning && !p.calls_gpu(); },
+      [](const auto& who, const Process&) {
+        return fmt::format("Still running, with no use of a GPU so far: {}.", who);
+      });
 }
 
 void note_untraced(const model::Run& run, const std::vector<diagnose::Finding>& findings,
@@ -127,16 +71,10 @@ void note_untraced(const model::Run& run, const std::vector<diagnose::Finding>& 
   const auto says_it = [](const diagnose::Finding& f) { return f.cause == "static-binary"; };
   if (std::any_of(findings.begin(), findings.end(), says_it)) return;
   std::set<std::string> programs;
-  const auto add = [&](const model::UntracedProgram& program) {
-    if (model::is_installed_program(program.path)) return;
-    programs.insert(fmt::format("{} ({})", model::file_name_of(program.path),
-                                diagnose::obstacle_text(program.obstacle)));
-  };
-  for (const Process& process : run.processes) {
-    std::for_each(process.untraced.begin(), process.untraced.end(), add);
-  }
-  for (const auto& result : run.results) {
-    if (result.manifest.untraced) add(*result.manifest.untraced);
+  for (const auto& program : diagnose::untraced_programs(run)) {
+    if (!model::is_installed_program(program.path) && !diagnose::may_hide_gpu_work(program)) {
+      programs.insert(untraced_text(program));
+    }
   }
   if (!programs.empty()) notes.push_back(fmt::format("Not traced: {}.", fmt::join(programs, ", ")));
 }
@@ -194,7 +132,7 @@ void note_no_kernels(const model::Run& run, const std::vector<diagnose::Finding>
     }
   }
   if (std::any_of(run.processes.begin(), run.processes.end(),
-                  [](const Process& p) { return p.calls_gpu() && !p.cut; })) {
+                  [](const Process& p) { return p.calls_gpu(); })) {
     notes.emplace_back("No kernel was launched: the program only managed or moved data.");
   }
 }
@@ -212,14 +150,16 @@ std::vector<std::string> notes_on(const model::Run& run,
     }
     return notes;
   }
+  notes = gaps_in(run);
+  const bool is_whole = notes.empty();
   note_controls(run, findings, notes);
-  note_recordings(run, notes);
+  note_idle_helpers(run, notes);
   note_view(run, findings, notes);
-  note_ranks(run, notes);
+  note_killed_ranks(run, notes);
   note_untraced(run, findings, notes);
   note_notices(run, findings, notes);
   note_counters(run, notes);
-  note_no_kernels(run, findings, notes);
+  if (is_whole) note_no_kernels(run, findings, notes);
   const auto any = [&](const auto& test) {
     return std::any_of(run.processes.begin(), run.processes.end(), test);
   };

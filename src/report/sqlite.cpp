@@ -6,6 +6,7 @@
 
 #include "report/events.hpp"
 #include "report/exports.hpp"
+#include "report/json_parts.hpp"
 #include "report/summary.hpp"
 
 namespace gpuwhy::report {
@@ -82,10 +83,11 @@ class Database {
   static void bind(sqlite3_stmt* statement, int column, std::integral auto value) {
     sqlite3_bind_int64(statement, column, static_cast<int64_t>(value));
   }
-  // Empty text is null. It is not copied, as the row is inserted before the caller goes on.
-  static void bind(sqlite3_stmt* statement, int column, std::string_view text) {
+  // Empty text is null.
+  static void bind(sqlite3_stmt* statement, int column, std::string_view bytes) {
+    const std::string text = as_utf8(bytes);
     sqlite3_bind_text64(statement, column, text.empty() ? nullptr : text.data(), text.size(),
-                        nullptr, SQLITE_UTF8);
+                        SQLITE_TRANSIENT, SQLITE_UTF8);
   }
   template <class Value>
   static void bind(sqlite3_stmt* statement, int column, const std::optional<Value>& value) {

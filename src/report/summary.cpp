@@ -212,6 +212,7 @@ Summary summarize(const model::Run& run, const Suppressions& suppressions) {
   }
   summary.notes = notes_on(run, summary.findings);
   suppress(summary, suppressions);
+  summary.verdict = judge(run, summary.findings);
   return summary;
 }
 

@@ -8,6 +8,7 @@
 #include "diagnose/finding.hpp"
 #include "model/run.hpp"
 #include "report/suppressions.hpp"
+#include "report/verdict.hpp"
 
 namespace gpuwhy::report {
 
@@ -54,6 +55,7 @@ struct Summary {
   size_t split_processes = 0;
   std::vector<std::string> notes;  // what limits this report, as sentences
   std::vector<diagnose::Finding> suppressed;
+  Verdict verdict;
 };
 
 Summary summarize(const model::Run& run, const Suppressions& suppressions = {});

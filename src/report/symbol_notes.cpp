@@ -19,6 +19,11 @@ void note_symbols(const model::Run& run, const std::vector<diagnose::Finding>& f
         "Symbols could not be saved with the result, so it needs the program's files to name "
         "source lines.");
   }
+  if (run.stacks.symbols().has_withheld_source() && !findings.empty()) {
+    notes.emplace_back(
+        "Some source lines are not quoted. gpuwhy reads source files only for a result that you "
+        "recorded yourself, in its original folder: run gpuwhy report there before copying it.");
+  }
   std::set<std::string> modules;
   for (const auto& finding : findings) {
     const model::Stack& stack = run.stacks[finding.stack];

@@ -146,6 +146,14 @@ std::string place_text(const Frame* frame, bool whole_path) {
                                  : fmt::format("{} in {}", where, short_name(frame->function));
 }
 
+Page::Span label_of(Verdict::Kind kind) {
+  switch (kind) {
+    case Verdict::kClean: return {"OK     ", Style::kGood};
+    case Verdict::kIncomplete: return {"INCOMPLETE  ", Style::kHint};
+    default: return {"FAILED  ", Style::kFault};
+  }
+}
+
 void write_title_and_site(Page& page, const diagnose::Finding& finding,
                           const model::StackTable& stacks) {
   const bool is_fault = finding.severity == diagnose::Severity::kFault;

@@ -3,6 +3,7 @@
 #include "diagnose/finding.hpp"
 #include "model/symbols/stack_table.hpp"
 #include "report/page.hpp"
+#include "report/verdict.hpp"
 
 namespace gpuwhy::report {
 
@@ -11,6 +12,9 @@ std::string short_name(std::string function);
 
 // Such as "nbody.c:18 in main".
 std::string place_text(const model::Frame* frame, bool whole_path = false);
+
+// Of a verdict other than that of faults.
+Page::Span label_of(Verdict::Kind kind);
 
 void write_title_and_site(Page& page, const diagnose::Finding& finding,
                           const model::StackTable& stacks);

@@ -114,6 +114,9 @@ Json overview_of(const Summary& summary) {
   const model::Run& run = summary.run;
   Json view = json_of(summary);
   view["headline"] = headline_of(summary);
+  view["banners"] = array_of(banners_of(summary), [](const Banner& banner) {
+    return Json{{"verdict", name_of(banner.kind)}, {"text", banner.text}};
+  });
   for (size_t i = 0; i < summary.findings.size(); ++i) {
     view["findings"][i].update(finding_view(summary.findings[i], run));
   }

@@ -128,6 +128,7 @@ export interface Construct {
 
 export interface Overview {
   headline: string;
+  banners: { verdict: "program-failed" | "incomplete" | "clean"; text: string }[];
   results: { path: string; command: string[] }[];
   notes: string[];
   findings: Finding[];

@@ -47,18 +47,26 @@ bool is_named(std::string_view entry, std::string_view name) {
   return entry.starts_with(name) && entry.size() > name.size() && entry[name.size()] == '=';
 }
 
-// Writes "NAME=COLLECTOR" or "NAME=COLLECTOR:OTHERS".
-char* join(char* out, std::string_view name, std::string_view others) {
-  char* end = out;
-  for (const std::string_view part :
-       {name, {"="}, g_collector, {others.empty() ? "" : ":"}, others}) {
-    end = std::copy(part.begin(), part.end(), end);
+bool is_collector(std::string_view path) { return path.ends_with(format::kCollectorFileName); }
+
+// Writes "NAME=COLLECTOR:OTHERS", leaving out what is empty and any other collector.
+char* join(char* out, std::string_view name, std::string_view collector, std::string_view others) {
+  char* const value = std::copy(name.begin(), name.end(), out) + 1;
+  value[-1] = '=';
+  char* end = std::copy(collector.begin(), collector.end(), value);
+  while (!others.empty()) {
+    const std::string_view item(others.data(), std::min(others.find_first_of(": "), others.size()));
+    others.remove_prefix(std::min(item.size() + 1, others.size()));
+    if (item.empty() || is_collector(item)) continue;
+    if (end != value) *end++ = ':';
+    end = std::copy(item.begin(), item.end(), end);
   }
   *end = '\0';
   return out;
 }
 
-int with_collector(Strings environment, const auto& start) {
+// `collector` may be another copy than this one, or empty if the program could load none.
+int with_collector(Strings environment, std::string_view collector, const auto& start) {
   if (g_setting_count == 0) return start(environment);
   size_t count = count_of(environment);
   const size_t capacity = count + g_setting_count + format::kLibraryListVariables.size() +
@@ -84,15 +92,21 @@ int with_collector(Strings environment, const auto& start) {
     char** entry = find(name);
     const bool present = entry != entries + count;
     const std::string_view others = present ? *entry + name.size() + 1 : "";
-    if (others.find(format::kCollectorFileName) != std::string_view::npos) continue;
-    auto* text = static_cast<char*>(alloca(name.size() + g_collector.size() + others.size() + 3));
-    *entry = join(text, name, others);
+    if (collector == g_collector && others.find(format::kCollectorFileName) != others.npos)
+      continue;
+    auto* text = static_cast<char*>(alloca(name.size() + collector.size() + others.size() + 3));
+    *entry = join(text, name, collector, others);
     if (!present) ++count;
   }
   for (const std::string_view name : format::kInjectionVariables) {
-    if (find(name) != entries + count) continue;
-    entries[count++] =
-        join(static_cast<char*>(alloca(name.size() + g_collector.size() + 2)), name, "");
+    char** entry = find(name);
+    const bool present = entry != entries + count;
+    if (present && (collector == g_collector || !is_collector(*entry))) continue;
+    if (!present) ++count;
+    *entry = collector.empty()
+                 ? entries[--count]
+                 : join(static_cast<char*>(alloca(name.size() + collector.size() + 2)), name,
+                        collector, "");
   }
   const auto set = [&](std::string_view setting) {
     char** entry = find({setting.data(), setting.find('=')});
@@ -124,32 +138,46 @@ int with_argument_list(const char* first, va_list& rest, const auto& start) {
   return start(arguments);
 }
 
-void note_if_untraced(const char* path) {
-  if (!is_recording()) return;
-  const int saved_errno = errno;
-  if (const auto obstacle = format::obstacle_in(path); obstacle != format::Obstacle::kNone) {
-    record_now(format::Untraced{obstacle, path});
-  }
-  errno = saved_errno;
+// As another user or in another root folder, the collector's file may be out of reach.
+std::string_view loadable_collector(std::span<char> buffer) {
+  if (g_setting_count == 0 || access(g_collector.data(), R_OK) == 0) return g_collector;
+  const std::string_view copy = run_link().shared_collector(buffer.first(buffer.size() - 1));
+  return !copy.empty() && access(copy.data(), R_OK) == 0 ? copy : "";
 }
 
-void note_if_untraced_on_path(const char* name) {
+void note_if_untraced(const char* path, bool has_collector) {
+  if (!is_recording() || path == nullptr || access(path, X_OK) != 0) return;
+  const auto obstacle = has_collector && run_link().is_reachable() ? format::obstacle_in(path)
+                                                                   : format::Obstacle::kOutOfReach;
+  if (obstacle != format::Obstacle::kNone) record_now(format::Untraced{obstacle, path});
+}
+
+// `start` is given the environment. The path is null if it is not known.
+int follow_file(const char* path, Strings environment, const auto& start) {
+  const int saved_errno = errno;
+  std::array<char, 256> buffer{};
+  const std::string_view collector = loadable_collector(buffer);
+  note_if_untraced(path, !collector.empty());
+  errno = saved_errno;
+  return with_collector(environment, collector, start);
+}
+
+int follow_from_path(const char* name, Strings environment, const auto& start) {
   std::array<char, 1024> buffer{};  // the stack may be small
   const int saved_errno = errno;
-  note_if_untraced(format::find_program(name, buffer));
+  const char* path = format::find_program(name, buffer);
   errno = saved_errno;
+  return follow_file(path, environment, start);
 }
 
 int run_file(const char* path, Strings arguments, Strings environment) {
-  note_if_untraced(path);
-  return with_collector(environment,
-                        [&](Strings all) { return next_execve(path, arguments, all); });
+  return follow_file(path, environment,
+                     [&](Strings all) { return next_execve(path, arguments, all); });
 }
 
 int run_from_path(const char* file, Strings arguments, Strings environment) {
-  note_if_untraced_on_path(file);
-  return with_collector(environment,
-                        [&](Strings all) { return next_execvpe(file, arguments, all); });
+  return follow_from_path(file, environment,
+                          [&](Strings all) { return next_execvpe(file, arguments, all); });
 }
 
 }  // namespace
@@ -209,7 +237,8 @@ GPUWHY_EXPORT int execvp(const char* file, Strings arguments) noexcept {
 }
 
 GPUWHY_EXPORT int fexecve(int fd, Strings arguments, Strings environment) noexcept {
-  return with_collector(environment, [&](Strings all) { return next_fexecve(fd, arguments, all); });
+  return follow_file(nullptr, environment,
+                     [&](Strings all) { return next_fexecve(fd, arguments, all); });
 }
 
 GPUWHY_EXPORT int execl(const char* path, const char* first, ...) noexcept {
@@ -243,8 +272,7 @@ GPUWHY_EXPORT int posix_spawn(pid_t* pid, const char* path,
                               const posix_spawn_file_actions_t* actions,
                               const posix_spawnattr_t* attributes, Strings arguments,
                               Strings environment) {
-  note_if_untraced(path);
-  return with_collector(environment, [&](Strings all) {
+  return follow_file(path, environment, [&](Strings all) {
     return next_posix_spawn(pid, path, actions, attributes, arguments, all);
   });
 }
@@ -253,8 +281,7 @@ GPUWHY_EXPORT int posix_spawnp(pid_t* pid, const char* file,
                                const posix_spawn_file_actions_t* actions,
                                const posix_spawnattr_t* attributes, Strings arguments,
                                Strings environment) {
-  note_if_untraced_on_path(file);
-  return with_collector(environment, [&](Strings all) {
+  return follow_from_path(file, environment, [&](Strings all) {
     return next_posix_spawnp(pid, file, actions, attributes, arguments, all);
   });
 }

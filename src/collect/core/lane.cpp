@@ -12,6 +12,7 @@ namespace gpuwhy::collect {
 namespace {
 
 constinit std::atomic<Lane*> g_lanes{nullptr};
+constinit std::atomic<size_t> g_lane_count{0};
 constinit std::atomic<uint32_t> g_code_generation{0};
 
 uint64_t mixed(uint64_t hash, uint64_t value) {
@@ -24,13 +25,17 @@ uint64_t hash_of(std::span<const uint64_t> addresses) {
 
 }  // namespace
 
-Lane* Lane::acquire(const format::RecordingFile& file) {
+size_t Lane::count() { return g_lane_count.load(std::memory_order_relaxed); }
+
+Lane* Lane::acquire(const format::RecordingFile& file, Lane* preferred) {
+  if (preferred != nullptr && preferred->try_to_hold()) return preferred;
   for (Lane* lane = g_lanes.load(); lane != nullptr; lane = lane->next_) {
-    if (!lane->held_.load(std::memory_order_relaxed) && !lane->held_.exchange(true)) return lane;
+    if (lane->try_to_hold()) return lane;
   }
   void* memory = allocate_pages(sizeof(Lane));
   if (memory == nullptr) return nullptr;
   auto* lane = new (memory) Lane(file);
+  ++g_lane_count;
   lane->next_ = g_lanes.load();
   while (!g_lanes.compare_exchange_weak(lane->next_, lane)) {
   }
@@ -38,6 +43,7 @@ Lane* Lane::acquire(const format::RecordingFile& file) {
 }
 
 void Lane::discard_all() {
+  g_lane_count = 0;
   for (Lane* lane = g_lanes.exchange(nullptr); lane != nullptr;) {
     format::unmap(std::exchange(lane, lane->next_), sizeof(Lane));
   }
@@ -92,6 +98,7 @@ uint64_t Lane::walk_stack(const arch::Registers& here, uint64_t script_hash, Tra
   bool defined = define_modules(addresses);
   hash = mixed(native_hash, walk_script());  // again, since one of those may be the interpreter
   const format::StackSlot slot = slots_.choose(hash);
+  young_blocks_.forget_stack(slot);
   const auto frames = std::span(frames_).first(addresses.size() + script_depth_);
   defined = defined && define_script_frames(frames.last(script_depth_)) &&
             writer_.write(0, format::Stack{slot, frames, static_cast<uint32_t>(script_depth_)});

@@ -1,5 +1,5 @@
 // One writer of the recording, with the definitions that it has made so far. A thread holds a lane
-// for its life and then hands it on, so lanes number as many as the threads that ran at once.
+// for its life, or borrows one for a record, and then hands it on.
 #pragma once
 
 #include <array>
@@ -12,6 +12,7 @@
 #include "collect/core/python/frames.hpp"
 #include "collect/core/recent_stacks.hpp"
 #include "collect/core/stack_slots.hpp"
+#include "collect/heap/young_blocks.hpp"
 #include "format/records.hpp"
 #include "format/writer.hpp"
 
@@ -19,8 +20,9 @@ namespace gpuwhy::collect {
 
 class Lane {
  public:
-  // A lane that no thread holds, or a new one; null if memory has run out.
-  static Lane* acquire(const format::RecordingFile& file);
+  // A lane that no thread holds, or a new one; null if memory has run out. `preferred` may be null.
+  static Lane* acquire(const format::RecordingFile& file, Lane* preferred);
+  static size_t count();
   void release() { held_.store(false, std::memory_order_release); }
   // In a forked child, where no lane's chunk is mapped.
   static void discard_all();
@@ -28,6 +30,7 @@ class Lane {
   static void note_code_unloaded();
 
   format::LaneWriter& writer() { return writer_; }
+  YoungBlocks& young_blocks() { return young_blocks_; }
   PathBuffer& path_buffer() { return path_; }
 
   format::StackSlot define_current_stack(Variety variety);
@@ -54,6 +57,7 @@ class Lane {
   };
 
   explicit Lane(const format::RecordingFile& file) : writer_(file) {}
+  bool try_to_hold() { return !held_.load(std::memory_order_relaxed) && !held_.exchange(true); }
   uint64_t walk_script();
   uint64_t walk_stack(const arch::Registers& here, uint64_t script_hash, Trail& trail);
   bool define_modules(std::span<const uint64_t> addresses);
@@ -65,6 +69,7 @@ class Lane {
   uint32_t counted_bytes_ = 0;
   uint32_t code_generation_ = 0;
   OwnModule collector_ = own_module();
+  YoungBlocks young_blocks_{writer_};
   RecentStacks recent_;
   std::bitset<format::kMaxFunctions> functions_;
   size_t modules_defined_ = 0;

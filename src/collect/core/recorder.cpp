@@ -6,7 +6,6 @@
 
 #include <cerrno>
 #include <charconv>
-#include <cstdio>
 #include <cstdlib>
 
 #include "collect/core/arch.hpp"
@@ -22,7 +21,7 @@ using detail::g_file;
 using detail::g_open;
 
 constinit Settings g_settings;
-constinit PathBuffer g_folder{};  // a copy, since programs edit their environment
+constinit format::RunLink g_link;
 constinit std::array<char, format::kMaxCountedBytes> g_counted{};
 constinit pthread_key_t g_exit_key{};
 
@@ -31,6 +30,9 @@ constinit std::atomic<bool> g_never{false};
 
 // The code and tables of the collector that a busy process touches, as /proc/PID/smaps shows them.
 constexpr uint64_t kResidentImageBytes = uint64_t{640} * 1024;
+
+// Beyond this many lanes, a thread keeps one only if its records name it.
+constexpr size_t kLanesForAnyThread = 32;
 
 void count_bytes(uint64_t bytes) {
   if (*g_open) std::atomic_ref(g_file.header().collector_bytes) += bytes;
@@ -48,24 +50,25 @@ void on_thread_exit(void* /*value*/) {
   if (Lane* lane = std::exchange(t_thread.lane, nullptr)) lane->release();
 }
 
-Lane* adopt_lane() {
+Lane* adopt_lane(bool names_thread) {
   const int saved_errno = errno;
-  Lane* lane = Lane::acquire(g_file);
-  if (lane != nullptr) {
+  // No destructor is left to give the lane back, so an exiting thread only borrows it.
+  t_thread.has_borrowed =
+      t_thread.exiting || (!names_thread && Lane::count() >= kLanesForAnyThread);
+  Lane* lane = Lane::acquire(g_file, t_thread.last_borrowed);
+  if (lane != nullptr && (names_thread || !t_thread.has_borrowed)) {
     lane->writer().write(now_ns(), format::Thread{static_cast<uint32_t>(gettid())});
-    if (!t_thread.exiting) pthread_setspecific(g_exit_key, lane);
+    if (!t_thread.has_borrowed) pthread_setspecific(g_exit_key, lane);
   }
   errno = saved_errno;
   return lane;
 }
 
-// The recording exists by now, so the launcher either finds it or has already written its file.
-void take_up_steering(PathBuffer& path) {
-  std::array<char, 32> digits{};
-  const bool fits = snprintf(path.data(), path.size(), "%s/%s", g_folder.data(),
-                             format::kSteeringFile) < static_cast<int>(path.size());
-  const auto latest = std::max(
-      own_steering(), format::Steering::parse(fits ? format::read_into(path.data(), digits) : ""));
+// The recording exists by now, so the launcher either finds it or has already stored its change.
+void take_up_steering() {
+  const format::RunControl* control = g_link.control();
+  const auto latest =
+      std::max(own_steering(), format::Steering{control != nullptr ? control->steering.load() : 0});
   if (latest.apply_to(g_file.header()) && latest.state() != format::Collection::kOn) {
     // At the time of the last record, so that it comes before any later change.
     if (Recorder recorder; recorder) recorder.append(format::Steer{latest.state()});
@@ -73,7 +76,7 @@ void take_up_steering(PathBuffer& path) {
 }
 
 void open_recording() {
-  if (!g_file.create(g_folder.data())) return;
+  if (!g_file.create(g_link)) return;
   *g_open = true;
   count_bytes(kResidentImageBytes);
   void* scratch = allocate_pages(format::kMaxTextBytes + sizeof(PathBuffer));
@@ -83,18 +86,17 @@ void open_recording() {
   record_now(format::Process{
       executable_path(*path), format::read_into("/proc/thread-self/cmdline", command),
       g_settings.heap, g_settings.timing, g_settings.counted, g_settings.window});
-  take_up_steering(*path);
+  take_up_steering();
   free_pages(scratch, format::kMaxTextBytes + sizeof(PathBuffer));
 }
 
 void start_once() {
   const char* folder = getenv(format::kFolderVariable);
-  if (folder == nullptr || strlen(folder) >= g_folder.size()) return;
+  if (folder == nullptr || !g_link.join(folder, getenv(format::kLauncherVariable))) return;
   void* page = format::map_private(arch::kPageBytes);
   if (page == nullptr || pthread_key_create(&g_exit_key, on_thread_exit) != 0) return;
   madvise(page, arch::kPageBytes, MADV_WIPEONFORK);
   g_open = new (page) std::atomic<bool>(false);
-  memcpy(g_folder.data(), folder, strlen(folder));
   g_settings = {mode_from<format::HeapMode>(format::kHeapVariable),
                 mode_from<format::TimingMode>(format::kTimingVariable),
                 mode_from<format::CompareMode>(format::kCompareVariable)};
@@ -130,13 +132,19 @@ void restart_recording_after_fork() {
   *g_open = false;
   g_file.forget();
   Lane::discard_all();
-  t_thread.lane = nullptr;
+  t_thread.lane = t_thread.last_borrowed = nullptr;
   t_thread.call_end_ns = 0;
   open_recording();
   errno = saved_errno;
 }
 
 const Settings& settings() { return g_settings; }
+
+const format::RunLink& run_link() { return g_link; }
+
+uint64_t collector_bytes() {
+  return *g_open ? std::atomic_ref(g_file.header().collector_bytes).load() : 0;
+}
 
 const char* recording_path() { return *g_open ? g_file.path() : ""; }
 
@@ -171,8 +179,8 @@ void free_pages(void* address, size_t bytes) {
   count_bytes(0 - bytes);
 }
 
-Lane* Recorder::find_lane() {
-  Lane* lane = g_file.stopped() ? nullptr : t_thread.lane = adopt_lane();
+Lane* Recorder::find_lane(bool names_thread) {
+  Lane* lane = g_file.stopped() ? nullptr : t_thread.lane = adopt_lane(names_thread);
   if (lane == nullptr) {
     g_file.count_dropped_record();
     t_thread.recording = false;
@@ -182,8 +190,10 @@ Lane* Recorder::find_lane() {
 
 void Recorder::settle(Lane& lane) {
   count_bytes(lane.take_growth_bytes());
-  // No destructor is left to give the lane back, so an exiting thread only borrows it.
-  if (t_thread.exiting) std::exchange(t_thread.lane, nullptr)->release();
+  if (t_thread.has_borrowed && !t_thread.extends_loan) {
+    t_thread.last_borrowed = std::exchange(t_thread.lane, nullptr);
+    lane.release();
+  }
 }
 
 }  // namespace gpuwhy::collect

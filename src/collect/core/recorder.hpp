@@ -36,6 +36,10 @@ const char* recording_path();
 // False in a child that shares its parent's memory, as after vfork.
 bool is_recorded_process();
 
+const format::RunLink& run_link();
+// The memory that the collector holds in the process.
+uint64_t collector_bytes();
+
 // For the program's own pause and resume.
 void steer(format::Collection state);
 // Its last, or its parent's.
@@ -48,9 +52,12 @@ void free_pages(void* address, size_t bytes);
 // Trivial, since libc calls free after thread-local destructors have run.
 struct ThreadState {
   Lane* lane;
+  Lane* last_borrowed;
   uint32_t api_depth;  // how many GPU API calls the thread is inside
   bool recording;
   bool exiting;
+  bool has_borrowed;     // `lane` goes back after the record
+  bool extends_loan;     // unless the next record must follow on the same lane
   uint64_t call_end_ns;  // of its last API call
   uint64_t off_cpu_ns;   // the clock less its processor time, after its last long call or gap
 };
@@ -65,19 +72,25 @@ extern constinit std::atomic<bool>* g_open;
 }  // namespace detail
 #pragma GCC visibility pop
 
+// Tags a Recorder for records that need not say which thread wrote them. A lane takes 100 kB, so
+// where there are many threads, those that write nothing else share lanes.
+struct AnyThread {};
+
 class Recorder {
  public:
   Recorder() {
-    if (t_thread.recording || !detail::g_open->load(std::memory_order_acquire)) return;
-    t_thread.recording = true;
-    std::atomic_signal_fence(std::memory_order_seq_cst);
-    lane_ = t_thread.lane != nullptr && !detail::g_file.stopped() ? t_thread.lane : find_lane();
+    begin(true);
+    // This record may refer to a block that has not been recorded yet.
+    if (lane_ != nullptr && lane_->young_blocks().any()) [[unlikely]] {
+      lane_->young_blocks().record_all();
+    }
   }
+  explicit Recorder(AnyThread /*tag*/) { begin(false); }
   Recorder(const Recorder&) = delete;
   Recorder& operator=(const Recorder&) = delete;
   ~Recorder() {
     if (lane_ == nullptr) return;
-    if (t_thread.exiting || lane_->has_grown()) [[unlikely]] {
+    if (t_thread.has_borrowed || lane_->has_grown()) [[unlikely]] {
       settle(*lane_);
     }
     std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -97,10 +110,18 @@ class Recorder {
   void define_module_at(uint64_t address) { lane_->define_module_at(address); }
   // Scratch space, until the next call of `stack`.
   PathBuffer& path_buffer() { return lane_->path_buffer(); }
+  YoungBlocks& young_blocks() { return lane_->young_blocks(); }
 
  private:
+  void begin(bool names_thread) {
+    if (t_thread.recording || !detail::g_open->load(std::memory_order_acquire)) return;
+    t_thread.recording = true;
+    std::atomic_signal_fence(std::memory_order_seq_cst);
+    lane_ = t_thread.lane != nullptr && !detail::g_file.stopped() ? t_thread.lane
+                                                                  : find_lane(names_thread);
+  }
   // If it gives null, the thread is no longer marked as recording.
-  static Lane* find_lane();
+  static Lane* find_lane(bool names_thread);
   static void settle(Lane& lane);
 
   Lane* lane_ = nullptr;

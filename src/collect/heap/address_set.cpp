@@ -11,7 +11,7 @@ namespace gpuwhy::collect {
 // Where the address is, or else where it would go.
 size_t AddressSet::Shard::find(uint64_t address) const {
   size_t slot = home_of(address);
-  while (slots[slot] != 0 && slots[slot] != address) slot = (slot + 1) & (capacity - 1);
+  while (slots[slot] != 0 && address_in(slots[slot]) != address) slot = (slot + 1) & (capacity - 1);
   return slot;
 }
 
@@ -20,8 +20,8 @@ bool AddressSet::Shard::grow() {
   auto* new_slots = static_cast<uint64_t*>(allocate_pages(new_capacity * sizeof *slots));
   if (new_slots == nullptr) return false;
   const std::span old(std::exchange(slots, new_slots), std::exchange(capacity, new_capacity));
-  for (const uint64_t address : old) {
-    if (address != 0) slots[find(address)] = address;
+  for (const uint64_t member : old) {
+    if (member != 0) slots[find(address_in(member))] = member;
   }
   free_pages(old.data(), old.size_bytes());
   return true;
@@ -50,28 +50,29 @@ void AddressSet::count(uint64_t address, int change) {
   filter_[index / 64].store(members != 0 ? word | bit : word & ~bit, std::memory_order_relaxed);
 }
 
-bool AddressSet::insert(uint64_t address) {
+bool AddressSet::insert(uint64_t address, Deferrer deferrer) {
   Shard& shard = shard_of(address);
   const std::lock_guard guard(shard.lock);
   if (4 * shard.size >= 3 * shard.capacity && !shard.grow()) return false;
   uint64_t& slot = shard.slots[shard.find(address)];
   if (slot == 0) {
-    slot = address;
     ++shard.size;
     count(address, 1);
   }
+  slot = member_of(address, deferrer);
   return true;
 }
 
-bool AddressSet::erase(uint64_t address) {
+std::optional<AddressSet::Deferrer> AddressSet::erase(uint64_t address) {
   Shard& shard = shard_of(address);
   const std::lock_guard guard(shard.lock);
-  if (shard.size == 0) return false;
+  if (shard.size == 0) return std::nullopt;
   const size_t slot = shard.find(address);
-  if (shard.slots[slot] == 0) return false;
+  const uint64_t member = shard.slots[slot];
+  if (member == 0) return std::nullopt;
   shard.vacate(slot);
   count(address, -1);
-  return true;
+  return static_cast<Deferrer>(member >> kDeferrerShift);
 }
 
 // The filter is left as it is: a false "maybe" costs little, and clearing it would slow every fork.

@@ -7,6 +7,8 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <mutex>
+#include <optional>
 
 #include "collect/core/spin_lock.hpp"
 
@@ -18,16 +20,36 @@ class AddressSet {
     const size_t index = filter_index(address);
     return (filter_[index / 64].load(std::memory_order_relaxed) >> (index % 64) & 1U) != 0;
   }
+  // The lane that has yet to write a block's record.
+  enum class Deferrer : uint16_t {};
+  static constexpr Deferrer kRecorded{};
+
   // False if memory has run out.
-  bool insert(uint64_t address);
-  // False if it was not there.
-  bool erase(uint64_t address);
+  bool insert(uint64_t address, Deferrer deferrer = kRecorded);
+  // Nothing if it was not there.
+  std::optional<Deferrer> erase(uint64_t address);
+  // If the block is still that lane's to write, `write` is called before any thread can free it.
+  void end_deferral(uint64_t address, Deferrer deferrer, const auto& write) {
+    Shard& shard = shard_of(address);
+    const std::lock_guard guard(shard.lock);
+    uint64_t* slot = shard.size != 0 ? &shard.slots[shard.find(address)] : nullptr;
+    if (slot == nullptr || *slot != member_of(address, deferrer)) return;
+    write();
+    *slot = address;
+  }
   // In a forked child, where a thread that no longer exists may have been changing it.
   void reset_after_fork();
 
  private:
   static constexpr unsigned kFilterBits = 18;
   static constexpr size_t kShards = 16;
+
+  // A member is an address, with its deferrer in the bits that no address uses.
+  static constexpr unsigned kDeferrerShift = 48;
+  static uint64_t member_of(uint64_t address, Deferrer deferrer) {
+    return address | static_cast<uint64_t>(deferrer) << kDeferrerShift;
+  }
+  static uint64_t address_in(uint64_t member) { return member % (uint64_t{1} << kDeferrerShift); }
 
   // Open addressing with linear probing; 0 marks an empty slot.
   struct alignas(64) Shard {
@@ -36,8 +58,8 @@ class AddressSet {
     size_t capacity = 0;
     size_t size = 0;
 
-    [[nodiscard]] size_t home_of(uint64_t address) const {
-      return (hash(address) >> 12U) & (capacity - 1);
+    [[nodiscard]] size_t home_of(uint64_t member) const {
+      return (hash(address_in(member)) >> 12U) & (capacity - 1);
     }
     [[nodiscard]] size_t find(uint64_t address) const;
     bool grow();

@@ -8,7 +8,7 @@
 namespace gpuwhy::collect::heap {
 
 namespace detail {
-constinit std::atomic<size_t> g_exact_from_bytes{format::kLargeBlockBytes};
+constinit std::atomic<size_t> g_due_from_bytes{format::kLargeBlockBytes};
 constinit std::atomic<bool> g_record_all{false};
 constinit AddressSet g_recorded;
 constinit thread_local int64_t t_bytes_until_sample = 0;
@@ -24,6 +24,7 @@ using format::HostAlloc;
 constexpr uint64_t kSampleBytes = uint64_t{32} * 1024;
 
 constinit std::atomic<bool> g_enabled{false};
+constinit std::atomic<bool> g_sanitized{false};
 
 struct Extent {
   uint64_t start = 0;
@@ -75,26 +76,45 @@ Extent extent_of_module_at(const void* code) {
   return module ? Extent{module->start, module->bytes} : Extent{};
 }
 
-// A sanitizer has one too, and its reports would lose a frame to the collector's.
-bool allocator_has_own_new() {
-  return symbol_in_module(g_allocator.start, "_Znwm") != nullptr &&
-         symbol_in_module(g_allocator.start, "__sanitizer_print_stack_trace") == nullptr;
+bool is_exact(size_t bytes) { return bytes >= format::kLargeBlockBytes || detail::g_record_all; }
+
+void on_sanitized_allocation(void* block, size_t bytes) {
+  if (is_exact(bytes) || (detail::t_bytes_until_sample -= static_cast<int64_t>(bytes)) < 0) {
+    note_allocation(block, bytes);
+  }
+}
+
+void on_sanitized_free(void* block) {
+  if (may_be_recorded(block)) note_free(block, false);
+}
+
+void watch_sanitizer() {
+  using Install = int(void (*)(void*, size_t), void (*)(void*));
+  auto* install = reinterpret_cast<Install*>(
+      symbol_in_module(g_allocator.start, "__sanitizer_install_malloc_and_free_hooks"));
+  if (install == nullptr) return;
+  g_sanitized = true;
+  detail::g_due_from_bytes = 0;  // so that the hooks count nothing
+  install(on_sanitized_allocation, on_sanitized_free);
 }
 
 }  // namespace
 
+bool is_allocator_a_sanitizer() { return g_sanitized.load(std::memory_order_relaxed); }
+
 void start() {
-  if (settings().heap == HeapMode::kOff) return start_operators(false);
   g_allocator = extent_of_module_at(allocator_address());
+  watch_sanitizer();
+  if (settings().heap == HeapMode::kOff) return start_operators(false);
   g_allocator_is_glibc = g_allocator.holds(gnu_get_libc_version());
   if (symbol_in_module(g_allocator.start, "__TBB_malloc_proxy") != nullptr) {
     g_behind_allocator = extent_of_module_at(symbol_in_any_module("scalable_malloc"));
   }
   if (settings().heap == HeapMode::kAll) {
     detail::g_record_all = true;
-    detail::g_exact_from_bytes = 0;
+    detail::g_due_from_bytes = 0;
   }
-  start_operators(allocator_has_own_new());
+  start_operators(!g_sanitized && symbol_in_module(g_allocator.start, "_Znwm") != nullptr);
   g_enabled = true;
 }
 
@@ -102,29 +122,36 @@ void reset_after_fork() { detail::g_recorded.reset_after_fork(); }
 
 void note_allocation(void* block, size_t bytes) {
   ++detail::t_blocks_due;
-  const bool exact = bytes >= detail::g_exact_from_bytes.load(std::memory_order_relaxed);
+  const bool exact = is_exact(bytes);
   const uint64_t sampled_bytes = exact ? 0 : take_sample();
   if (block == nullptr || !g_enabled || (!exact && sampled_bytes == 0)) return;
-  Recorder recorder;
+  Recorder recorder(AnyThread{});
   if (!recorder) return;
-  if (!detail::g_record_all && !detail::g_recorded.insert(reinterpret_cast<uint64_t>(block))) {
-    return;
-  }
   const auto flags =
       static_cast<uint8_t>(api_flag() | (has_own_pages(block, bytes) ? HostAlloc::kOwnPages : 0));
-  const format::StackSlot stack = recorder.stack();
-  recorder.write(now_ns(), HostAlloc{handle_of(block), bytes, sampled_bytes, stack, flags});
+  const HostAlloc record{handle_of(block), bytes, sampled_bytes, recorder.stack(), flags};
+  detail::g_record_all ? recorder.write(now_ns(), record)
+                       : recorder.young_blocks().allocate(detail::g_recorded, now_ns(), record);
 }
 
 bool note_free(void* block, bool resizing) {
   if (block == nullptr) return false;
-  Recorder recorder;
+  Recorder recorder(AnyThread{});
   if (!recorder) return false;
-  if (!detail::g_record_all && !detail::g_recorded.erase(reinterpret_cast<uint64_t>(block))) {
+  const format::HostFree record{handle_of(block), resizing};
+  if (detail::g_record_all) {
+    recorder.write(now_ns(), record);
+  } else if (!recorder.young_blocks().free(detail::g_recorded, record)) {
     return false;
   }
-  recorder.write(now_ns(), format::HostFree{handle_of(block), resizing});
+  t_thread.extends_loan = resizing;
   return true;
+}
+
+void end_resizing() {
+  if (std::exchange(t_thread.extends_loan, false) && t_thread.has_borrowed) {
+    const Recorder gives_its_lane_back(AnyThread{});
+  }
 }
 
 bool records_mappings_from(const void* caller) {
@@ -132,7 +159,7 @@ bool records_mappings_from(const void* caller) {
 }
 
 void note_mapping(void* address, size_t bytes) {
-  if (Recorder recorder; recorder) {
+  if (Recorder recorder(AnyThread{}); recorder) {
     const auto flags = static_cast<uint8_t>(api_flag() | HostAlloc::kOwnPages | HostAlloc::kMmap);
     const format::StackSlot stack = recorder.stack();
     recorder.write(now_ns(), HostAlloc{handle_of(address), bytes, 0, stack, flags});
@@ -140,7 +167,10 @@ void note_mapping(void* address, size_t bytes) {
 }
 
 void note_unmapping(void* address, size_t bytes, bool resizing) {
-  record_now(format::HostUnmap{handle_of(address), bytes, resizing});
+  if (Recorder recorder(AnyThread{}); recorder) {
+    recorder.write(now_ns(), format::HostUnmap{handle_of(address), bytes, resizing});
+    t_thread.extends_loan = resizing;
+  }
 }
 
 }  // namespace gpuwhy::collect::heap

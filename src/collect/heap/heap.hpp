@@ -1,8 +1,8 @@
 // Decides which host allocations are recorded, and records them.
 //
-// Blocks of kLargeBlockBytes and more all are. Smaller ones are sampled by bytes: each thread
-// counts down to its next sample, so an unsampled malloc costs a subtraction and a free one bit's
-// lookup.
+// Blocks of kLargeBlockBytes and more all are, but see young_blocks.hpp. Smaller ones are sampled
+// by bytes: each thread counts down to its next sample, so an unsampled malloc costs a subtraction
+// and a free one bit's lookup.
 #pragma once
 
 #include <atomic>
@@ -19,7 +19,7 @@ void reset_after_fork();
 
 #pragma GCC visibility push(hidden)  // so that the fast path reaches these directly
 namespace detail {
-extern constinit std::atomic<size_t> g_exact_from_bytes;
+extern constinit std::atomic<size_t> g_due_from_bytes;
 extern constinit std::atomic<bool> g_record_all;
 extern constinit AddressSet g_recorded;
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local int64_t t_bytes_until_sample;
@@ -29,7 +29,7 @@ extern constinit AddressSet g_recorded;
 
 // Call it once before each allocation, and if it is true pass the outcome to `note_allocation`.
 inline bool is_due(size_t bytes) {
-  return bytes >= detail::g_exact_from_bytes.load(std::memory_order_relaxed) ||
+  return bytes >= detail::g_due_from_bytes.load(std::memory_order_relaxed) ||
          (detail::t_bytes_until_sample -= static_cast<int64_t>(bytes)) < 0;
 }
 void note_allocation(void* block, size_t bytes);
@@ -44,6 +44,12 @@ inline bool may_be_recorded(void* block) {
 }
 // Call it before the block is really freed. True if the block had been recorded.
 bool note_free(void* block, bool resizing);
+// After a free that was `resizing`, once the new block has been noted.
+void end_resizing();
+
+// A sanitizer walks frame pointers, and its reports must show the program's frames alone. So the
+// hooks leave by a jump, and the sanitizer itself reports each block.
+bool is_allocator_a_sanitizer();
 
 // Whether anonymous mappings made from that code are recorded. Those of a replacement malloc are
 // not, since its blocks would count twice.

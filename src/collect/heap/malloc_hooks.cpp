@@ -33,6 +33,7 @@ void find_all_once() {
 
 // Out of line, so that the common case needs no frame and ends in a jump to the real function.
 [[gnu::noinline]] void* allocate_and_note(size_t bytes, auto& real, auto... arguments) {
+  if (heap::is_allocator_a_sanitizer()) return real(arguments...);
   find_all_once();
   void* block = real(arguments...);
   heap::note_allocation(block, bytes);
@@ -47,6 +48,7 @@ void* allocate(size_t bytes, auto& real, auto... arguments) {
 }
 
 [[gnu::noinline]] int align_and_note(void** block, size_t alignment, size_t bytes) {
+  if (heap::is_allocator_a_sanitizer()) return next_posix_memalign(block, alignment, bytes);
   const int status = next_posix_memalign(block, alignment, bytes);
   heap::note_allocation(status == 0 ? *block : nullptr, bytes);
   return status;
@@ -55,6 +57,18 @@ void* allocate(size_t bytes, auto& real, auto... arguments) {
 [[gnu::noinline]] void note_and_free(void* block) {
   heap::note_free(block, false);
   next_free(block);
+}
+
+[[gnu::noinline]] void* note_and_resize(void* block, size_t bytes) {
+  if (heap::is_allocator_a_sanitizer()) return next_realloc(block, bytes);
+  const bool was_recorded = heap::note_free(block, bytes != 0);
+  void* resized = allocate(bytes, next_realloc, block, bytes);
+  if (was_recorded && resized == nullptr && bytes != 0) {  // It failed, so the old block lives on.
+    const size_t old_bytes = malloc_usable_size(block);
+    if (heap::is_due(old_bytes)) heap::note_allocation(block, old_bytes);
+  }
+  heap::end_resizing();
+  return resized;
 }
 
 }  // namespace
@@ -75,13 +89,10 @@ GPUWHY_EXPORT void free(void* block) noexcept {
 }
 
 GPUWHY_EXPORT void* realloc(void* block, size_t bytes) noexcept {
-  const bool was_recorded = heap::may_be_recorded(block) && heap::note_free(block, bytes != 0);
-  void* resized = allocate(bytes, next_realloc, block, bytes);
-  if (was_recorded && resized == nullptr && bytes != 0) {  // It failed, so the old block lives on.
-    const size_t old_bytes = malloc_usable_size(block);
-    if (heap::is_due(old_bytes)) heap::note_allocation(block, old_bytes);
+  if (heap::may_be_recorded(block)) [[unlikely]] {
+    return note_and_resize(block, bytes);
   }
-  return resized;
+  return allocate(bytes, next_realloc, block, bytes);
 }
 
 GPUWHY_EXPORT int posix_memalign(void** block, size_t alignment, size_t bytes) noexcept {

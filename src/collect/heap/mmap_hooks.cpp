@@ -68,6 +68,7 @@ GPUWHY_EXPORT void* mremap(void* address, size_t old_bytes, size_t new_bytes, in
   void* moved = next_mremap(address, old_bytes, new_bytes, flags, wanted);
   if (recorded && moved == MAP_FAILED) heap::note_mapping(address, whole_pages(old_bytes));
   if (recorded && moved != MAP_FAILED) heap::note_mapping(moved, whole_pages(new_bytes));
+  heap::end_resizing();
   return moved;
 }
 

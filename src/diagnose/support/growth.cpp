@@ -97,6 +97,19 @@ std::optional<double> steady_gain(const Rise& rise) {
   return steady ? std::optional(gained) : std::nullopt;
 }
 
+// A loop that runs ahead enqueues faster than it can go on doing. The device sets the pace that
+// lasts. `points` are those of the epochs from the first.
+double iteration_ns_on_device(const Rise& rise, const std::vector<Point>& points) {
+  std::vector<Point> ends;
+  for (size_t i = 1; i + 1 < points.size(); ++i) {
+    const double finished_ns = rise.at(rise.first + i, &Epoch::finished_ns);
+    if (finished_ns > 0) ends.push_back({points[i].x, finished_ns});
+  }
+  if (ends.empty()) return 0;
+  const Point middle = ends[(ends.size() - 1) / 2];
+  return (ends.back().y - middle.y) / std::max(ends.back().x - middle.x, 1.0);
+}
+
 std::optional<Growth> measure(const Rise& rise, double gained) {
   Growth growth{.amount = rise.curve.floor(rise.last_trough()),
                 .gained = gained,
@@ -148,8 +161,9 @@ std::optional<Growth> measure(const Rise& rise, double gained) {
   const size_t middle = (rise.first + last) / 2;
   const double late_iterations = growth.points.back().x - growth.points[middle - rise.first].x;
   growth.iteration_ns =
-      static_cast<double>(rise.epochs[last].time_ns - rise.epochs[middle].time_ns) /
-      std::max(late_iterations, 1.0);
+      std::max(static_cast<double>(rise.epochs[last].time_ns - rise.epochs[middle].time_ns) /
+                   std::max(late_iterations, 1.0),
+               iteration_ns_on_device(rise, growth.points));
   for (size_t epoch = rise.first + 1; epoch < rise.top; ++epoch) {
     growth.pending_gained += static_cast<double>(rise.epochs[epoch].pending_change);
   }

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "diagnose/support/units.hpp"
+#include "model/symbols/code_owner.hpp"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -125,10 +126,37 @@ std::vector<std::string> runtimes_of(const Process& process) {
   return names;
 }
 
+std::vector<model::UntracedProgram> untraced_programs(const model::Run& run) {
+  std::vector<model::UntracedProgram> programs;
+  for (const auto& result : run.results) {
+    if (result.manifest.untraced) programs.push_back(*result.manifest.untraced);
+  }
+  for (const Process& process : run.processes) {
+    programs.insert(programs.end(), process.untraced.begin(), process.untraced.end());
+  }
+  return programs;
+}
+
+bool may_hide_gpu_work(const model::UntracedProgram& program) {
+  switch (program.obstacle) {
+    case format::Obstacle::kOutOfReach:
+    case format::Obstacle::kMixedUsers: return true;
+    case format::Obstacle::kPrivileged:
+    case format::Obstacle::kCapabilities:
+      return !model::is_installed_program(program.path) ||
+             model::runs_commands_as_another_user(program.path);
+    default: return false;
+  }
+}
+
 const char* obstacle_text(format::Obstacle obstacle) {
   switch (obstacle) {
     case format::Obstacle::kPrivileged: return "set-user-ID or set-group-ID";
     case format::Obstacle::kOtherProcessor: return "a 32-bit program";
+    case format::Obstacle::kOutOfReach: return "cut off from gpuwhy's files";
+    case format::Obstacle::kMixedUsers:
+      return "run with an effective user or group that is not its real one";
+    case format::Obstacle::kCapabilities: return "a file with capabilities";
     default: return "statically linked";
   }
 }

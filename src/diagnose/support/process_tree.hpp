@@ -16,4 +16,8 @@ std::vector<std::string> runtimes_of(const model::Process& process);
 // Such as "statically linked".
 const char* obstacle_text(format::Obstacle obstacle);
 
+std::vector<model::UntracedProgram> untraced_programs(const model::Run& run);
+// A static program cannot load a GPU's driver, and the system's privileged helpers do not.
+bool may_hide_gpu_work(const model::UntracedProgram& program);
+
 }  // namespace gpuwhy::diagnose

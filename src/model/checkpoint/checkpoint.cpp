@@ -13,7 +13,7 @@ using Runtimes = std::vector<std::string>;
 using Modules = std::vector<std::pair<uint64_t, SavedModule>>;
 
 [[noreturn]] void throw_unreadable(const std::filesystem::path& path, const char* reason) {
-  throw Error(fmt::format("cannot read {}, which stands for all that --keep dropped: {}",
+  throw Error(fmt::format("cannot read {}, which stands for the detail that was dropped: {}",
                           path.string(), reason));
 }
 

@@ -1,6 +1,6 @@
 // The whole state of a ProcessBuilder, as a file beside its recording. Going on from it gives the
-// Process that playing every record would, so --keep can drop the records before it. Only the split
-// of the time can differ, where a command's times come thousands of commands late.
+// Process that playing every record would, so the launcher can drop the records before it. Only the
+// split of the time can differ, where a command's times come thousands of commands late.
 #pragma once
 
 #include <filesystem>

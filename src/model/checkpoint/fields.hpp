@@ -64,7 +64,8 @@ struct Stored {
                    untraced, heap, timing, counted, counters_cost_ns, ending, status, notices,
                    peak_rss_bytes, peak_device_bytes, available_bytes, split, devices, functions,
                    work, history, pattern, backlog, deferred, failures, device_lines, pools,
-                   regrowths, setups, constructs, profile, iteration_range, throttling)
+                   regrowths, setups, constructs, profile, iteration_range, throttling,
+                   child_signals)
   GPUWHY_STORE(Library, kind, module)
   GPUWHY_STORE(UntracedProgram, obstacle, path)
   GPUWHY_STORE(HostSplit, rss_bytes, program_bytes, driver_bytes, allocator_bytes, file_bytes,
@@ -90,9 +91,9 @@ struct Stored {
                kernel_ns, bytes_left_on_device)
 
   // ---- Its history ----
-  GPUWHY_STORE(History, epochs_, step_, limit_, rss_bytes_, holdings_, ids_)
+  GPUWHY_STORE(History, epochs_, step_, limit_, rss_bytes_, holdings_, ids_, free_ids_)
   GPUWHY_STORE(Epoch, time_ns, commands, launches, objects, iterations, readback_bytes, awakenings,
-               rss_bytes, device_bytes, pending_change)
+               rss_bytes, device_bytes, pending_change, finished_ns)
   GPUWHY_STORE(Level, epoch, low, high, last, acquired, revisits)
   GPUWHY_STORE(Holding, stack, kind, in_driver, function, device, pool, is_remainder, is_reserve,
                viewed, levels, peak, live_count, peak_count, acquired_amount, sampled_amount,
@@ -162,10 +163,10 @@ struct Stored {
                real_start_ns, thread, depth, is_chosen)
   GPUWHY_STORE(Scope::Lane, pushed, thread, version, context)
 
-  GPUWHY_STORE_BUT(HostMemory, (process_), small_, large_, mappings_, resizing_, remapping_a_file_,
-                   program_, driver_, tool_, driver_small_bytes_, arena_bytes_, arena_peak_bytes_,
-                   rss_bytes_, largest_sample_bytes_, readbacks_, readbacks_seen_,
-                   readbacks_seen_at_last_block_)
+  GPUWHY_STORE_BUT(HostMemory, (process_, stacks_), small_, large_, mappings_, resizing_,
+                   remapping_a_file_, program_, driver_, tool_, driver_small_bytes_, arena_bytes_,
+                   arena_peak_bytes_, rss_bytes_, largest_sample_bytes_, readbacks_,
+                   readbacks_seen_, readbacks_seen_at_last_block_, holdings_at_next_fold_)
   GPUWHY_STORE(HostMemory::Block, bytes, weight_bytes, holding, flags, is_tools, read_into, sent,
                pinned)
   GPUWHY_STORE(HostMemory::Totals, heap_bytes, mapped_bytes)

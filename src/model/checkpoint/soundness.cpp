@@ -71,6 +71,8 @@ class Stored::Soundness {
   static void check(const History& history) {
     require(!history.epochs_.empty());
     require_in(history.holdings_, history.ids_);
+    require_in(history.holdings_, history.free_ids_);
+    require(history.free_ids_.size() <= history.holdings_.size());
     for (const Holding& held : history.holdings_) {
       require_in(history.holdings_, held.viewed);
       require(!held.viewed || held.kind != ObjectKind::kNone);

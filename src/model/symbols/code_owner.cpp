@@ -16,10 +16,10 @@ bool is_runtime_library(std::string_view name) {
 }
 
 bool is_system_library(std::string_view name) {
-  return starts_with_any(name,
-                         {"libc.so", "ld-linux", "linux-vdso", "libstdc++", "libc++", "libgcc_s",
-                          "libgfortran", "libgomp", "libomp", "libiomp", "libasan", "libjemalloc",
-                          "libtcmalloc", "libtbbmalloc", "libmimalloc", "libjulia"}) ||
+  return starts_with_any(name, {"libc.so", "ld-linux", "linux-vdso", "libstdc++", "libc++",
+                                "libgcc_s", "libgfortran", "libgomp", "libomp", "libiomp",
+                                "libasan", "liblsan", "libtsan", "libclang_rt", "libjemalloc",
+                                "libtcmalloc", "libtbbmalloc", "libmimalloc", "libjulia"}) ||
          name == "julia";
 }
 
@@ -72,6 +72,11 @@ bool is_installed_program(const std::string& path) {
              path, {"/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/usr/lib/", "/usr/libexec/",
                     "/usr/local/cuda/", "/usr/local/cuda-", "/opt/cuda/", "/opt/nvidia/"}) ||
          contains_any(path, {"/site-packages/", "/libexec/gcc/"});
+}
+
+bool runs_commands_as_another_user(const std::string& path) {
+  const Texts names = {"sudo", "su", "doas", "pkexec", "ksu", "sg", "newgrp"};
+  return std::find(names.begin(), names.end(), file_name_of(path)) != names.end();
 }
 
 CodeOwner owner_of(const SourcePlace& place, const std::string& module_path) {

@@ -15,6 +15,9 @@ bool is_installed_module(const std::string& path);
 // A program that came with the system, not one that the user built.
 bool is_installed_program(const std::string& path);
 
+// sudo and its like.
+bool runs_commands_as_another_user(const std::string& path);
+
 bool is_python_interpreter(const std::string& path);
 // The interpreter, or the native part of a package whose memory is that of arrays and tensors.
 bool makes_python_objects(const std::string& path);

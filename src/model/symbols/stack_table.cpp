@@ -101,10 +101,17 @@ const std::vector<Frame>& StackTable::frames_at(const CodeAddress& address) {
   return entry->second;
 }
 
-StackId StackTable::intern(const std::vector<CodeAddress>& addresses) {
-  const auto [entry, added] = ids_.try_emplace(addresses, static_cast<StackId>(stacks_.size()));
+StackId StackTable::find_or_add(const std::vector<CodeAddress>& addresses) {
+  const auto [entry, added] = ids_.try_emplace(addresses);
   if (added) {
-    Stack& stack = stacks_.emplace_back();
+    if (free_ids_.empty()) {
+      free_ids_.push_back(static_cast<StackId>(entries_.size()));
+      entries_.emplace_back();
+    }
+    entry->second = free_ids_.back();
+    free_ids_.pop_back();
+    entry_of(entry->second).addresses = &entry->first;
+    Stack& stack = entry_of(entry->second).stack;
     for (const CodeAddress& address : addresses) {
       for (const Frame& frame : frames_at(address)) stack.frames.push_back(&frame);
     }
@@ -114,9 +121,50 @@ StackId StackTable::intern(const std::vector<CodeAddress>& addresses) {
       }
     }
     classify(stack);
-    addresses_.push_back(&entry->first);
   }
   return entry->second;
+}
+
+StackId StackTable::intern(const std::vector<CodeAddress>& addresses) {
+  const StackId id = find_or_add(addresses);
+  entry_of(id).kept_as = id;
+  return id;
+}
+
+StackId StackTable::hold(const std::vector<CodeAddress>& native,
+                         const std::vector<ScriptAddress>& script) {
+  const StackId id = script.empty() ? find_or_add(native) : find_or_add(merge(native, script));
+  hold(id);
+  return id;
+}
+
+void StackTable::release(StackId id) {
+  Entry& entry = entry_of(id);
+  if (entry.kept_as == id || --entry.holds > 0) return;
+  ids_.erase(ids_.find(*entry.addresses));
+  entry = {};
+  free_ids_.push_back(id);
+}
+
+StackId StackTable::choose_kept(StackId id) {
+  constexpr size_t kMostKeptWhole = 16'384;  // a framework's training script has a few thousand
+  constexpr size_t kCallersKept = 2;
+  Entry& entry = entry_of(id);
+  // A backward pass is known by its outermost frames.
+  if (++kept_whole_ <= kMostKeptWhole || entry.stack.serves_backward_pass) {
+    return *(entry.kept_as = id);
+  }
+  std::vector<CodeAddress> inner;
+  size_t size = SIZE_MAX;
+  for (const CodeAddress& address : *entry.addresses) {
+    if (std::find(inner.begin(), inner.end(), address) != inner.end()) continue;
+    inner.push_back(address);
+    for (const Frame& frame : frames_at(address)) {
+      if (&frame == entry.stack.site) size = inner.size() + kCallersKept;
+    }
+    if (inner.size() == size) break;
+  }
+  return *(entry.kept_as = intern(inner));
 }
 
 CodeAddress StackTable::innermost_address(StackId id) const {
@@ -158,9 +206,8 @@ StackId StackTable::join(StackId worker, StackId waiting) {
   return entry->second;
 }
 
-StackId StackTable::intern(const std::vector<CodeAddress>& native,
-                           const std::vector<ScriptAddress>& script) {
-  if (script.empty()) return intern(native);
+std::vector<CodeAddress> StackTable::merge(const std::vector<CodeAddress>& native,
+                                           const std::vector<ScriptAddress>& script) {
   std::vector<CodeAddress> merged;
   auto next = script.begin();
   size_t interpreter_end = native.size();  // where the frames go that no activation is found for
@@ -181,7 +228,7 @@ StackId StackTable::intern(const std::vector<CodeAddress>& native,
   }
   auto place = merged.begin() + static_cast<ptrdiff_t>(std::min(interpreter_end, merged.size()));
   for (; next != script.end(); ++next) place = merged.insert(place, next->address) + 1;
-  return intern(merged);
+  return merged;
 }
 
 }  // namespace gpuwhy::model

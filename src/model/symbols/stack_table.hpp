@@ -1,9 +1,13 @@
-// Every distinct call stack of a run. Stacks of different threads and processes that pass through
-// the same code are one stack.
+// The call stacks of a run. Stacks of different threads and processes that pass through the same
+// code are one stack.
+//
+// A recursive program can have a new stack for every allocation. So a stack that is only held goes
+// with its last holder, and its id is used again. The others stay for as long as the table.
 #pragma once
 
 #include <deque>
 #include <map>
+#include <optional>
 #include <set>
 #include <string>
 #include <unordered_map>
@@ -58,7 +62,18 @@ class StackTable {
 
   StackId intern(const std::vector<CodeAddress>& addresses);
   // Puts a script's frames in the place of the interpreter's own. Both lists are innermost first.
-  StackId intern(const std::vector<CodeAddress>& native, const std::vector<ScriptAddress>& script);
+  // The caller holds the stack.
+  StackId hold(const std::vector<CodeAddress>& native, const std::vector<ScriptAddress>& script);
+  void hold(StackId id) { ++entry_of(id).holds; }
+  void release(StackId id);
+  // Gives a stack that stays. Once there are very many, it has only the frames up to the site's
+  // nearest callers.
+  StackId keep(StackId id) {
+    const auto kept = entry_of(id).kept_as;
+    return kept ? *kept : choose_kept(id);
+  }
+  [[nodiscard]] size_t size() const { return ids_.size(); }
+
   // The stack of a thread that works for another, followed by the script frames of that other.
   StackId join(StackId worker, StackId waiting);
   // The stack of a call to an OpenMP runtime, with the construct in place of its innermost frame.
@@ -67,9 +82,9 @@ class StackTable {
   StackId calling(StackId caller, const CodeAddress& callee);
   [[nodiscard]] CodeAddress innermost_address(StackId id) const;
   [[nodiscard]] const std::vector<CodeAddress>& addresses_of(StackId id) const {
-    return *addresses_[static_cast<size_t>(id)];
+    return *entries_[static_cast<size_t>(id)].addresses;
   }
-  const Stack& operator[](StackId id) const { return stacks_[static_cast<size_t>(id)]; }
+  const Stack& operator[](StackId id) const { return entries_[static_cast<size_t>(id)].stack; }
   // Affects the code that is first seen afterwards.
   void add_runtime(std::string_view path) { runtimes_.emplace(path); }
   [[nodiscard]] const auto& runtimes() const { return runtimes_; }
@@ -89,14 +104,27 @@ class StackTable {
     }
   };
 
+  struct Entry {
+    Stack stack;
+    const std::vector<CodeAddress>* addresses = nullptr;
+    uint32_t holds = 0;
+    std::optional<StackId> kept_as;  // itself, if it stays
+  };
+
+  Entry& entry_of(StackId id) { return entries_[static_cast<size_t>(id)]; }
+  StackId find_or_add(const std::vector<CodeAddress>& addresses);
+  StackId choose_kept(StackId id);
+  std::vector<CodeAddress> merge(const std::vector<CodeAddress>& native,
+                                 const std::vector<ScriptAddress>& script);
   const std::vector<Frame>& frames_at(const CodeAddress& address);
 
   SymbolStore symbols_;
   std::set<std::string, std::less<>> runtimes_;
   std::unordered_map<CodeAddress, std::vector<Frame>, Hash> frames_;
   std::unordered_map<std::vector<CodeAddress>, StackId, Hash> ids_;
-  std::deque<Stack> stacks_;
-  std::vector<const std::vector<CodeAddress>*> addresses_;  // by stack
+  std::deque<Entry> entries_;
+  std::vector<StackId> free_ids_;
+  size_t kept_whole_ = 0;
   std::map<std::pair<StackId, StackId>, StackId> joined_;
 };
 

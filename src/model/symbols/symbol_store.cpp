@@ -60,7 +60,8 @@ void put_region_first(SourcePlace region, std::vector<SourcePlace>& places) {
 
 }  // namespace
 
-SymbolStore::SymbolStore(uint64_t run_start_unix_ns) : run_start_unix_ns_(run_start_unix_ns) {
+SymbolStore::SymbolStore(uint64_t run_start_unix_ns, Trust trust)
+    : run_start_unix_ns_(run_start_unix_ns), trust_(trust) {
   module_for("", "").missing = true;  // ModuleId::kUnknown
 }
 SymbolStore::SymbolStore(SymbolStore&&) noexcept = default;
@@ -164,7 +165,7 @@ CodeAddress SymbolStore::intern_region(const CodeAddress& call, const SourcePlac
   if (!added) return address;
 
   if (!module.elf && !module.missing) {
-    module.elf = ElfModule::open(real.path, real.build_id, true);
+    if (may_read(real)) module.elf = ElfModule::open(real.path, real.build_id, true);
     module.missing = !module.elf;
   }
   std::vector<SourcePlace>& places = entry->second;
@@ -202,7 +203,7 @@ ModuleId SymbolStore::restore(const SavedModule& saved) {
 
 void SymbolStore::inspect(ModuleId id) {
   Module& module = *modules_[static_cast<size_t>(id)];
-  if (std::exchange(module.inspected, true)) return;
+  if (std::exchange(module.inspected, true) || !may_read(module)) return;
   has_unsaved_ = true;
   try {
     module.binary = read_binary(module.path);
@@ -226,7 +227,9 @@ const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t add
   if (!module.jit_path.empty()) {
     if (!module.jit) module.jit = std::make_unique<JitDump>(module.jit_path);
   } else if (!module.elf && !module.missing) {
-    module.elf = ElfModule::open(module.path, module.build_id, !is_installed_module(module.path));
+    if (may_read(module)) {
+      module.elf = ElfModule::open(module.path, module.build_id, !is_installed_module(module.path));
+    }
     module.missing = !module.elf;
   }
   if (module.missing) return unknown;
@@ -241,6 +244,10 @@ const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t add
 }
 
 void SymbolStore::keep_excerpt(const SourcePlace& place) {
+  if (trust_ == Trust::kForeign) {
+    has_withheld_source_ = true;
+    return;
+  }
   const auto [file, added] = source_files_.try_emplace(place.file);
   if (added) file->second = read_lines(place.file, run_start_unix_ns_);
   const auto& lines = file->second;

@@ -32,11 +32,15 @@ struct SavedModule {
   std::map<uint64_t, std::vector<SourcePlace>> places;
 };
 
+// A foreign result may name any file of the reader's. So no source file is read for it, and only
+// those executables and libraries whose build id it has.
+enum class Trust : uint8_t { kOwn, kForeign };
+
 class SymbolStore {
  public:
   // Source files changed after `run_start_unix_ns` are not quoted, since their lines may have
   // moved.
-  explicit SymbolStore(uint64_t run_start_unix_ns = UINT64_MAX);
+  explicit SymbolStore(uint64_t run_start_unix_ns = UINT64_MAX, Trust trust = Trust::kOwn);
   SymbolStore(SymbolStore&& other) noexcept;
   SymbolStore& operator=(SymbolStore&& other) noexcept;
   ~SymbolStore();
@@ -71,6 +75,8 @@ class SymbolStore {
 
   // Empty if that line was not kept.
   [[nodiscard]] std::string source_line(const std::string& file, uint32_t line) const;
+  // Whether a line went unquoted because the result is foreign.
+  [[nodiscard]] bool has_withheld_source() const { return has_withheld_source_; }
   // Modules that were needed, and are gone or have been rebuilt.
   [[nodiscard]] std::vector<std::string> missing_modules() const;
 
@@ -88,9 +94,14 @@ class SymbolStore {
   };
 
   Module& module_for(const std::string& path, const std::string& build_id, ModuleId* id = nullptr);
+  [[nodiscard]] bool may_read(const Module& module) const {
+    return trust_ == Trust::kOwn || !module.build_id.empty();
+  }
   void keep_excerpt(const SourcePlace& place);
 
   uint64_t run_start_unix_ns_;
+  Trust trust_;
+  bool has_withheld_source_ = false;
   std::vector<std::unique_ptr<Module>> modules_;
   std::map<std::pair<std::string, std::string>, ModuleId> ids_;
   std::map<std::string, std::map<uint32_t, std::string>> excerpts_;

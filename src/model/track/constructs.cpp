@@ -261,6 +261,11 @@ void Constructs::end(const Moment& now, TargetEnd::Outcome outcome) {
 }
 
 // The program ended inside these.
+void Constructs::start_afresh() {
+  for (ConstructRuns& runs : process_.constructs) runs.is_shown = false;
+  std::erase_if(rows_, [](const auto& row) { return get<bool>(row.first); });
+}
+
 void Constructs::finish(uint64_t time_ns) {
   const bool was_stopped = process_.ending == Ending::kSignalled
                                ? process_.status == SIGABRT

@@ -38,6 +38,7 @@ class Constructs {
   void begin(const Moment& now, const format::TargetBegin& record, StackId call, CodeAddress body);
   void add(uint32_t lane, const format::TargetMap& record);
   void end(const Moment& now, format::TargetEnd::Outcome outcome);
+  void start_afresh();
   void finish(uint64_t time_ns);
 
   // The rest are for the records of other APIs. Each does nothing outside a construct on a device.

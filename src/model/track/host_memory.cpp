@@ -13,6 +13,7 @@ using format::HostAlloc;
 constexpr uint64_t kReadbackSlackBytes = 256;
 constexpr uint64_t kReadbackSlackDivisor = 32;
 constexpr size_t kMaxReadbackSizes = 4096;
+constexpr size_t kHoldingsNeverFolded = 8192;  // with their stacks, they take about 15 MB
 
 // What malloc takes for a small block, with glibc's header and rounding.
 int64_t footprint_of(uint64_t bytes) {
@@ -55,7 +56,37 @@ void HostMemory::forget(const Block& block, bool resizing) {
   process_.history.give_back(block.holding, block.weight_bytes, block.weight_count(), resizing);
 }
 
-void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, const Stack& stack) {
+void HostMemory::fold_idle_holdings() {
+  History& history = process_.history;
+  std::vector<bool> has_blocks(history.holdings().size());
+  size_t blocks = 0;
+  const auto mark = [&](const auto& table) {
+    for (const auto& entry : table) has_blocks[static_cast<size_t>(entry.second.holding)] = true;
+    blocks += table.size();
+  };
+  mark(small_);
+  mark(large_);
+  mark(mappings_);
+  mark(resizing_);
+  for (const HoldingId id : history.fold_idle(has_blocks, stacks_)) {
+    readbacks_seen_at_last_block_.erase(id);
+  }
+  // So the work of a fold is spread over at least as many new stacks.
+  holdings_at_next_fold_ = 2 * history.holdings_in_use() + blocks / 16;
+}
+
+HoldingId HostMemory::holding_for(StackId id, bool in_driver) {
+  History& history = process_.history;
+  if (history.holdings_in_use() >= std::max(holdings_at_next_fold_, kHoldingsNeverFolded)) {
+    fold_idle_holdings();
+  }
+  const HoldingId holding = history.holding_for(id, ObjectKind::kNone, in_driver);
+  if (history[holding].levels.empty()) stacks_.hold(id);
+  return holding;
+}
+
+void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id) {
+  const Stack& stack = stacks_[id];
   if (record.bytes > kMaxBlockBytes || record.sampled_bytes > kMaxBlockBytes) return;
   const bool is_mapping = (record.flags & HostAlloc::kMmap) != 0;
   if (is_mapping && std::exchange(remapping_a_file_[lane], false)) return;
@@ -63,9 +94,8 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
   const bool in_api_call = (record.flags & HostAlloc::kInApiCall) != 0;
   const bool in_driver = stack.in_runtime || (in_api_call && !stack.in_user_code);
   const uint64_t weight_bytes = record.sampled_bytes != 0 ? record.sampled_bytes : record.bytes;
-  const Block block{record.bytes, static_cast<int64_t>(weight_bytes),
-                    process_.history.holding_for(id, ObjectKind::kNone, in_driver), record.flags,
-                    in_driver && stack.owner().starts_with("libcupti")};
+  const Block block{record.bytes, static_cast<int64_t>(weight_bytes), holding_for(id, in_driver),
+                    record.flags, in_driver && stack.owner().starts_with("libcupti")};
 
   const uint64_t address = address_of(record.address);
   if (is_mapping) {
@@ -81,8 +111,11 @@ void HostMemory::allocate(uint32_t lane, const HostAlloc& record, StackId id, co
   add_to_totals(block, block.weight_bytes);
   process_.history.acquire(block.holding, block.weight_bytes, block.weight_count());
   Holding& holding = process_.history[block.holding];
-  holding.sampled_amount += static_cast<double>(record.sampled_bytes);
-  ++holding.blocks_recorded;
+  const auto unrecorded = static_cast<double>(record.unrecorded);
+  process_.history.pass(block.holding, unrecorded * static_cast<double>(weight_bytes),
+                        unrecorded * block.weight_count());
+  holding.sampled_amount += (1 + unrecorded) * static_cast<double>(record.sampled_bytes);
+  holding.blocks_recorded += 1 + record.unrecorded;
   if (!in_driver) compare_with_readbacks(block.holding, record.bytes);
 }
 

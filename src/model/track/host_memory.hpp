@@ -16,9 +16,10 @@ inline constexpr uint64_t kMaxBlockBytes = uint64_t{1} << 47U;
 
 class HostMemory {
  public:
-  explicit HostMemory(Process& process) : process_(process) {}
+  // Each holding of host memory holds its stack.
+  HostMemory(Process& process, StackTable& stacks) : process_(process), stacks_(stacks) {}
 
-  void allocate(uint32_t lane, const format::HostAlloc& record, StackId id, const Stack& stack);
+  void allocate(uint32_t lane, const format::HostAlloc& record, StackId id);
   void free(uint32_t lane, const format::HostFree& record);
   void unmap(uint32_t lane, const format::HostUnmap& record);
   // A device wrote `bytes` to host memory at `address`, if that is known.
@@ -58,6 +59,8 @@ class HostMemory {
     uint64_t latest = 0;  // the value of readbacks_seen_
   };
 
+  HoldingId holding_for(StackId id, bool in_driver);
+  void fold_idle_holdings();
   void add_to_totals(const Block& block, int64_t bytes);
   void forget(const Block& block, bool resizing);
   std::optional<Block> take(uint64_t address);
@@ -69,6 +72,7 @@ class HostMemory {
                                    uint64_t collector_bytes) const;
 
   Process& process_;
+  StackTable& stacks_;
   std::unordered_map<uint64_t, Block> small_;
   std::map<uint64_t, Block> large_;  // ordered, to find the block around an address
   std::map<uint64_t, Block> mappings_;
@@ -89,6 +93,7 @@ class HostMemory {
   std::map<uint64_t, Readbacks> readbacks_;  // by size
   uint64_t readbacks_seen_ = 0;
   std::unordered_map<HoldingId, uint64_t> readbacks_seen_at_last_block_;
+  size_t holdings_at_next_fold_ = 0;
 };
 
 }  // namespace gpuwhy::model

@@ -25,6 +25,13 @@ class Pace {
   void note_wait(uint32_t lane, const Caller& caller, CommandKind kind = CommandKind::kOther);
   void note_build(uint64_t hash, const Caller& caller);
   void end_thread(uint32_t lane) { lane_at(lane) = {}; }
+  void start_afresh() {
+    lanes_.clear();
+    gap_ids_.clear();
+    rounds_.clear();
+    builds_.clear();
+    profile_.gaps.clear();
+  }
   // After the log's.
   void finish();
 

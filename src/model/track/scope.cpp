@@ -203,6 +203,26 @@ void Scope::end_thread(uint32_t lane, uint64_t time_ns) {
   changed(time_ns);
 }
 
+// Later calls get new contexts, so that none is counted together with an earlier one.
+void Scope::start_afresh(uint64_t time_ns) {
+  context_ids_.clear();
+  for (Range& range : profile_.ranges) range.calls = range.total_ns = 0;
+  const auto reopen = [&](Open& open, bool is_inside_chosen) {
+    open.is_chosen = profile_.ranges[open.range].is_called(view_.range);
+    open.is_in_chosen = open.is_chosen || is_inside_chosen;
+    open.start_ns = clock_at(time_ns);
+    chosen_open_ += open.is_chosen ? 1 : 0;
+    return open.is_in_chosen;
+  };
+  bool is_in_started = false;
+  for (auto& entry : started_) is_in_started = reopen(entry.second, is_in_started);
+  for (Lane& lane : lanes_) {
+    bool is_inside = is_in_started;
+    for (Open& open : lane.pushed) is_inside = reopen(open, is_inside);
+  }
+  changed(time_ns);
+}
+
 void Scope::finish(uint64_t time_ns) {
   for (uint32_t lane = 0; lane < lanes_.size(); ++lane) end_thread(lane, time_ns);
   for (const auto& entry : started_) close(entry.second, time_ns);

@@ -20,6 +20,7 @@ class Scope {
   void add(uint32_t lane, const format::Marker& record, uint64_t time_ns);
   // The ranges of the lane's last thread end.
   void start_thread(uint32_t lane, uint32_t thread, uint64_t time_ns);
+  void start_afresh(uint64_t time_ns);
   void finish(uint64_t time_ns);
 
   [[nodiscard]] bool is_paused() const { return paused_; }

@@ -50,6 +50,17 @@ void Timeline::slim_down() {
   if (edges_.size() > kLatestEdges) sweep(edges_.size() - kLatestEdges);
 }
 
+void Timeline::start_afresh(uint64_t time_ns) {
+  edges_.clear();
+  open_ = {};
+  open_gaps_.clear();
+  in_view_ = device_has_worked_ = false;
+  swept_ns_ = time_ns;
+  kernel_sum_ns_ = since_first_work_ns_ = 0;
+  profile_.split = {};
+  profile_.all_wait_ns = profile_.working_ns = profile_.first_transfers_ns = 0;
+}
+
 void Timeline::sweep(size_t count) {
   std::stable_sort(edges_.begin(), edges_.end(),
                    [](const Edge& a, const Edge& b) { return a.time_ns < b.time_ns; });

@@ -26,6 +26,8 @@ class Timeline {
   }
   // Sweeps all but the latest edges, to make a checkpoint small.
   void slim_down();
+  // Forgets all that came before, as do the other trackers' functions of this name.
+  void start_afresh(uint64_t time_ns);
   // Adds the estimated time of the work that was not timed.
   void finish(uint64_t time_ns, const std::vector<Work>& work);
 

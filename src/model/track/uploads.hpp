@@ -25,6 +25,7 @@ class Uploads {
   void note(const Transfer& transfer);
   // For the transfer that has just been noted.
   void add(const format::Upload& record);
+  void start_afresh() { repeats_.clear(); }
   // After the log's.
   void finish();
 

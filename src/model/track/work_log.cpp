@@ -71,6 +71,8 @@ void WorkLog::time(const Ticket& ticket, DeviceSpan span) {
   ++source.timed;
   source.timed_ns += span.duration_ns;
   work.latency_ns += latency_ns;
+  uint64_t& finished_ns = process_.history.at(ticket.enqueue_ns).finished_ns;
+  finished_ns = std::max(finished_ns, span.start_ns + span.duration_ns);
   if (!work.is_shown) {
     return timeline_.add(Timeline::Activity::kOtherWork, span.start_ns,
                          span.start_ns + span.duration_ns);
@@ -86,6 +88,15 @@ void WorkLog::note_unseen_work(bool pending) {
   if (pending ? unseen_pending_++ == 0 : --unseen_pending_ == 0) {
     timeline_.set_other_work(process_.history.now().time_ns, pending);
   }
+}
+
+void WorkLog::start_afresh() {
+  for (Work& work : process_.work) work.is_shown = false;
+  for (const auto& [key, index] : std::exchange(work_ids_, {})) {
+    const auto [hidden, added] = work_ids_.try_emplace({key.first, false}, index);
+    if (!added) process_.work[hidden->second].calls += std::exchange(process_.work[index].calls, 0);
+  }
+  if (unseen_pending_ > 0) timeline_.set_other_work(process_.history.now().time_ns, true);
 }
 
 // What a work's estimate adds to its measured time goes to the untimed commands of its sources, by

@@ -50,6 +50,7 @@ class WorkLog {
   void time(const Ticket& ticket, DeviceSpan span);
   // For a command that is out of view and will have no times: it has been enqueued, or seen to end.
   void note_unseen_work(bool pending);
+  void start_afresh();
   // Gives each site and range its device time.
   void finish();
 

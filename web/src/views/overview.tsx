@@ -16,6 +16,8 @@ const PARTS: [Exclude<keyof Split, "estimated">, string, string][] = [
   ["device_idle_ns", "Host working, device idle", "rest"],
 ];
 
+const VERDICTS = { "program-failed": "Failed.", incomplete: "Incomplete.", clean: "OK." };
+
 function Figures({ overview }: { overview: Overview }): JSX.Element {
   const most = (of: (process: Process) => number): number =>
     overview.processes.reduce((so, process) => Math.max(so, of(process)), 0);
@@ -47,20 +49,23 @@ export function OverviewView(props: { overview: Overview; result: string }): JSX
   const split = overview.time;
   const devices = new Set(overview.processes.flatMap((p) => p.devices.map(({ name }) => name)));
   const timed = overview.processes.filter((process) => process.time).length;
-  const hasFault = overview.findings[0]?.severity === "fault";
   return (
     <div class="page">
       <h1>{overview.results[0]?.command.join(" ")}</h1>
       <p class="lead">
         {overview.headline} {devices.size > 0 && `On ${[...devices].join(", ")}.`}
       </p>
+      {overview.banners.map(({ verdict, text }) => (
+        <p class={`verdict ${verdict}`}>
+          <strong>{VERDICTS[verdict]}</strong> {text}
+        </p>
+      ))}
       {overview.notes.map((note) => (
         <p class="note">
           <Prose text={note} />
         </p>
       ))}
       <section aria-label="Findings">
-        {!hasFault && <p class="all-clear">No faults found.</p>}
         {overview.findings.map((finding, index) => (
           <FindingView {...props} finding={finding} open={index === 0} />
         ))}

@@ -1,0 +1,48 @@
+// Opens the result's files for the processes of the run that cannot: see format/run_link.hpp. So
+// the folder stays private, whichever user they become.
+//
+// Any user can connect to the socket. Only gpuwhy's own user and its descendants are answered, and
+// a process is given no recording but its own.
+#pragma once
+
+#include <string>
+#include <thread>
+
+#include "format/run_control.hpp"
+#include "launch/environment.hpp"
+#include "launch/held_files.hpp"
+
+namespace gpuwhy::launch {
+
+class FileServer {
+ public:
+  // Processes can connect from now on, and are answered once it is started.
+  FileServer(HeldFiles& files, CollectorPath& collector);
+  FileServer(const FileServer&) = delete;
+  FileServer& operator=(const FileServer&) = delete;
+  ~FileServer() { stop(); }
+
+  [[nodiscard]] const std::string& name() const { return name_; }
+  void start();
+  // It first takes all that has been sent.
+  void stop();
+
+ private:
+  struct Client {
+    format::Descriptor socket;
+    uint32_t pid;
+  };
+
+  void serve();
+  void accept_all(std::vector<Client>& clients) const;
+  void answer(const Client& client);
+
+  HeldFiles& files_;
+  CollectorPath& collector_;
+  std::string name_;
+  format::Descriptor listener_;
+  format::Descriptor stop_event_;
+  std::thread thread_;
+};
+
+}  // namespace gpuwhy::launch

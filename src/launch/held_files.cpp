@@ -1,0 +1,179 @@
+#include "launch/held_files.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "format/layout.hpp"
+#include "format/run_control.hpp"
+
+namespace gpuwhy::launch {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_at(const HeldFile& file, const fs::path& path) {
+  struct stat held {};
+  struct stat named {};
+  return fstat(file.descriptor.get(), &held) == 0 && stat(path.c_str(), &named) == 0 &&
+         held.st_dev == named.st_dev && held.st_ino == named.st_ino;
+}
+
+// A link at that path is replaced.
+bool copy_to(const HeldFile& file, const fs::path& path) {
+  std::error_code error;
+  if (is_at(file, path) && !fs::is_symlink(path, error)) return true;
+  fs::remove(path, error);
+  return fs::copy_file(file.path(), path, error);
+}
+
+}  // namespace
+
+fs::path HeldFile::path() const { return fmt::format("/proc/self/fd/{}", descriptor.get()); }
+
+uint64_t HeldFile::disk_bytes() const {
+  struct stat status {};
+  if (fstat(descriptor.get(), &status) != 0) return 0;
+  return 512 * static_cast<uint64_t>(status.st_blocks);
+}
+
+HeldFiles::HeldFiles(const model::ResultFolder& home) : home_(home) {}
+
+model::ResultFolder HeldFiles::folder() const {
+  const std::lock_guard lock(mutex_);
+  return current();
+}
+
+HeldFiles::Files HeldFiles::all() const {
+  const std::lock_guard lock(mutex_);
+  return files_;
+}
+
+std::shared_ptr<HeldFile> HeldFiles::find(const std::string& name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = files_.find(name);
+  return found != files_.end() ? found->second : nullptr;
+}
+
+uint64_t HeldFiles::recordings_seen() const {
+  const std::lock_guard lock(mutex_);
+  return recordings_seen_;
+}
+
+void HeldFiles::add(const std::string& name, format::Descriptor file, uint32_t pid) {
+  files_[name] = std::make_shared<HeldFile>();
+  HeldFile& held = *files_[name];
+  held.descriptor = std::move(file);
+  held.pid = pid;
+  recordings_seen_ += name.ends_with(format::kRawExtension) ? 1 : 0;
+  std::error_code ignored;  // as where the file itself is there
+  if (refuge_) fs::create_symlink(held.path(), refuge_->processes_path() / name, ignored);
+}
+
+void HeldFiles::hold(const std::string& name, format::Descriptor file, uint32_t pid) {
+  const std::lock_guard lock(mutex_);
+  if (const auto known = files_.find(name); known != files_.end()) {
+    known->second->pid = pid;
+  } else if (!files_.contains(fs::path(name).replace_extension(format::kPackedExtension))) {
+    add(name, std::move(file), pid);
+  }
+}
+
+std::shared_ptr<HeldFile> HeldFiles::create(const std::string& name, uint32_t pid) {
+  const std::lock_guard lock(mutex_);
+  const auto make = [&] {
+    return format::Descriptor((current().processes_path() / name).c_str(),
+                              O_RDWR | O_CREAT | O_EXCL);
+  };
+  format::Descriptor file = make();
+  if (!file && errno == ENOENT) {
+    take_refuge();
+    file = make();
+  }
+  if (!file) return nullptr;
+  add(name, std::move(file), pid);
+  return files_[name];
+}
+
+void HeldFiles::hold_unannounced() {
+  const std::lock_guard lock(mutex_);
+  std::error_code error;
+  for (fs::directory_iterator entry(home_.processes_path(), error), end; !error && entry != end;
+       entry.increment(error)) {
+    const std::string name = entry->path().filename();
+    if (!name.ends_with(format::kRawExtension) || files_.contains(name)) continue;
+    if (format::Descriptor file(entry->path().c_str(), O_RDONLY); file)
+      add(name, std::move(file), 0);
+  }
+}
+
+bool HeldFiles::hold_written(const fs::path& path) {
+  format::Descriptor file(path.c_str(), O_RDONLY);
+  if (!file) return false;
+  const std::lock_guard lock(mutex_);
+  std::error_code ignored;
+  // The move to the refuge may have come meanwhile, and left a link to the file before this one.
+  if (refuge_ && path.parent_path() != refuge_->processes_path()) {
+    fs::remove(refuge_->processes_path() / path.filename(), ignored);
+  }
+  add(path.filename(), std::move(file), 0);
+  return true;
+}
+
+void HeldFiles::remove(const std::string& name) {
+  const std::lock_guard lock(mutex_);
+  std::error_code ignored;
+  fs::remove(home_.processes_path() / name, ignored);
+  if (refuge_) fs::remove(refuge_->processes_path() / name, ignored);
+  files_.erase(name);
+}
+
+void HeldFiles::take_refuge() try {
+  if (refuge_) return;
+  std::string path = fs::temp_directory_path() / "gpuwhy-XXXXXX";
+  if (mkdtemp(path.data()) == nullptr) return;
+  refuge_ = model::ResultFolder::create(path, home_.manifest());
+  for (const auto& [name, file] : files_) {
+    fs::create_symlink(file->path(), refuge_->processes_path() / name);
+  }
+} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): what is held still comes home
+}
+
+void HeldFiles::check() {
+  const std::lock_guard lock(mutex_);
+  const auto is_at_home = [&](const auto& entry) {
+    return is_at(*entry.second, home_.processes_path() / entry.first);
+  };
+  if (!refuge_ && !std::all_of(files_.begin(), files_.end(), is_at_home)) take_refuge();
+}
+
+void HeldFiles::bring_home(model::ResultFolder& home) {
+  const auto copy_all_to = [&](const model::ResultFolder& folder) {
+    return std::all_of(files_.begin(), files_.end(), [&](const auto& entry) {
+      return copy_to(*entry.second, folder.processes_path() / entry.first);
+    });
+  };
+  const std::lock_guard lock(mutex_);
+  bool is_home = false;
+  try {
+    home.reclaim();
+    is_home = copy_all_to(home);
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the result stays in the refuge
+  }
+  if (is_home) {
+    std::error_code ignored;
+    if (refuge_) fs::remove_all(refuge_->path(), ignored);
+    return;
+  }
+  take_refuge();
+  if (!refuge_ || !copy_all_to(*refuge_)) {
+    throw Error(fmt::format("the command removed {}, and there is no room to save the result again",
+                            home.path().string()));
+  }
+  home = *refuge_;
+}
+
+}  // namespace gpuwhy::launch

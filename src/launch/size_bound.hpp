@@ -1,0 +1,45 @@
+// How much disk a live result may take, and how that is shared out.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <optional>
+
+#include "format/run_control.hpp"
+
+namespace gpuwhy::launch {
+
+struct DiskUse {
+  uint64_t detail_bytes = 0;   // in raw chunks that have not been dropped
+  uint64_t packed_bytes = 0;   // in the records of processes that have ended
+  uint64_t summary_bytes = 0;  // in what stands for the rest, and cannot shrink
+  uint64_t lanes = 0;          // of the raw recordings
+
+  [[nodiscard]] uint64_t bytes() const { return detail_bytes + packed_bytes + summary_bytes; }
+};
+
+struct SizeBound {
+  // It holds a few million launches in detail. Summaries follow what the program keeps alive, so
+  // they come on top.
+  static constexpr uint64_t kDefaultBytes = 256'000'000;
+  // Whoever gives a size wants it, so that leaves the program only half of the disk.
+  static constexpr uint64_t kChosenShareDivisor = 2;
+
+  // `sharers` is the number of ranks, which may all write to one disk.
+  SizeBound(std::optional<uint64_t> keep_bytes, const DiskUse& use, uint64_t free_bytes,
+            uint32_t sharers)
+      : bytes(std::min(keep_bytes.value_or(kDefaultBytes + 4 * use.summary_bytes),
+                       (free_bytes / std::max(sharers, 1U) + use.bytes()) /
+                           (keep_bytes ? kChosenShareDivisor : format::kDiskShareDivisor))) {}
+
+  // Past this, detail is dropped. A packed copy of it all still fits.
+  [[nodiscard]] uint64_t full_bytes() const { return bytes / 2; }
+  // Writers wait at this. The rest is for a file beside the one that it replaces.
+  [[nodiscard]] uint64_t writers_bytes() const { return bytes - spare_bytes(); }
+  [[nodiscard]] uint64_t spare_bytes() const { return bytes / 4; }
+  [[nodiscard]] uint64_t ended_bytes() const { return bytes / 4; }
+
+  uint64_t bytes;
+};
+
+}  // namespace gpuwhy::launch

@@ -1,0 +1,83 @@
+#include "report/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "diagnose/support/units.hpp"
+#include "report/gaps.hpp"
+#include "report/headline.hpp"
+
+namespace gpuwhy::report {
+namespace {
+
+using diagnose::Evidence;
+using model::Process;
+
+// A script or a pipeline may exit 0 all the same. Programs end their workers with other signals on
+// purpose, and tools that look for a GPU exit 1 if there is none.
+bool has_failed_by_itself(const Process& process) {
+  if (process.ending == model::Ending::kExited)
+    return process.status != 0 && process.launches() > 0;
+  const std::initializer_list<uint32_t> crashes = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
+  return process.ending == model::Ending::kSignalled && process.calls_gpu() &&
+         std::count(crashes.begin(), crashes.end(), process.status) > 0;
+}
+
+std::string failure_in(const model::Run& run) {
+  for (const auto& [path, manifest, ranks] : run.results) {
+    const auto rank =
+        std::find_if(ranks.begin(), ranks.end(), std::mem_fn(&model::Manifest::has_failed));
+    if (rank != ranks.end()) {
+      return fmt::format("Rank {} {}.", rank->rank.value_or(0), ending_text(*rank));
+    }
+    if (manifest.has_failed()) return fmt::format("The program {}.", ending_text(manifest));
+  }
+  const auto failed =
+      std::find_if(run.processes.begin(), run.processes.end(), has_failed_by_itself);
+  if (failed == run.processes.end()) return "";
+  model::Manifest ending{.elapsed_ns = failed->duration_ns};
+  (failed->ending == model::Ending::kExited ? ending.exit_status : ending.signal) = failed->status;
+  return fmt::format("Process {} ({}) used a GPU runtime, and {}.", failed->pid,
+                     model::file_name_of(failed->executable), ending_text(ending));
+}
+
+bool has_evidence(const Process& process, Evidence evidence) {
+  const auto any_work = [&](const auto& test) {
+    return std::any_of(process.work.begin(), process.work.end(), test);
+  };
+  switch (evidence) {
+    case Evidence::kHeap: return process.heap != format::HeapMode::kOff;
+    case Evidence::kApiCalls: return process.calls_gpu();
+    case Evidence::kPendingCommands: return process.backlog.peak_pending > 0;
+    case Evidence::kTargetRegions: return !process.constructs.empty();
+    case Evidence::kDeviceTimes:
+      return !process.is_slowed_by_counters() &&
+             any_work([](const model::Work& work) { return work.times.timed() > 0; });
+    default: return true;
+  }
+}
+
+}  // namespace
+
+Verdict judge(const model::Run& run, const std::vector<diagnose::Finding>& findings) {
+  Verdict verdict{
+      .has_faults = !findings.empty() && findings[0].severity == diagnose::Severity::kFault,
+      .failure = failure_in(run),
+      .is_complete = gaps_in(run).empty() && !has_untraced_api(run)};
+  for (const diagnose::Rule& rule : diagnose::kRules) {
+    if (std::any_of(run.processes.begin(), run.processes.end(),
+                    [&](const Process& process) { return has_evidence(process, rule.needs); })) {
+      verdict.checks.push_back(&rule);
+    }
+  }
+  return verdict;
+}
+
+const char* name_of(Verdict::Kind kind) {
+  static constexpr std::array kNames = {"faults", "program-failed", "incomplete", "clean"};
+  return kNames.at(kind);
+}
+
+}  // namespace gpuwhy::report
