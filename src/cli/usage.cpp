@@ -20,6 +20,10 @@ const CommandUsage* CommandUsage::subcommand(std::string_view word) const {
 
 bool CommandUsage::takes_value(std::string_view word) const {
   const OptionUsage* known = option(word);
+  // In a group such as -qo, the first option that takes a value takes the rest of the word.
+  if (known == nullptr && word.size() > 2 && word[0] == '-' && word[1] != '-') {
+    return !takes_value(word.substr(0, 2)) && takes_value("-" + std::string(word.substr(2)));
+  }
   return known != nullptr && !known->value.empty();
 }
 

@@ -7,8 +7,9 @@
 
 #include <algorithm>
 
-#include "format/layout.hpp"
-#include "format/run_control.hpp"
+#include "format/chunk_file.hpp"
+#include "format/liveness.hpp"
+#include "format/pack.hpp"
 
 namespace gpuwhy::launch {
 namespace {
@@ -27,6 +28,14 @@ bool copy_to(const HeldFile& file, const fs::path& path) {
   std::error_code error;
   if (is_at(file, path) && !fs::is_symlink(path, error)) return true;
   fs::remove(path, error);
+  // Only the file itself shows that its process has ended, so a raw copy would never be packed.
+  const auto header =
+      path.extension() == format::kRawExtension ? format::read_header(file.path()) : std::nullopt;
+  if (header && format::liveness_of(file.path(), *header) == format::Liveness::kEnded) {
+    fs::create_symlink(file.path(), path, error);
+    if (!error && format::pack(path)) return true;
+    fs::remove(path, error);
+  }
   return fs::copy_file(file.path(), path, error);
 }
 

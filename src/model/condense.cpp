@@ -1,3 +1,4 @@
+#include <functional>
 #include <map>
 #include <unordered_map>
 #include <utility>
@@ -57,8 +58,8 @@ Holding sum_of(const Holdings& parts, size_t epochs) {
   return sum;
 }
 
-// Such stacks seldom have their blocks at once, so their peaks are not added up.
-Holding sum_of_idle(const Holdings& parts, size_t epochs) {
+// Thousands of stacks seldom have their passing blocks at once, so their peaks are not added up.
+Holding sum_of_many(const Holdings& parts, size_t epochs) {
   std::vector<int64_t> greatest_rises(epochs);
   for (const Holding* part : parts) {
     int64_t before = 0;
@@ -108,7 +109,7 @@ std::vector<HoldingId> History::fold_idle(const std::vector<bool>& has_blocks, S
   std::vector<HoldingId> freed;
   for (const auto& [site, parts] : sites) {
     if (parts.size() == 1) continue;
-    Holding sum = sum_of_idle(parts, epochs_.size());
+    Holding sum = sum_of_many(parts, epochs_.size());
     stacks.hold(sum.stack);
     for (Holding* part : parts) {
       if (!part->is_remainder) ids_.erase({part->stack, part->kind, part->in_driver});
@@ -150,7 +151,10 @@ void History::condense(const StackTable& stacks) {
       static_cast<double>(holding->peak) < least_bytes ? small.push_back(holding)
                                                        : kept.push_back(std::move(*holding));
     }
-    if (!small.empty()) kept.push_back(sum_of(small, epochs_.size()));
+    if (small.empty()) continue;
+    const bool has_been_folded =
+        std::any_of(site.begin(), site.end(), std::mem_fn(&Holding::is_remainder));
+    kept.push_back((has_been_folded ? sum_of_many : sum_of)(small, epochs_.size()));
   }
   if (!scattered.empty())
     kept.emplace_back(sum_of(scattered, epochs_.size())).stack = StackId::kEmpty;

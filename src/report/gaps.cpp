@@ -114,7 +114,7 @@ void add_unfollowed(const model::Run& run, Notes& gaps) {
     if (diagnose::may_hide_gpu_work(program)) programs.insert(untraced_text(program));
   }
   if (!programs.empty()) {
-    gaps.push_back(fmt::format("gpuwhy could not follow {}. What ran there is not known.",
+    gaps.push_back(fmt::format("gpuwhy could not follow {}, so what ran there may be missing.",
                                fmt::join(programs, ", ")));
   }
 }

@@ -13,8 +13,10 @@ using Runtimes = std::vector<std::string>;
 using Modules = std::vector<std::pair<uint64_t, SavedModule>>;
 
 [[noreturn]] void throw_unreadable(const std::filesystem::path& path, const char* reason) {
-  throw Error(fmt::format("cannot read {}, which stands for the detail that was dropped: {}",
-                          path.string(), reason));
+  throw Error(
+      fmt::format("cannot read {}, which stands for the detail that was dropped: {}. With it moved "
+                  "away, the other processes can be read",
+                  path.string(), reason));
 }
 
 // The trackers refer to each other, so they cannot be assigned.
