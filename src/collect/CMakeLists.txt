@@ -50,6 +50,7 @@ add_library(gpuwhy_collect_sources OBJECT
   opencl/commands.cpp
   opencl/dispatch.cpp
   opencl/errors.cpp
+  opencl/includes.cpp
   opencl/loader.cpp
   opencl/objects.cpp
   opencl/obstacles.cpp
@@ -61,6 +62,7 @@ add_library(gpuwhy_collect_sources OBJECT
   opencl/waits.cpp
   openmp/client.cpp
   openmp/construct.cpp
+  openmp/declared.cpp
   openmp/gcc.cpp
   openmp/llvm.cpp
   openmp/setup.cpp

@@ -93,7 +93,14 @@ struct TargetBegin {
 // One item in the clauses of the construct that has just begun.
 struct TargetMap {
   static constexpr uint8_t kTag = 40;
-  enum Flags : uint8_t { kTo = 1, kFrom = 2, kAlways = 4, kDelete = 8 };
+  enum Flags : uint8_t {
+    kTo = 1,
+    kFrom = 2,
+    kAlways = 4,
+    kDelete = 8,
+    kDeclared = 16,  // it is on the device for as long as the program runs
+    kShared = 32,    // the device uses the host's memory, so nothing is ever copied
+  };
   Handle address{};
   uint64_t bytes = 0;  // 0 for a pointer into what may be mapped already
   uint8_t flags = 0;

@@ -76,3 +76,22 @@ for _ in range(200):
 """)
     result = trace("/usr/bin/python3", "again.py", env={"XDG_CACHE_HOME": str(Path.cwd())})
     assert result.hint("repeated-build")["site"]["line"] == 4
+
+
+@pytest.mark.parametrize("rewrites", [False, True])
+def test_a_build_whose_included_file_has_changed_is_no_repeat(rewrites):
+    Path("headers").mkdir()
+    Path("headers/outer.h").write_text('#pragma once\n # include "inner.h"\n#include "outer.h"\n')
+    Path("again.py").write_text(f"""import pyopencl as cl
+context = cl.create_some_context(interactive=False)
+source = '#include "outer.h"\\nkernel void k(global int* x) {{ *x = N; }}'
+for round in range(8):
+    with open("headers/inner.h", "w") as header:
+        header.write(f"#define N {{round * {rewrites}}}")
+    program = cl._cl._Program(context, source)
+    program._build(b'-DX=1 -I headers', None)
+    kernel = cl.Kernel(program, "k")
+    kernel(cl.CommandQueue(context), (1,), None, cl.Buffer(context, 0, 4)).wait()
+""")
+    result = trace("/usr/bin/python3", "again.py", env={"XDG_CACHE_HOME": str(Path.cwd())})
+    assert (result.hint("repeated-build") is None) == rewrites

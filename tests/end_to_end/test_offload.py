@@ -1,7 +1,9 @@
 """OpenMP offload, with real compilers and runtimes. GCC's GPU is the stand-in for the driver."""
 
+import re
 import shutil
 import signal
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -291,6 +293,18 @@ def test_the_copies_are_those_that_llvms_runtime_reports():
         assert (row["calls"], row["bytes"]) == (len(sizes), sum(sizes))
     assert len(result.json["transfers"]) == 2
     assert row_at(result, "twice")["copies"] == 0
+
+
+@pytest.mark.parametrize("flags", [(), ("-DSHARED",)], ids=["declare-target", "shared-memory"])
+def test_data_that_is_on_the_device_already_is_not_copied(flags):
+    result = trace(build("clang-cpu", *flags, source="declared.c"), env={"LIBOMPTARGET_INFO": "32"})
+    copies = re.findall(r"Copying data from (\w+ to \w+),.* Size=(\d+)", result.process.stderr)
+    expected = Counter()
+    for direction, size in copies:
+        # The runtime also writes the pointer behind a linked variable.
+        expected[direction.replace(" ", "-")] += int(size) if int(size) > 8 else 0
+    assert {row["direction"]: row["bytes"] for row in result.json["transfers"]} == expected
+    assert (bool(expected), result.process.stdout) == (not flags, "5\n")
 
 
 def test_a_region_is_tied_to_its_cuda_work_and_nothing_counts_twice():

@@ -4,6 +4,7 @@
 
 #include "collect/core/fingerprint.hpp"
 #include "collect/opencl/answer.hpp"
+#include "collect/opencl/includes.hpp"
 #include "collect/opencl/objects.hpp"
 
 namespace gpuwhy::collect::opencl {
@@ -18,10 +19,11 @@ struct Ingredients {
 };
 [[gnu::tls_model("initial-exec")]] constinit thread_local Ingredients t_last{};
 
-// 0 if the driver has neither source nor intermediate code for it.
-uint64_t hash_of_code(const Driver& driver, cl_program program, uint64_t seed) {
+// 0 if the driver has neither source nor intermediate code for it, or what it includes is unknown.
+uint64_t hash_of_code(const Driver& driver, cl_program program, const char* options,
+                      uint64_t seed) {
   const Answer<char> source(driver.clGetProgramInfo, program, CL_PROGRAM_SOURCE);
-  if (!source.text().empty()) return hash_of(source.text(), seed);
+  if (!source.text().empty()) return hash_with_includes(source.text(), options, seed);
   const Answer<char> code(driver.clGetProgramInfo, program, CL_PROGRAM_IL);
   return code.items().empty() ? 0 : hash_of({code.items().data(), code.items().size()}, seed);
 }
@@ -36,15 +38,16 @@ uint64_t hash_of_build(const Driver& driver, cl_program program,
                        std::span<const cl_device_id> devices, const char* options,
                        std::span<const cl_program> headers = {}) {
   if (program == nullptr) return 0;
+  if (options == nullptr) options = "";
   const Ingredients given = t_last.program == program ? std::exchange(t_last, {}) : Ingredients{};
   const Answer<cl_device_id> all_devices(driver.clGetProgramInfo, program, CL_PROGRAM_DEVICES);
   if (devices.empty()) devices = all_devices.items();
   uint64_t seed = hash_of(bytes_at(devices.data(), devices.size_bytes()),
-                          hash_of(options != nullptr ? options : "", given.constants_hash));
+                          hash_of(options, given.constants_hash));
   for (cl_program header : headers) {
-    if (header != nullptr) seed += hash_of_code(driver, header, seed);
+    if (header != nullptr) seed += hash_of_code(driver, header, options, seed);
   }
-  const uint64_t hash = hash_of_code(driver, program, seed);
+  const uint64_t hash = hash_of_code(driver, program, options, seed);
   if (hash != 0 || given.binary_hash == 0) return hash;
   return hash_of(bytes_at(&given.binary_hash, sizeof given.binary_hash), seed);
 }

@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <span>
 
 #include "collect/core/loaded_module.hpp"
 #include "format/records.hpp"
@@ -21,6 +22,20 @@ struct Entry {
   static constexpr uint32_t kFirstFunctionId = 224;  // between OpenCL's and CUDA's
   static constexpr uint32_t kLimit = 31;
   format::Function function;
+};
+
+// A compiler's table of the variables that a module has on the device.
+struct DeclaredTable {
+  // Each but the first is a place in an entry.
+  struct Layout {
+    size_t words;
+    size_t address;
+    size_t size;
+    size_t flags = 0;  // 0 if it has none
+    unsigned flags_shift = 0;
+  };
+  std::span<const uint64_t> words;
+  const Layout* layout = nullptr;
 };
 
 class Client {
@@ -59,6 +74,8 @@ class Client {
   std::atomic<void* const*> gcc_regions{nullptr};
   std::atomic<size_t> gcc_region_count{0};
   std::atomic<bool> gcc_image_loaded{false};
+  DeclaredTable declared;
+  bool shares_memory = false;
   // LLVM's runtime will give it no device, though it may have some.
   std::atomic<bool> barred{false};
 

@@ -7,6 +7,7 @@
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/stand_ins.hpp"
 #include "collect/openmp/construct.hpp"
+#include "collect/openmp/declared.hpp"
 #include "collect/openmp/openmp.hpp"
 #include "collect/openmp/setup.hpp"
 
@@ -110,7 +111,8 @@ void begin(Construct& construct, const TargetBegin& record, const Maps& maps) {
     for (size_t i = 0; i < maps.count; ++i) {
       if (const auto flags = flags_of(maps.kinds[i]); flags) {
         const uint64_t bytes = (maps.kinds[i] & 0x0fU) == 0x0f ? 0 : maps.sizes[i];
-        recorder.append(TargetMap{handle_of(maps.addresses[i]), bytes, *flags});
+        recorder.append(TargetMap{handle_of(maps.addresses[i]), bytes,
+                                  static_cast<uint8_t>(*flags | declared_flag(maps.addresses[i]))});
       }
     }
   });
@@ -167,6 +169,7 @@ GPUWHY_EXPORT void GOMP_offload_register_ver(unsigned version, void* const* cons
                                              const void* image) {
   Client& client = Client::at(image);
   note_gcc_policy();
+  note_gcc_variables(client, table);
   client.gcc_regions = table[0];
   client.gcc_region_count = static_cast<size_t>(table[1] - table[0]);
   client.real<decltype(GOMP_offload_register_ver)>(kRegister)(version, table, type, image);

@@ -7,6 +7,7 @@
 
 #include "collect/core/next_symbol.hpp"
 #include "collect/openmp/construct.hpp"
+#include "collect/openmp/declared.hpp"
 #include "collect/openmp/setup.hpp"
 
 GPUWHY_DEFINE_CALL_WITH();
@@ -74,14 +75,19 @@ struct Request {
 // The runtime's entry points call each other, and its CPU device runs teams on the same thread.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool t_in_runtime = false;
 
-void append_maps(Recorder& recorder, const Maps& maps) {
+void append_maps(Recorder& recorder, const Client& client, const Maps& maps) {
+  constexpr int64_t kClose = 0x400;
   constexpr int64_t kSameAsOurs = 0xf;
   constexpr int64_t kPrivateOrLiteral = 0x180;
   constexpr int64_t kStrided = int64_t{1} << 44U;  // its size is a number of dimensions
   for (uint32_t i = 0; i < maps.count; ++i) {
     if ((maps.types[i] & (kPrivateOrLiteral | kStrided)) != 0 || maps.sizes[i] < 0) continue;
-    recorder.append(TargetMap{handle_of(maps.addresses[i]), static_cast<uint64_t>(maps.sizes[i]),
-                              static_cast<uint8_t>(maps.types[i] & kSameAsOurs)});
+    const bool is_shared = client.shares_memory && (maps.types[i] & kClose) == 0;
+    recorder.append(TargetMap{
+        handle_of(maps.addresses[i]), static_cast<uint64_t>(maps.sizes[i]),
+        static_cast<uint8_t>(
+            (maps.types[i] & kSameAsOurs) |
+            (is_shared ? uint8_t{TargetMap::kShared} : declared_flag(maps.addresses[i])))});
   }
 }
 
@@ -120,7 +126,7 @@ int pass_on(const Request& request, const void* caller, Arguments... arguments) 
   Construct construct(request.entry);
   const TargetBegin record = ask_runtime(client, request);
   construct.begin(
-      record, [&](Recorder& recorder) { append_maps(recorder, request.maps); },
+      record, [&](Recorder& recorder) { append_maps(recorder, client, request.maps); },
       request.location != nullptr ? request.location->text : nullptr);
   const int status = real(request.location, request.device, arguments...);
   const bool on_device =
@@ -146,6 +152,7 @@ GPUWHY_EXPORT void __tgt_register_lib(const void* images) {
   ++t_thread.api_depth;
   real(images);
   --t_thread.api_depth;
+  note_llvm_entries(client, images);
   client.has_image = Client::at(reinterpret_cast<void*>(real)).has_image = true;
 }
 

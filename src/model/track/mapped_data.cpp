@@ -9,6 +9,18 @@ using format::TargetMap;
 
 bool has(const TargetMap& map, TargetMap::Flags flag) { return (map.flags & flag) != 0; }
 
+// Adds the copy in that direction, if one is forced.
+bool needs_no_block(const TargetMap& map, TargetMap::Flags direction,
+                    std::vector<MappedData::Copy>& copies) {
+  if (has(map, TargetMap::kDeclared) && has(map, TargetMap::kAlways) && has(map, direction) &&
+      map.bytes > 0) {
+    copies.push_back(
+        {direction == TargetMap::kTo ? CommandKind::kHostToDevice : CommandKind::kDeviceToHost,
+         map.bytes});
+  }
+  return has(map, TargetMap::kDeclared) || has(map, TargetMap::kShared);
+}
+
 }  // namespace
 
 MappedData::Blocks::iterator MappedData::find(uint32_t device, const TargetMap& map) {
@@ -66,6 +78,7 @@ std::vector<MappedData::Copy> MappedData::enter(const Request& request) {
   ++step_;
   std::vector<Copy> copies;
   for (const TargetMap& map : request.maps) {
+    if (needs_no_block(map, TargetMap::kTo, copies)) continue;
     auto entry = find(request.device, map);
     if (entry == blocks_.end() && map.bytes == 0) continue;
     if (entry == blocks_.end()) entry = create(request, map);
@@ -85,7 +98,7 @@ std::vector<MappedData::Copy> MappedData::exit(const Request& request) {
   std::vector<Copy> copies;
   for (const TargetMap& map : request.maps) {
     const auto entry = find(request.device, map);
-    if (entry == blocks_.end()) continue;
+    if (needs_no_block(map, TargetMap::kFrom, copies) || entry == blocks_.end()) continue;
     Block& block = entry->second;
     if (std::exchange(block.counted_at, step_) != step_ && block.references > 0) --block.references;
     if (has(map, TargetMap::kDelete)) block.references = 0;
@@ -105,7 +118,7 @@ std::vector<MappedData::Copy> MappedData::exit(const Request& request) {
 std::vector<MappedData::Copy> MappedData::update(const Request& request) {
   std::vector<Copy> copies;
   for (const TargetMap& map : request.maps) {
-    if (map.bytes == 0) continue;
+    if (map.bytes == 0 || has(map, TargetMap::kShared)) continue;
     if (has(map, TargetMap::kTo)) copies.push_back({CommandKind::kHostToDevice, map.bytes});
     if (has(map, TargetMap::kFrom)) copies.push_back({CommandKind::kDeviceToHost, map.bytes});
   }
