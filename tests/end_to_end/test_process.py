@@ -126,6 +126,14 @@ def test_the_program_inherits_what_it_would_alone():
     )
 
 
+POPEN_WITH_NO_ENVIRONMENT = """import ctypes, os, sys
+os.environ.clear()
+os.environ["PATH"] = "/usr/bin"
+libc = ctypes.CDLL(None)
+libc.popen.restype = ctypes.c_void_p
+libc.pclose(ctypes.c_void_p(libc.popen(os.fsencode(sys.argv[1]), b"w")))"""
+
+
 @pytest.mark.parametrize(
     "launcher",
     [
@@ -136,11 +144,17 @@ def test_the_program_inherits_what_it_would_alone():
             "import subprocess as s, sys; s.run(sys.argv[1], env={'PATH': '/usr/bin'})",
         ],
         ["sh", "-c", 'cd /; "$0" &'],
+        [
+            sys.executable,
+            "-c",
+            "import os, sys; os.environ['LD_PRELOAD'] = os.environ['OPENCL_LAYERS'] = ''; os.system(sys.argv[1])",
+        ],
+        [sys.executable, "-c", POPEN_WITH_NO_ENVIRONMENT],
     ],
-    ids=["cleared-environment", "subprocess", "left-behind"],
+    ids=["cleared-environment", "subprocess", "left-behind", "system", "popen"],
 )
 def test_children_are_followed(launcher):
-    assert trace(*launcher, PROGRAMS / "loads_opencl").launches == {"idle": 25}
+    assert trace(*launcher, PROGRAMS / "loads_opencl", output="it's here").launches == {"idle": 25}
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread", "undefined"])

@@ -10,6 +10,8 @@
 #include <array>
 #include <cerrno>
 #include <cstdarg>
+#include <cstdio>
+#include <cstdlib>
 #include <cstring>
 #include <span>
 #include <string_view>
@@ -30,6 +32,8 @@ GPUWHY_NEXT(execvpe);
 GPUWHY_NEXT(fexecve);
 GPUWHY_NEXT(posix_spawn);
 GPUWHY_NEXT(posix_spawnp);
+GPUWHY_NEXT(popen);
+GPUWHY_NEXT(system);
 
 constexpr size_t kMaxSettings = 12;
 constinit std::array<char, 3 * PATH_MAX> g_settings_text{};
@@ -115,7 +119,10 @@ int with_collector(Strings environment, std::string_view collector, const auto& 
   };
   set(format::kTracingLayerSetting);
   std::array<char, 64> steering{};
-  if (own_steering().word != 0 && is_for_this_run) {
+  char** given = find(format::kSteeringVariable);
+  if (is_for_this_run &&
+      own_steering() >
+          format::Steering::parse(given != entries + count ? strchr(*given, '=') + 1 : "")) {
     char* equals = stpcpy(steering.data(), format::kSteeringVariable);
     *equals = '=';
     std::to_chars(equals + 1, steering.end() - 1, own_steering().word);
@@ -180,10 +187,49 @@ int run_from_path(const char* file, Strings arguments, Strings environment) {
                           [&](Strings all) { return next_execvpe(file, arguments, all); });
 }
 
+// The most that `write_export` adds to the entry's text, each of whose bytes may become four.
+constexpr std::string_view kExportFrame = "export ''; ";
+
+char* write_export(char* out, std::string_view entry) {
+  out = stpcpy(out, "export '");
+  for (const char letter : entry) {
+    if (letter == '\'') out = stpcpy(out, "'\\'");
+    *out++ = letter;
+  }
+  return stpcpy(out, "'; ");
+}
+
+// libc starts the shell of system and popen past the hooks, with the environment as it stands,
+// which other threads may be reading. So the command itself sets what is missing.
+void in_followed_shell(const char* command, const auto& run) {
+  const std::span own(environ, count_of(environ));
+  const auto is_missing = [&](const char* entry) {
+    return std::none_of(own.begin(), own.end(),
+                        [&](const char* set) { return set == entry || strcmp(set, entry) == 0; });
+  };
+  follow_file(nullptr, environ, [&](Strings all) {
+    const std::span entries(all, count_of(all));
+    size_t bytes = 0;
+    for (const char* entry : entries) {
+      bytes += is_missing(entry) ? kExportFrame.size() + 4 * strlen(entry) : 0;
+    }
+    bytes = bytes != 0 && command != nullptr ? bytes + strlen(command) + 1 : 0;
+    auto* text = static_cast<char*>(bytes != 0 ? allocate_pages(bytes) : nullptr);
+    if (char* end = text) {
+      for (const char* entry : entries) end = is_missing(entry) ? write_export(end, entry) : end;
+      stpcpy(end, command);
+    }
+    run(text != nullptr ? text : command);
+    free_pages(text, bytes);
+    return 0;
+  });
+}
+
 }  // namespace
 
 void start_following_children() {
-  find_now(next_execve, next_execvpe, next_fexecve, next_posix_spawn, next_posix_spawnp);
+  find_now(next_execve, next_execvpe, next_fexecve, next_posix_spawn, next_posix_spawnp, next_popen,
+           next_system);
   g_collector = own_module().name;
   size_t used = 0;
   for (Strings entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
@@ -266,6 +312,18 @@ GPUWHY_EXPORT int execlp(const char* file, const char* first, ...) noexcept {
       first, rest, [&](Strings all) { return run_from_path(file, all, environ); });
   va_end(rest);
   return status;
+}
+
+GPUWHY_EXPORT int system(const char* command) {
+  int status = 0;
+  in_followed_shell(command, [&](const char* text) { status = next_system(text); });
+  return status;
+}
+
+GPUWHY_EXPORT FILE* popen(const char* command, const char* mode) {
+  FILE* stream = nullptr;
+  in_followed_shell(command, [&](const char* text) { stream = next_popen(text, mode); });
+  return stream;
 }
 
 GPUWHY_EXPORT int posix_spawn(pid_t* pid, const char* path,
