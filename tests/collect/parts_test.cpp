@@ -46,7 +46,7 @@ TEST(AddressSet, BehavesLikeASet) {
       ASSERT_TRUE(set->insert(address));
       expected.insert(address);
     } else {
-      ASSERT_EQ(set->erase(address), expected.erase(address) == 1);
+      ASSERT_EQ(set->erase(address).has_value(), expected.erase(address) == 1);
     }
   }
   for (const uint64_t address : expected) set->erase(address);

@@ -8,6 +8,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("GPUWHY_BUILD_DIR", ROOT / "build"))
 GPUWHY = Path(os.environ.get("GPUWHY", BUILD / "bin/gpuwhy"))
@@ -42,6 +44,12 @@ def succeed(*command, **options):
 
 def gpuwhy(*arguments, **options):
     return execute(GPUWHY, *arguments, **options)
+
+
+def need_to_run(*command):
+    """Skips the test where that needs rights or a program that are lacking."""
+    if not shutil.which(command[0]) or execute(*command).returncode != 0:
+        pytest.skip(f"`{' '.join(command)}` does not work here; it may need root")
 
 
 def subcommands():
@@ -96,6 +104,10 @@ class Report:
     @property
     def notes(self):
         return " ".join(self.json["notes"])
+
+    @property
+    def verdict(self):
+        return self.json["verdict"]
 
     @property
     def main(self):

@@ -97,9 +97,12 @@ def test_totals_and_growth_survive_the_dropping_of_detail():
     assert 0 < len(rows) < 2000 * steps
     assert rows[0]["enqueue_ns"] > 0.99 * result.main["detail_from_ns"]
     assert gpuwhy("export", "--to", "sqlite", "-o", "db").returncode == 0
-    for flag in ("--range", "--iteration"):
-        refused = gpuwhy("report", "result", flag, "other")
-        assert (refused.returncode, "--keep has dropped" in refused.stderr) == (2, True)
+    refused = gpuwhy("report", "result", "--iteration", "other")
+    assert (refused.returncode, "a larger --keep" in refused.stderr) == (2, True)
+    narrowed = report("result", "--range", "step")
+    assert narrowed.launches == {"work": len(rows)}
+    assert narrowed.ranges["step"]["calls"] == pytest.approx(len(rows) / 2000, abs=1)
+    assert "leave that part out" in narrowed.notes
 
     checkpoint = next(Path("result").rglob("*.checkpoint"))
     checkpoint.write_bytes(checkpoint.read_bytes()[:-9])

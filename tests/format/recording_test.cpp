@@ -2,14 +2,17 @@
 
 #include <deque>
 #include <fstream>
+#include <numeric>
 #include <random>
 
 #include "format/error.hpp"
+#include "format/liveness.hpp"
 #include "format/pack.hpp"
 #include "format/reader.hpp"
 #include "format/recycler.hpp"
 #include "format/writer.hpp"
 #include "model/process_builder.hpp"
+#include "model/whole_file.hpp"
 #include "support/scratch_folder.hpp"
 
 namespace gpuwhy::format {
@@ -44,7 +47,8 @@ struct Transcript {
 class RecordingTest : public testing::Test {
  protected:
   void SetUp() override {
-    ASSERT_TRUE(file_.create(folder_.path().c_str()));
+    ASSERT_TRUE(link_.join(folder_.path().c_str(), nullptr));
+    ASSERT_TRUE(file_.create(link_));
     path_ = file_.path();
   }
   void TearDown() override { file_.close(); }
@@ -108,6 +112,7 @@ class RecordingTest : public testing::Test {
   }
 
   test::ScratchFolder folder_;
+  RunLink link_;
   RecordingFile file_;
   fs::path path_;
 };
@@ -199,9 +204,73 @@ TEST_F(RecordingTest, ANewerVersionIsRefused) {
   EXPECT_THROW(Reader{path_}, Error);
 }
 
-// Raw chunks have no checksum, so any bytes at all can reach the model.
+TEST_F(RecordingTest, NoChangedBitOfARawFileGoesUnnoticed) {
+  const Transcript written = write_random(3, 600);
+  const std::string whole = model::read_file(path_);
+  const FileHeader header = file_.header();
+  std::vector<uint64_t> places(offsetof(FileHeader, unused));
+  std::iota(places.begin(), places.end(), 0);
+  std::mt19937 random(7);
+  for (const ChunkFile file(path_); const Chunk& chunk : file.chunks()) {
+    for (size_t at = 0; at < sizeof(ChunkHeader); ++at) places.push_back(chunk.offset + at);
+    const uint64_t end = sizeof(ChunkHeader) + chunk.header.contents.used_bytes;
+    for (int i = 0; i < 30; ++i) places.push_back(chunk.offset + random() % end);
+    places.push_back(chunk.offset + end - 1);
+  }
+  size_t noticed = 0;
+  for (const uint64_t at : places) {
+    overwrite(at, static_cast<char>(whole[at] ^ 1U << random() % 8));
+    try {
+      Transcript transcript;
+      Reader reader(path_);
+      reader.play(transcript);
+      const bool is_the_same = transcript.lines == written.lines &&
+                               reader.header().pid == header.pid &&
+                               reader.header().start_ns == header.start_ns;
+      EXPECT_TRUE(reader.is_cut() || is_the_same) << "at byte " << at;
+      noticed += reader.is_cut() ? 1 : 0;
+    } catch (const Error&) {
+      ++noticed;
+    }
+    overwrite(at, whole[at]);
+  }
+  EXPECT_GT(noticed, places.size() / 2);
+}
+
+TEST_F(RecordingTest, ALaneThatIsWipedOutIsMissed) {
+  std::array lanes = {LaneWriter(file_), LaneWriter(file_)};
+  for (LaneWriter& lane : lanes) lane.write(1, Retain{Handle{8}});
+  overwrite(kBlockBytes, std::array<char, kBlockBytes>{});
+  EXPECT_EQ(read().gaps, 1);
+}
+
+TEST_F(RecordingTest, ItsLockSaysWhetherItsProcessMayStillWrite) {
+  const fs::path copy = folder_.path() / "copy.rec";
+  fs::copy_file(path_, copy);
+  FileHeader header = file_.header();
+  header.pid = 1;  // as another namespace would have it
+  EXPECT_EQ(liveness_of(path_, header), Liveness::kRunning);
+  EXPECT_EQ(liveness_of(copy, header), Liveness::kUnknown);
+  file_.close();
+  EXPECT_EQ(liveness_of(path_, header), Liveness::kEnded);
+  header.boot_id[0] ^= 1;
+  EXPECT_EQ(liveness_of(path_, header), Liveness::kUnknown);
+}
+
+TEST_F(RecordingTest, WithNoLockAPidCountsOnlyInItsOwnNamespace) {
+  FileHeader header = file_.header();
+  header.is_locked = 0;
+  EXPECT_EQ(liveness_of(path_, header), Liveness::kRunning);
+  header.pid = INT32_MAX;
+  EXPECT_EQ(liveness_of(path_, header), Liveness::kEnded);
+  ++header.pid_namespace;
+  EXPECT_EQ(liveness_of(path_, header), Liveness::kUnknown);
+}
+
+// Older recordings have no checksum, so any bytes at all can reach the model.
 TEST_F(RecordingTest, TheModelSurvivesRandomRecords) {
   write_random(1, 100);
+  const ChunkHeader first = ChunkFile(path_).chunks().front().header;
   std::mt19937 random(3);
   uint64_t commands = 0;
   for (int trial = 0; trial < 200; ++trial) {
@@ -213,7 +282,10 @@ TEST_F(RecordingTest, TheModelSurvivesRandomRecords) {
         noise[at + i] = static_cast<uint8_t>(random() % (random() % 4 == 0 ? 256 : 12));
       }
     }
-    overwrite(kBlockBytes + offsetof(ChunkHeader, used_bytes), uint32_t{noise.size()});
+    constexpr uint32_t kUsedBytes = noise.size() - 16;
+    const uint32_t checksum = Checksum(first).of(noise.data(), kUsedBytes);
+    overwrite(kBlockBytes + offsetof(ChunkHeader, contents),
+              ChunkHeader::Contents{kUsedBytes, checksum});
     overwrite(kBlockBytes + sizeof(ChunkHeader), noise);
     Reader reader(path_);
     model::StackTable stacks;

@@ -14,8 +14,7 @@ namespace {
 
 // Whatever state the records lead to, the checks on a checkpoint must accept it.
 void go_through_checkpoint(const Result& result) try {
-  size_t unreadable = 0;
-  const model::Recording recording = model::list_recordings({result.folder}, unreadable).at(0);
+  const model::Recording recording = model::list_recordings(result.folder).at(0);
   for (int pass = 0; pass < 2; ++pass) {
     model::StackTable stacks;
     result.folder.load_symbols(stacks.symbols());

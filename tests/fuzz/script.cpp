@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "format/checksum.hpp"
 #include "format/layout.hpp"
 #include "format/records.hpp"
 
@@ -96,18 +97,24 @@ std::string recording_of(std::string_view script) {
     }
   }
   std::string file;
-  append(file, format::FileHeader{.magic = format::kFileMagic,
-                                  .version = format::kVersion,
-                                  .pid = 2,
-                                  .start_unix_ns = kStartUnixNs});
+  format::FileHeader header{.magic = format::kFileMagic,
+                            .version = format::kVersion,
+                            .pid = 2,
+                            .start_unix_ns = kStartUnixNs};
+  header.checksum = format::checksum_of(header);
+  append(file, header);
   for (uint32_t lane = 0; lane < used; ++lane) {
     const std::string& records = lanes[lane].script();
     const size_t blocks = (sizeof(format::ChunkHeader) + records.size() - 1) / format::kBlockBytes;
-    append(file,
-           format::ChunkHeader{format::kChunkMagic,
-                               static_cast<uint32_t>((blocks + 1) * format::kBlockBytes),
-                               static_cast<uint32_t>(records.size()), lane},
-           records);
+    format::ChunkHeader chunk{
+        .magic = format::kChunkMagic,
+        .stored_bytes = static_cast<uint32_t>((blocks + 1) * format::kBlockBytes),
+        .lane = lane};
+    std::vector<uint8_t> padded(records.begin(), records.end());
+    padded.resize(records.size() + format::Checksum::kPaddingBytes);
+    chunk.contents = {static_cast<uint32_t>(records.size()),
+                      format::Checksum(chunk).of(padded.data(), records.size())};
+    append(file, chunk, records);
   }
   return file;
 }

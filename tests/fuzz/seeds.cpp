@@ -58,11 +58,10 @@ class Digest {
 };
 
 std::string state_after(const Result& result) {
-  size_t unreadable = 0;
   model::StackTable stacks;
   result.folder.load_symbols(stacks.symbols());
   model::Follower follower(stacks, {});
-  follower.play(model::list_recordings({result.folder}, unreadable).at(0));
+  follower.play(model::list_recordings(result.folder).at(0));
   std::tuple<format::Positions, std::string, std::string> parts;
   const std::string bytes = model::decompress(follower.checkpoint()).value();
   model::Loader{bytes}(parts);

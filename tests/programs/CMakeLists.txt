@@ -2,7 +2,7 @@
 set(CMAKE_UNITY_BUILD OFF)
 
 foreach(name bounded corners counts_signals endings endless errors every_device host_memory loads_opencl long_run
-    main_leaves objects reported_opencl throttled tour uploads)
+    main_leaves objects pressure reported_opencl throttled tour uploads)
   gpuwhy_add_traced_program(${name} ${name}.c)
 endforeach()
 gpuwhy_add_traced_program(containers containers.cpp)
@@ -43,7 +43,7 @@ if(GPUWHY_CUDA_INCLUDES)
 endif()
 
 # The tests build these with other compilers. Here they are only listed, for the linter.
-add_library(offload_sources OBJECT EXCLUDE_FROM_ALL offload/regions.c offload/ranks.c
+add_library(offload_sources OBJECT EXCLUDE_FROM_ALL offload/declared.c offload/regions.c offload/ranks.c
   ${PROJECT_SOURCE_DIR}/examples/flood.c)
 target_include_directories(offload_sources SYSTEM PRIVATE /usr/lib/x86_64-linux-gnu/openmpi/include)
 

@@ -32,7 +32,8 @@ int main(int argc, char** argv) try {
   size_t unreadable = 0;
   std::vector<model::ResultFolder> folders = result.ranks(unreadable);
   folders.push_back(result);
-  for (const model::Recording& recording : model::list_recordings(folders, unreadable)) {
+  model::Absences absent;
+  for (const model::Recording& recording : model::list_recordings(folders, absent)) {
     for (int i = 2; i < argc; ++i) {
       model::StackTable stacks;
       result.load_symbols(stacks.symbols());

@@ -46,6 +46,22 @@ describe("the web interface", { skip }, () => {
     await other.page.getByText("gpuwhy serve --new-url").waitFor();
   });
 
+  it("leads with a failure or a missing part, and gives no all-clear then", async () => {
+    const healthy = `${join(BUILD, "examples/nbody")} --fixed`;
+    rig.gpuwhy("run", "-q", "-o", "fine", "--", "sh", "-c", healthy);
+    assert.throws(() => rig.gpuwhy("run", "-q", "-o", "failed", "--", "sh", "-c", `${healthy}; exit 3`));
+    execFileSync("sh", ["-c", "cp -r fine half && rm half/processes/*"], { cwd: rig.folder });
+    for (const [name, words] of [
+      ["fine", /^OK\. No faults found/],
+      ["failed", /^Failed\. The program exited 3/],
+      ["half", /^Incomplete\./],
+    ]) {
+      const { page } = await rig.open();
+      await link(page, name).click();
+      assert.match(await page.locator(".verdict").textContent(), words);
+    }
+  });
+
   it("opens a finding, with its source, plot and moment", async () => {
     const { page, problems } = await openResult("leak");
     const finding = page.locator(".finding").nth(1);
