@@ -82,7 +82,7 @@ class Run:
     def state(self) -> str:
         if not (self.result / "gpuwhy.json").exists():
             return "no result yet"
-        names = [file.name for file in (self.result / "processes").iterdir()]
+        names = [file.name for file in (self.result / "processes").glob("*.rec*")]
         if not names:
             return "no recording yet"
         if any(".recz." in name for name in names):

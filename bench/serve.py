@@ -114,7 +114,18 @@ def main() -> int:
         with tempfile.TemporaryDirectory() as folder:
             os.environ["XDG_STATE_HOME"] = folder
             steps = millions * 1_000_000 // EVENTS_IN_STEP + 1
-            run = [gpuwhy, "run", "-q", "--timing", "all", "-o", f"{folder}/result", "--"]
+            run = [
+                gpuwhy,
+                "run",
+                "-q",
+                "--timing",
+                "all",
+                "--keep",
+                "100G",
+                "-o",
+                f"{folder}/result",
+                "--",
+            ]
             measure(*run, programs / "cuda_driver", "steps", steps)
             with serving(gpuwhy, folder) as server:
                 table.show("indexing", [server.ask("overview", {})[1] / 1000], " s")

@@ -15,6 +15,8 @@ from pathlib import Path
 
 from measuring import MB, ROOT, Table, Usage, measure
 
+WHOLE = ("--keep", "100G")  # so that every record is left to sum up
+
 
 class Bench(Table):
     def __init__(self, args: argparse.Namespace, scratch: Path) -> None:
@@ -27,7 +29,7 @@ class Bench(Table):
 
     def trace(self, *command: object) -> Usage:
         shutil.rmtree(self.result, ignore_errors=True)
-        return measure(self.gpuwhy, "run", "-q", "-o", self.result, "--", *command)
+        return measure(self.gpuwhy, "run", "-q", "-o", self.result, *WHOLE, "--", *command)
 
     def storm_of(self, launches: int) -> list[object]:
         self.requests.write_text(f"{launches} 0\n")
