@@ -54,6 +54,6 @@ if(GPUWHY_BUILD_TESTS)
   add_subdirectory(bench)
 endif()
 
-install(FILES README.md DESTINATION share/doc/gpuwhy)
+install(FILES README.md CHANGELOG.md DESTINATION share/doc/gpuwhy)
 install(DIRECTORY docs examples DESTINATION share/doc/gpuwhy
   PATTERN CMakeLists.txt EXCLUDE PATTERN __pycache__ EXCLUDE)
