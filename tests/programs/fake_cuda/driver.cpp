@@ -73,6 +73,7 @@ CUresult cuMemAlloc(CUdeviceptr* block, size_t bytes) {
 
 CUresult cuMemFree(CUdeviceptr block) {
   return traced(CUPTI_DRIVER_TRACE_CBID_cuMemFree_v2, cuMemFree_v2_params{block}, [&] {
+    fake_wait_for_device();
     const auto freed = g_blocks.extract(block);
     return freed ? give(&g_free_bytes, g_free_bytes + freed.mapped()) : CUDA_ERROR_INVALID_VALUE;
   });
@@ -89,9 +90,15 @@ CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* 
 CUresult cuLaunchKernel(CUfunction f, unsigned gx, unsigned gy, unsigned gz, unsigned bx,
                         unsigned by, unsigned bz, unsigned shared, CUstream stream,
                         void** arguments, void** extra) {
+  const auto* name = reinterpret_cast<const char*>(f);
+  const auto start = [&] {
+    fake_start_kernel(name, arguments);
+    if (fake_launches_wait) fake_wait_for_device();
+    return CUDA_SUCCESS;
+  };
   return traced(CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel,
                 cuLaunchKernel_params{f, gx, gy, gz, bx, by, bz, shared, stream, arguments, extra},
-                nothing, reinterpret_cast<const char*>(f));
+                start, name);
 }
 
 CUresult cuMemGetAddressRange(CUdeviceptr* start, size_t* bytes, CUdeviceptr inside) {
@@ -123,5 +130,9 @@ CUresult cuModuleLoadData(CUmodule* module, const void* image) {
 
 CUresult cuProfilerStart() { return traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStart, 0, nothing); }
 CUresult cuProfilerStop() { return traced(CUPTI_DRIVER_TRACE_CBID_cuProfilerStop, 0, nothing); }
-CUresult cuCtxSynchronize() { return traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, 0, nothing); }
+
+CUresult cuCtxSynchronize() {
+  fake_wait_for_device();  // with no lock held
+  return traced(CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, 0, nothing);
+}
 // NOLINTEND(readability-identifier-naming)

@@ -20,7 +20,14 @@ struct FakeHooks {
   void (*ends)(CUcontext context);
 };
 extern "C" FakeHooks fake_hooks;
-inline std::atomic<size_t> fake_runs{0};  // of kernels, as CUPTI has seen them
+inline std::atomic<size_t> fake_runs{0};             // of kernels, as CUPTI has seen them
+inline std::atomic<bool> fake_launches_wait{false};  // for their kernels, as in an automatic range
+
+// A kernel whose name starts with "spin" runs until the flag that it is given is set, "release"
+// sets its flag, and "one_second" takes that long.
+void fake_start_kernel(const char* kernel, void** arguments);
+// It ends the process if the wait seems endless.
+void fake_wait_for_device();
 
 // A graph's handle points to one of these, and a node's to one of those. A program fills them
 // itself.
@@ -45,5 +52,6 @@ inline int fake_setting(const char* variable, int usual) {
   X(cuStreamCreateWithPriority) X(cuMipmappedArrayCreate) X(cuArray3DCreate_v2)    \
   X(cuSurfObjectCreate) X(cuMemPoolExportPointer) X(cuGraphInstantiateWithFlags)   \
   X(cuGraphExecUpdate_v2) X(cuGraphNodeSetEnabled) X(cuGraphLaunch)                \
-  X(cuGraphExecMemsetNodeSetParams) X(cuGraphExecChildGraphNodeSetParams)
+  X(cuGraphExecMemsetNodeSetParams) X(cuGraphExecChildGraphNodeSetParams)     \
+  X(cuStreamWaitValue32_v2)
 // clang-format on
