@@ -105,9 +105,10 @@ enum class Gauge : uint8_t {
 };
 inline constexpr size_t kGauges = 9;
 
-// Two texts of NoticeKind::kNoCounters.
+// Three texts of NoticeKind::kNoCounters.
 inline constexpr std::string_view kOldCupti = "old-cupti";
 inline constexpr std::string_view kOldHeaders = "old-headers";
+inline constexpr std::string_view kOldDriver = "old-driver";
 
 // The hardware counters of the kernel in the lane's last StreamCommand.
 struct Counters {

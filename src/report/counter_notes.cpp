@@ -63,7 +63,8 @@ void note_counters(const model::Run& run, Notes& notes) {
   if (unread > 0 && !was_refused) {
     notes.push_back(fmt::format(
         "There are no counters for {}. They are not read inside a graph, for NCCL or NVSHMEM, or "
-        "while another thread launches.",
+        "while another thread's kernel is being read, and a reading that was disturbed or could "
+        "not be completed is left out.",
         count_text(unread, "kernel")));
   }
   if (cost_ns > 0) {

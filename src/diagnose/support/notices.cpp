@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "format/profile_records.hpp"
+#include "model/symbols/elf_module.hpp"
 #include "model/symbols/frame.hpp"
 #include "model/symbols/texts.hpp"
 
@@ -24,6 +25,10 @@ NoticeText explain_no_counters(const std::string& who, const std::string& text) 
   if (text == format::kOldCupti) {
     return because("its CUPTI has no range profiler", "That needs the one of CUDA 12.6 or later.");
   }
+  if (text == format::kOldDriver) {
+    return because("its driver cannot be asked whether the device is idle",
+                   "That needs a driver for CUDA 12.5 or later.");
+  }
   if (model::contains_any(text, {"INSUFFICIENT_PRIVILEGES"})) {
     return because("the driver keeps them for administrators",
                    "One can allow them with options nvidia NVreg_RestrictProfilingToAdminUsers=0 "
@@ -37,6 +42,15 @@ NoticeText explain_no_counters(const std::string& who, const std::string& text) 
   return because("CUPTI answered " + text,
                  "Cards before Turing, some virtual GPUs and sandboxes, and confidential computing "
                  "have none.");
+}
+
+// `reason` is about the kernel whose mangled name is `text`.
+NoticeText explain_given_up(const std::string& who, const std::string& text, const char* reason) {
+  constexpr size_t kLongestName = 100;
+  std::string name = model::demangled(text.c_str());
+  if (name.size() > kLongestName) name = name.substr(0, kLongestName) + "...";
+  return {fmt::format("A reading of hardware counters was given up in {}, first for {}: {}", who,
+                      name, reason)};
 }
 
 }  // namespace
@@ -92,6 +106,20 @@ NoticeText explain_notice(NoticeKind kind, const std::string& who, const std::st
           "Install libze_tracing_layer.so.1 beside the loader, and leave ZE_ENABLE_TRACING_LAYER=1 "
           "set."};
     case NoticeKind::kNoCounters: return explain_no_counters(who, text);
+    case NoticeKind::kCountersOutlasted:
+      return explain_given_up(who, text,
+                              "the kernel did not end in time. It may wait for the host or for "
+                              "later work, or just be long. Such a launch is not timed either.");
+    case NoticeKind::kCountersBehindWork:
+      return explain_given_up(
+          who, text,
+          "the work before the kernel did not end in time. That work may just be long. If it waits "
+          "for the host, the reading has added to its time.");
+    case NoticeKind::kCountersInPasses:
+      return {fmt::format(
+          "The card of {} ({}) cannot read all the counters at once, so a reading combines "
+          "launches in a row. A kernel has none unless two or more in a row take about as long.",
+          who, text)};
     default: return {fmt::format("The recording of {} holds a notice from a newer gpuwhy.", who)};
   }
 }
