@@ -74,9 +74,11 @@ if(GPUWHY_CUDA_INCLUDES)
     cuda/card.cpp
     cuda/counters.cpp
     cuda/errors.cpp
+    cuda/gate.cpp
     cuda/graphs.cpp
     cuda/guest.cpp
     cuda/handles.cpp
+    cuda/idle.cpp
     cuda/kernels.cpp
     cuda/launches.cpp
     cuda/libraries.cpp

@@ -1,5 +1,6 @@
-// Waiting by polling, for the two things that a user can ask the collector to wait for: room in a
-// queue, and the end of a profiled region's work. Unlike a driver's wait, it can give up.
+// Waiting by polling, for the things that a user can ask the collector to wait for: room in a
+// queue, the end of a profiled region's work, and a reading of counters. Unlike a driver's wait, it
+// can give up.
 #pragma once
 
 #include <sys/syscall.h>

@@ -8,6 +8,7 @@
 #include "collect/cuda/card.hpp"
 #include "collect/cuda/counters.hpp"
 #include "collect/cuda/errors.hpp"
+#include "collect/cuda/gate.hpp"
 #include "collect/cuda/handles.hpp"
 #include "collect/cuda/kernels.hpp"
 #include "collect/cuda/timing.hpp"
@@ -89,6 +90,7 @@ struct Binding {
   format::Function function;  // with no name, it is not traced
   const Handler* handler = nullptr;
   bool has_own_default_stream = false;
+  bool is_gated = false;  // which it can be without being traced
 };
 using Bindings = std::array<Binding, kMaxCallbackIds>;
 constinit Bindings g_driver{};
@@ -172,6 +174,29 @@ void leave(const Call& call, int status, bool is_runtime) {
   --t_thread.api_depth;
 }
 
+void on_context(CUpti_CallbackId id, CUcontext context) {
+  if (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED) return start_counting_in(context);
+  forget_kernel_names();
+  stop_counting_in(context);
+  end_handles_of(context);
+  record_now(format::Release{handle_of(context), format::ObjectKind::kContext});
+}
+
+void on_call(const Binding& binding, const CUpti_CallbackData& details, bool is_runtime) {
+  const Call call(details, binding.has_own_default_stream);
+  if (details.callbackSite == CUPTI_API_ENTER) {
+    enter(binding);
+    if (binding.handler != nullptr && binding.handler->at_entry != nullptr) {
+      binding.handler->at_entry(call);
+    }
+  } else if (t_call.depth > 0) {  // Tracing may have begun inside this call.
+    if (binding.handler != nullptr && binding.handler->at_exit != nullptr) {
+      binding.handler->at_exit(call);
+    }
+    leave(call, *static_cast<const int*>(details.functionReturnValue), is_runtime);
+  }
+}
+
 }  // namespace
 
 OwnCalls::OwnCalls() : saved_errno_(errno) { ++t_call.own_calls; }
@@ -210,44 +235,40 @@ void bind_functions() {
       if (real_cuptiGetCallbackName(domain, id, &name) != CUPTI_SUCCESS || name == nullptr)
         continue;
       Binding binding = binding_of(name, is_runtime);
-      if (binding.function.name.empty() || next_id == format::kFirstLevelZeroFunction) continue;
-      binding.function.id = format::FunctionId{next_id++};
+      if (binding.function.name.empty() || next_id == format::kFirstLevelZeroFunction) {
+        binding = {};
+      } else {
+        binding.function.id = format::FunctionId{next_id++};
+      }
+      binding.is_gated = !is_runtime && !settings().counted.empty() && is_gated(name);
       (is_runtime ? g_runtime : g_driver)[id] = binding;
     }
   }
 }
 
 bool is_traced(CUpti_CallbackDomain domain, CUpti_CallbackId id) {
-  if (domain == CUPTI_CB_DOMAIN_RESOURCE) return id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING;
+  if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
+    return id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING ||
+           (id == CUPTI_CBID_RESOURCE_CONTEXT_CREATED && !settings().counted.empty());
+  }
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
-  return (is_runtime || domain == CUPTI_CB_DOMAIN_DRIVER_API) && id < kMaxCallbackIds &&
-         !(is_runtime ? g_runtime : g_driver)[id].function.name.empty();
+  if ((!is_runtime && domain != CUPTI_CB_DOMAIN_DRIVER_API) || id >= kMaxCallbackIds) return false;
+  const Binding& binding = (is_runtime ? g_runtime : g_driver)[id];
+  return !binding.function.name.empty() || binding.is_gated;
 }
 
 void on_callback(CUpti_CallbackDomain domain, CUpti_CallbackId id, const void* data) {
   if (!is_traced(domain, id)) return;
   if (domain == CUPTI_CB_DOMAIN_RESOURCE) {
-    const auto* resource = static_cast<const CUpti_ResourceData*>(data);
-    forget_kernel_names();
-    stop_counting_in(resource->context);
-    end_handles_of(resource->context);
-    return record_now(format::Release{handle_of(resource->context), format::ObjectKind::kContext});
+    return on_context(id, static_cast<const CUpti_ResourceData*>(data)->context);
   }
   const bool is_runtime = domain == CUPTI_CB_DOMAIN_RUNTIME_API;
   const Binding& binding = (is_runtime ? g_runtime : g_driver)[id];
   const auto& details = *static_cast<const CUpti_CallbackData*>(data);
-  const Call call(details, binding.has_own_default_stream);
-  if (details.callbackSite == CUPTI_API_ENTER) {
-    enter(binding);
-    if (binding.handler != nullptr && binding.handler->at_entry != nullptr) {
-      binding.handler->at_entry(call);
-    }
-  } else if (t_call.depth > 0) {  // Tracing may have begun inside this call.
-    if (binding.handler != nullptr && binding.handler->at_exit != nullptr) {
-      binding.handler->at_exit(call);
-    }
-    leave(call, *static_cast<const int*>(details.functionReturnValue), is_runtime);
-  }
+  const bool is_entry = details.callbackSite == CUPTI_API_ENTER;
+  if (binding.is_gated && is_entry) t_call.unrecorded_since_ns += enter_gate();
+  if (!binding.function.name.empty()) on_call(binding, details, is_runtime);
+  if (binding.is_gated && !is_entry) leave_gate();
 }
 
 }  // namespace gpuwhy::collect::cuda

@@ -1,8 +1,11 @@
-// Chooses the launches whose hardware counters are read.
+// Chooses the launches whose hardware counters are read, and gives a reading up where it must.
 //
 // A reading stops the device and takes milliseconds. So of each kernel, at each size, the first
 // four launches are read, and then about every fourth power: the hot kernels get the most readings,
 // and a long run pays little more.
+//
+// A reading waits for the earlier work and then for the kernel. Either may in turn be waiting for
+// the host, which cannot be told from work that is merely long, so both waits have a limit.
 #pragma once
 
 #include <optional>
@@ -11,11 +14,17 @@
 
 namespace gpuwhy::collect::cuda {
 
-// At the entry of a launch.
-void start_counting(const Call& call, uint64_t threads);
-// At the exit of every launch. A reading that failed has only its cost.
-std::optional<format::Counters> finish_counting();
+struct Reading {
+  format::Counters counters;  // only its cost, unless this launch has completed a reading
+  uint64_t kernel_ns = 0;     // 0 if unknown
+};
 
+// At the entry of a launch.
+void start_counting(const Call& call, CUfunction function, uint64_t threads);
+// At the exit of every launch.
+std::optional<Reading> finish_counting(const Call& call);
+
+void start_counting_in(CUcontext context);
 void stop_counting_in(CUcontext context);
 
 }  // namespace gpuwhy::collect::cuda

@@ -14,6 +14,7 @@ namespace {
 
 GPUWHY_DRIVER(cuFuncGetAttribute);
 GPUWHY_DRIVER(cuKernelGetAttribute);
+GPUWHY_DRIVER(cuKernelGetFunction);
 // From CUDA 12.3 and 12.4.
 using GetName = CUresult(const char**, void*);
 using GetParameter = CUresult(void*, size_t, size_t*, size_t*);
@@ -21,6 +22,7 @@ constinit DriverEntry<GetName> function_name("cuFuncGetName");
 constinit DriverEntry<GetName> kernel_name("cuKernelGetName");
 constinit DriverEntry<GetParameter> function_parameter("cuFuncGetParamInfo");
 constinit DriverEntry<GetParameter> kernel_parameter("cuKernelGetParamInfo");
+constinit DriverEntry<CUresult(CUfunction)> load_function("cuFuncLoad");
 
 // A launch takes a CUfunction or a CUkernel. Asking about one as the other can crash the driver,
 // so a handle is asked about only if the call that gave it out was seen.
@@ -174,6 +176,15 @@ Interest note_launch(CUfunction function) {
   return is_collecting()
              ? g_kernel_watch.note_launch(KernelWatch::slot_of(format::address_of(known.id)))
              : Interest::kUsual;
+}
+
+void load_kernel(CUfunction function) {
+  const Type type = look_up(function).type;
+  if (type == Type::kUnknown) return;
+  if (type == Type::kFunction ||
+      driver_cuKernelGetFunction(&function, reinterpret_cast<CUkernel>(function)) == CUDA_SUCCESS) {
+    load_function(function);
+  }
 }
 
 Handle inspect_kernel(CUfunction function, const char* name, void** arguments, void** extra,

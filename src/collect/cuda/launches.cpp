@@ -9,8 +9,9 @@ namespace {
 
 void launching(const Call& call, CUfunction function, const auto& shape) {
   if (!settings().counted.empty()) [[unlikely]] {
-    start_counting(call, uint64_t{shape.gridDimX} * shape.gridDimY * shape.gridDimZ *
-                             shape.blockDimX * shape.blockDimY * shape.blockDimZ);
+    start_counting(call, function,
+                   uint64_t{shape.gridDimX} * shape.gridDimY * shape.gridDimZ * shape.blockDimX *
+                       shape.blockDimY * shape.blockDimZ);
   }
   call.choose_timing(note_launch(function));
 }
@@ -25,26 +26,25 @@ void before_extended_launch(const Call& call) {
   if (p.config != nullptr) launching(call, p.f, *p.config);
 }
 
-bool gives_time(const format::Counters& counters) {
-  return counters.duration_ns > 0 && settings().timing != format::TimingMode::kOff;
+bool gives_time(const Reading& reading) {
+  return reading.kernel_ns > 0 && settings().timing != format::TimingMode::kOff;
 }
 
 // The counters give the launch its duration. It is placed as late as it can have run.
-void append_counters(Recorder& recorder, const Call& call, Handle kernel,
-                     const format::Counters& counters) {
-  recorder.append(counters);
-  if (!gives_time(counters)) return;
+void append_reading(Recorder& recorder, const Call& call, Handle kernel, const Reading& reading) {
+  recorder.append(reading.counters);
+  if (!gives_time(reading)) return;
   recorder.append(format::Timing{call.number(), format::CommandKind::kKernel, kernel, 0,
-                                 format::clock_ns(CLOCK_REALTIME) - counters.duration_ns,
-                                 counters.duration_ns});
+                                 format::clock_ns(CLOCK_REALTIME) - reading.kernel_ns,
+                                 reading.kernel_ns});
 }
 
 // `shape` has the grid, the block and the stream.
 void launched(const Call& call, CUfunction function, const auto& shape, void** arguments,
               void** extra) {
   PointerList pointers;
-  const auto counters = settings().counted.empty() ? std::nullopt : finish_counting();
-  if (counters) call.leave_out(counters->cost_ns);
+  const auto reading = settings().counted.empty() ? std::nullopt : finish_counting(call);
+  if (reading) call.leave_out(reading->counters.cost_ns);
   if (!call.succeeded()) {
     // CUPTI has a name for it only if the handle is valid.
     if (call.kernel_name() == nullptr || function == nullptr) return;
@@ -58,7 +58,7 @@ void launched(const Call& call, CUfunction function, const auto& shape, void** a
   call.record([&](Recorder& recorder) {
     recorder.append(format::StreamCommand{
         .number = call.number(),
-        .timed = call.is_timed() || (counters && gives_time(*counters)),
+        .timed = call.is_timed() || (reading && gives_time(*reading)),
         .stack = recorder.stack(Variety::kMany),
         .stream = handle_of(stream),
         .operation = {.kind = format::CommandKind::kKernel,
@@ -68,7 +68,7 @@ void launched(const Call& call, CUfunction function, const auto& shape, void** a
                       .grid = {shape.gridDimX, shape.gridDimY, shape.gridDimZ},
                       .block = {shape.blockDimX, shape.blockDimY, shape.blockDimZ},
                       .shared_bytes = shape.sharedMemBytes}});
-    if (counters) append_counters(recorder, call, kernel, *counters);
+    if (reading) append_reading(recorder, call, kernel, *reading);
   });
 }
 

@@ -4,11 +4,14 @@
 
 namespace gpuwhy::collect::cuda {
 
-bool start_range(CUcontext /*context*/, CUdevice /*device*/) {
+bool start_range(CUcontext /*context*/, CUdevice /*device*/, uint8_t& /*pass*/) {
   record_now(format::Notice{format::NoticeKind::kNoCounters, format::kOldHeaders});
   return false;
 }
-std::optional<format::Counters> finish_range() { return std::nullopt; }
-void leave_context(CUcontext /*context*/) {}
+bool finish_range(format::Counters& /*counters*/) { return false; }
+void stop_profiler() {}
+size_t passes_in_a_reading() { return 1; }
+CUcontext profiled_context() { return nullptr; }
+void forget_profiler() {}
 
 }  // namespace gpuwhy::collect::cuda

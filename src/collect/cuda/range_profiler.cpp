@@ -24,6 +24,7 @@ GPUWHY_CUPTI(cuptiProfilerHostDeinitialize);
 GPUWHY_CUPTI(cuptiProfilerHostEvaluateToGpuValues);
 GPUWHY_CUPTI(cuptiProfilerHostGetConfigImage);
 GPUWHY_CUPTI(cuptiProfilerHostGetConfigImageSize);
+GPUWHY_CUPTI(cuptiProfilerHostGetNumOfPasses);
 GPUWHY_CUPTI(cuptiProfilerHostInitialize);
 GPUWHY_CUPTI(cuptiProfilerInitialize);
 GPUWHY_CUPTI(cuptiRangeProfilerCounterDataImageInitialize);
@@ -32,12 +33,16 @@ GPUWHY_CUPTI(cuptiRangeProfilerDisable);
 GPUWHY_CUPTI(cuptiRangeProfilerEnable);
 GPUWHY_CUPTI(cuptiRangeProfilerGetCounterDataInfo);
 GPUWHY_CUPTI(cuptiRangeProfilerGetCounterDataSize);
+GPUWHY_CUPTI(cuptiRangeProfilerPopRange);
+GPUWHY_CUPTI(cuptiRangeProfilerPushRange);
 GPUWHY_CUPTI(cuptiRangeProfilerSetConfig);
 GPUWHY_CUPTI(cuptiRangeProfilerStart);
 GPUWHY_CUPTI(cuptiRangeProfilerStop);
 
-// The gauges in their order, and then the duration and the bytes.
-constinit std::array<const char*, format::kGauges + 2> g_metrics = {
+// The gauges in their order, and then the bytes.
+constexpr size_t kBytes = format::kGauges;
+using Metrics = std::array<const char*, format::kGauges + 1>;
+constexpr Metrics kMetrics = {
     "sm__cycles_active.avg.pct_of_peak_sustained_elapsed",
     "sm__warps_active.avg.pct_of_peak_sustained_active",
     "sm__inst_executed.avg.pct_of_peak_sustained_active",
@@ -47,12 +52,36 @@ constinit std::array<const char*, format::kGauges + 2> g_metrics = {
     "l1tex__data_pipe_lsu_wavefronts.avg.pct_of_peak_sustained_elapsed",
     "lts__t_sectors.avg.pct_of_peak_sustained_elapsed",
     "dram__bytes.avg.pct_of_peak_sustained_elapsed",
-    "gpu__time_duration.sum",
     "dram__bytes.sum",
 };
 
-// A second range shows that another thread's kernel came between.
-constexpr size_t kRanges = 2;
+// Other counters of the same units, with which all fit one pass on GA100 and GB202.
+struct Substitute {
+  format::Gauge gauge;
+  const char* metric;
+};
+constexpr std::array kSubstitutes = {
+    Substitute{format::Gauge::kFloat64,
+               "sm__pipe_fp64_cycles_active.avg.pct_of_peak_sustained_elapsed"},
+    Substitute{format::Gauge::kTensor,
+               "sm__pipe_tensor_cycles_active_realtime.avg.pct_of_peak_sustained_elapsed"},
+};
+
+// A range is longer than its kernel by 50 microseconds or more. Every pass begins with these, which
+// tell for how much of it the busiest multiprocessor had work.
+enum Clock : uint8_t { kRangeNs, kRangeCycles, kBusyCycles, kClocks };
+constexpr std::array<const char*, kClocks> kClockMetrics = {
+    "gpu__time_duration.sum", "sm__cycles_elapsed.max", "sm__cycles_active.max"};
+// By about this much, CUPTI's own time for a kernel exceeds the time in which it has warps.
+constexpr double kStartAndEndNs = 500;
+// An idle card still moves some bytes. A range may stay open for long, as when the driver enlarges
+// the stacks for a first launch, and a short kernel's traffic is then believed only if it is too
+// low to decide what bounds the kernel.
+constexpr double kHarmlessIdleNs = 5'000'000;
+constexpr double kHarmlessIdleRatio = 100;
+constexpr double kHarmlessTrafficPercent = 25;
+
+constexpr size_t kRanges = 1;
 
 class Image {
  public:
@@ -71,14 +100,33 @@ class Image {
   std::span<uint8_t> bytes_;
 };
 
-constinit CUdevice g_device = -1;  // that the next three are for
+struct Pass {
+  std::array<const char*, kClocks + kMetrics.size()> metrics{};
+  std::array<size_t, kClocks + kMetrics.size()> places{};  // in kMetrics, of those after the clocks
+  size_t count = 0;
+  Image configuration;
+
+  void clear() {
+    std::copy(kClockMetrics.begin(), kClockMetrics.end(), metrics.begin());
+    count = kClocks;
+  }
+  void add(const char* metric, size_t place) {
+    metrics[count] = metric;
+    places[count++] = place;
+  }
+};
+
+constinit CUdevice g_device = -1;  // that the next five are for
+constinit const char* g_chip = nullptr;
 constinit CUpti_Profiler_Host_Object* g_host = nullptr;
 constinit Image g_availability;
-constinit Image g_configuration;
+constinit std::array<Pass, 4> g_passes{};
+constinit size_t g_pass_count = 0;
 constinit Image g_values;
 // The profiler stays enabled on it, since enabling takes ten times as long as a reading.
-constinit CUcontext g_context = nullptr;
+constinit std::atomic<CUcontext> g_context{nullptr};
 constinit CUpti_RangeProfiler_Object* g_profiler = nullptr;
+constinit Pass* g_open_pass = nullptr;
 
 bool succeeded(CUptiResult status, const char* function) {
   if (status == CUPTI_SUCCESS) return true;
@@ -95,11 +143,7 @@ bool succeeded(CUptiResult status, const char* function) {
   CUpti_##type name { CUpti_##type##_STRUCT_SIZE, nullptr, __VA_ARGS__ }
 #define CALL(function, parameters) succeeded(real_##function(&(parameters)), #function)
 
-bool start_host(CUcontext context, CUdevice device) {
-  if (g_host != nullptr) {
-    PARAMETERS(Profiler_Host_Deinitialize_Params, old, std::exchange(g_host, nullptr));
-    real_cuptiProfilerHostDeinitialize(&old);
-  }
+bool learn_chip(CUcontext context, CUdevice device) {
   PARAMETERS(Profiler_Initialize_Params, start);
   PARAMETERS(Device_GetChipName_Params, chip, static_cast<size_t>(device));
   PARAMETERS(Profiler_GetCounterAvailability_Params, available, context);
@@ -108,36 +152,85 @@ bool start_host(CUcontext context, CUdevice device) {
       !g_availability.resize(available.counterAvailabilityImageSize)) {
     return false;
   }
+  g_chip = chip.pChipName;
   available.pCounterAvailabilityImage = g_availability.data();
-  PARAMETERS(Profiler_Host_Initialize_Params, host, CUPTI_PROFILER_TYPE_RANGE_PROFILER,
-             chip.pChipName, g_availability.data());
-  if (!CALL(cuptiProfilerGetCounterAvailability, available) ||
-      !CALL(cuptiProfilerHostInitialize, host)) {
-    return false;
+  return CALL(cuptiProfilerGetCounterAvailability, available);
+}
+
+// Metrics cannot be taken out of a host object, so each configuration needs a new one.
+bool renew_host() {
+  if (g_host != nullptr) {
+    PARAMETERS(Profiler_Host_Deinitialize_Params, old, std::exchange(g_host, nullptr));
+    real_cuptiProfilerHostDeinitialize(&old);
   }
+  PARAMETERS(Profiler_Host_Initialize_Params, host, CUPTI_PROFILER_TYPE_RANGE_PROFILER, g_chip,
+             g_availability.data());
+  if (!CALL(cuptiProfilerHostInitialize, host)) return false;
   g_host = host.pHostObject;
   return true;
 }
 
-bool schedule_metrics() {
-  PARAMETERS(Profiler_Host_ConfigAddMetrics_Params, add, g_host, g_metrics.data(),
-             g_metrics.size());
+// Gives the number of passes that its metrics really take, or 0 if it fails.
+size_t configure(Pass& pass, bool may_lack_a_metric = false) {
+  if (!renew_host()) return 0;
+  PARAMETERS(Profiler_Host_ConfigAddMetrics_Params, add, g_host, pass.metrics.data(), pass.count);
   PARAMETERS(Profiler_Host_GetConfigImageSize_Params, size, g_host);
-  if (!CALL(cuptiProfilerHostConfigAddMetrics, add) ||
-      !CALL(cuptiProfilerHostGetConfigImageSize, size) ||
-      !g_configuration.resize(size.configImageSize)) {
-    return false;
+  const bool has_metrics = may_lack_a_metric
+                               ? real_cuptiProfilerHostConfigAddMetrics(&add) == CUPTI_SUCCESS
+                               : CALL(cuptiProfilerHostConfigAddMetrics, add);
+  Image& bytes = pass.configuration;
+  if (!has_metrics || !CALL(cuptiProfilerHostGetConfigImageSize, size) ||
+      !bytes.resize(size.configImageSize)) {
+    return 0;
   }
-  PARAMETERS(Profiler_Host_GetConfigImage_Params, image, g_host, g_configuration.size(),
-             g_configuration.data());
-  return CALL(cuptiProfilerHostGetConfigImage, image);
+  PARAMETERS(Profiler_Host_GetConfigImage_Params, image, g_host, bytes.size(), bytes.data());
+  PARAMETERS(Profiler_Host_GetNumOfPasses_Params, passes, bytes.size(), bytes.data());
+  return CALL(cuptiProfilerHostGetConfigImage, image) &&
+                 CALL(cuptiProfilerHostGetNumOfPasses, passes)
+             ? passes.numOfPasses
+             : 0;
+}
+
+size_t configure_as_one(const Metrics& metrics, bool may_lack_a_metric) {
+  g_pass_count = 1;
+  g_passes[0].clear();
+  for (size_t place = 0; place < metrics.size(); ++place) g_passes[0].add(metrics[place], place);
+  return configure(g_passes[0], may_lack_a_metric);
+}
+
+// Puts each metric into the first pass that has room for it.
+bool share_out_metrics() {
+  for (Pass& pass : g_passes) pass.clear();
+  for (size_t place = 0; place < kMetrics.size(); ++place) {
+    size_t index = 0;
+    for (; index < g_passes.size(); ++index) {
+      g_passes[index].add(kMetrics[place], place);
+      if (configure(g_passes[index]) == 1) break;
+      --g_passes[index].count;
+    }
+    if (index == g_passes.size()) return succeeded(CUPTI_ERROR_NOT_SUPPORTED, kMetrics[place]);
+    g_pass_count = std::max(g_pass_count, index + 1);
+  }
+  record_now(format::Notice{format::NoticeKind::kCountersInPasses, g_chip});
+  return std::all_of(g_passes.begin(), g_passes.begin() + g_pass_count,
+                     [](Pass& pass) { return configure(pass) == 1; });
+}
+
+bool schedule_metrics() {
+  if (const size_t passes = configure_as_one(kMetrics, false); passes <= 1) return passes == 1;
+  for (const auto& [gauge, metric] : kSubstitutes) {
+    Metrics metrics = kMetrics;
+    metrics[static_cast<size_t>(gauge)] = metric;
+    if (configure_as_one(metrics, true) == 1) return true;
+  }
+  return share_out_metrics();
 }
 
 bool enable(CUcontext context, CUdevice device) {
   if (context == g_context) return true;
-  leave_context(g_context);
+  stop_profiler();
   if (std::exchange(g_device, -1) != device &&
-      !(start_host(context, device) && schedule_metrics())) {
+      !(learn_chip(context, device) && schedule_metrics())) {
     return false;
   }
   g_device = device;
@@ -145,20 +238,38 @@ bool enable(CUcontext context, CUdevice device) {
   if (!CALL(cuptiRangeProfilerEnable, on)) return false;
   g_context = context;
   g_profiler = on.pRangeProfilerObject;
-  PARAMETERS(RangeProfiler_GetCounterDataSize_Params, size, g_profiler, g_metrics.data(),
-             g_metrics.size(), kRanges, kRanges);
-  return CALL(cuptiRangeProfilerGetCounterDataSize, size) && g_values.resize(size.counterDataSize);
+  return true;
 }
 
-bool start() {
+bool open_range(Pass& pass) {
+  PARAMETERS(RangeProfiler_GetCounterDataSize_Params, size, g_profiler, pass.metrics.data(),
+             pass.count, kRanges, kRanges);
+  if (!CALL(cuptiRangeProfilerGetCounterDataSize, size) || !g_values.resize(size.counterDataSize)) {
+    return false;
+  }
   PARAMETERS(RangeProfiler_CounterDataImage_Initialize_Params, clear, g_profiler, g_values.size(),
              g_values.data());
-  PARAMETERS(RangeProfiler_SetConfig_Params, configure, g_profiler, g_configuration.size(),
-             g_configuration.data(), g_values.size(), g_values.data(), CUPTI_AutoRange,
-             CUPTI_KernelReplay, kRanges, 1, 1, 0, 1);
+  PARAMETERS(RangeProfiler_SetConfig_Params, set, g_profiler, pass.configuration.size(),
+             pass.configuration.data(), g_values.size(), g_values.data(), CUPTI_UserRange,
+             CUPTI_UserReplay, kRanges, 1, 1, 0, 1);
   PARAMETERS(RangeProfiler_Start_Params, on, g_profiler);
-  return CALL(cuptiRangeProfilerCounterDataImageInitialize, clear) &&
-         CALL(cuptiRangeProfilerSetConfig, configure) && CALL(cuptiRangeProfilerStart, on);
+  PARAMETERS(RangeProfiler_PushRange_Params, push, g_profiler, "launch");
+  if (!CALL(cuptiRangeProfilerCounterDataImageInitialize, clear) ||
+      !CALL(cuptiRangeProfilerSetConfig, set) || !CALL(cuptiRangeProfilerStart, on) ||
+      !CALL(cuptiRangeProfilerPushRange, push)) {
+    return false;
+  }
+  g_open_pass = &pass;
+  return true;
+}
+
+bool close_range() {
+  if (std::exchange(g_open_pass, nullptr) == nullptr) return true;
+  PARAMETERS(RangeProfiler_PopRange_Params, pop, g_profiler);
+  PARAMETERS(RangeProfiler_Stop_Params, off, g_profiler);
+  PARAMETERS(RangeProfiler_DecodeData_Params, decode, g_profiler);
+  return CALL(cuptiRangeProfilerPopRange, pop) && CALL(cuptiRangeProfilerStop, off) &&
+         CALL(cuptiRangeProfilerDecodeData, decode);
 }
 
 // A counter that was not read gives NaN.
@@ -168,41 +279,64 @@ uint64_t whole_number(double value) {
 
 }  // namespace
 
-bool start_range(CUcontext context, CUdevice device) {
+bool start_range(CUcontext context, CUdevice device, uint8_t& pass) {
   if (real_cuptiRangeProfilerEnable.get() == nullptr) {
     record_now(format::Notice{format::NoticeKind::kNoCounters, format::kOldCupti});
     return false;
   }
-  if (enable(context, device) && start()) return true;
-  leave_context(g_context);
+  if (enable(context, device) && close_range()) {
+    if (pass >= g_pass_count) pass = 0;
+    if (open_range(g_passes[pass])) return true;
+  }
+  stop_profiler();
   return false;
 }
 
-std::optional<format::Counters> finish_range() {
-  std::array<double, g_metrics.size()> values{};
-  PARAMETERS(RangeProfiler_Stop_Params, off, g_profiler);
-  PARAMETERS(RangeProfiler_DecodeData_Params, decode, g_profiler);
+bool finish_range(format::Counters& counters) {
+  if (g_open_pass == nullptr) return false;
+  Pass& pass = *g_open_pass;
+  std::array<double, kClocks + kMetrics.size()> values{};
   PARAMETERS(RangeProfiler_GetCounterDataInfo_Params, ranges, g_values.data(), g_values.size());
   PARAMETERS(Profiler_Host_EvaluateToGpuValues_Params, evaluate, g_host, g_values.data(),
-             g_values.size(), 0, g_metrics.data(), g_metrics.size(), values.data());
-  if (!CALL(cuptiRangeProfilerStop, off) || !CALL(cuptiRangeProfilerDecodeData, decode) ||
-      !CALL(cuptiRangeProfilerGetCounterDataInfo, ranges) || ranges.numTotalRanges != 1 ||
-      !CALL(cuptiProfilerHostEvaluateToGpuValues, evaluate)) {
-    return std::nullopt;
+             g_values.size(), 0, pass.metrics.data(), pass.count, values.data());
+  if (!close_range() || !CALL(cuptiRangeProfilerGetCounterDataInfo, ranges) ||
+      ranges.numTotalRanges != 1 || !CALL(cuptiProfilerHostEvaluateToGpuValues, evaluate)) {
+    return false;
   }
-  format::Counters counters{.duration_ns = whole_number(values[format::kGauges]),
-                            .memory_bytes = whole_number(values[format::kGauges + 1])};
-  for (size_t gauge = 0; gauge < format::kGauges; ++gauge) {
-    counters.shares[gauge] = static_cast<uint32_t>(
-        whole_number(std::min(values[gauge], 100.0) / 100 * format::Counters::kWhole));
+  const double range_ns = values[kRangeNs];
+  const double busy_ns = range_ns * values[kBusyCycles] / values[kRangeCycles];
+  if (whole_number(busy_ns) == 0) return false;
+  const bool was_long_idle = range_ns > kHarmlessIdleNs + kHarmlessIdleRatio * busy_ns;
+  const double kernel_ns = std::min(busy_ns + kStartAndEndNs, range_ns);
+  counters.duration_ns = whole_number(kernel_ns);
+  for (size_t i = kClocks; i < pass.count; ++i) {
+    if (pass.places[i] == kBytes) {
+      counters.memory_bytes = whole_number(values[i]);
+      continue;
+    }
+    const bool is_of_whole_range = std::string_view(pass.metrics[i]).ends_with("_elapsed");
+    const double percent = values[i] * (is_of_whole_range ? range_ns / kernel_ns : 1);
+    const auto gauge = static_cast<format::Gauge>(pass.places[i]);
+    const bool is_traffic = gauge == format::Gauge::kCache || gauge == format::Gauge::kMemory;
+    if (was_long_idle && is_traffic && percent > kHarmlessTrafficPercent) return false;
+    counters.shares[pass.places[i]] = static_cast<uint32_t>(
+        whole_number(std::min(percent, 100.0) / 100 * format::Counters::kWhole));
   }
-  return counters.duration_ns > 0 ? std::optional(counters) : std::nullopt;
+  return true;
 }
 
-void leave_context(CUcontext context) {
-  if (context == nullptr || context != g_context) return;
+void stop_profiler() {
+  if (g_context == nullptr) return;
   PARAMETERS(RangeProfiler_Disable_Params, off, g_profiler);
   real_cuptiRangeProfilerDisable(&off);
+  forget_profiler();
+}
+
+size_t passes_in_a_reading() { return g_pass_count; }
+CUcontext profiled_context() { return g_context; }
+
+void forget_profiler() {
+  g_open_pass = nullptr;
   g_context = nullptr;
 }
 
