@@ -86,6 +86,12 @@ for mode in ("kinds", "threads", "graph"):
 SCENARIOS["counters-chosen"] = Scenario(
     ["./counters", "kinds"], flags=("--kernel", "chase", "--kernel", "absent", *NO_HEAP)
 )
+WAITS = (
+    *("host", "every-step", "copy", "thread", "kernel", "seventeenth", "value", "callback"),
+    *("unread", "context", "free", "reset", "exit", "second", "queue"),
+)
+for mode in WAITS:
+    SCENARIOS[f"waits-{mode}"] = Scenario(["./waits", mode], flags=COUNTERS)
 NCU_METRICS = "dram__bytes.sum.per_second,sm__warps_active.avg.pct_of_peak_sustained_active"
 SCENARIOS["counters-ncu"] = Scenario(
     [

@@ -63,6 +63,49 @@ def test_counters_leave_a_capture_alone_and_outlive_a_reset(result_of):
     assert "no counters for 1 kernel" in result.notes
 
 
+OUTLASTED = "the kernel did not end in time"
+BEHIND = "the work before the kernel did not end in time"
+
+
+@pytest.mark.parametrize(
+    ("mode", "name", "readings", "says"),
+    [
+        *[(mode, "spin", 0, OUTLASTED) for mode in ("host", "every-step", "copy", "thread")],
+        *[(mode, "touch", 0, BEHIND) for mode in ("value", "callback", "unread", "context")],
+        ("kernel", "spin", 0, OUTLASTED),
+        ("reset", "spin", 0, OUTLASTED),
+        ("seventeenth", "spin", 4, OUTLASTED),
+        ("free", "spin", 2, OUTLASTED),
+    ],
+)
+def test_a_reading_is_given_up_for_work_that_waits(result_of, mode, name, readings, says):
+    result = result_of(f"waits-{mode}")
+    assert result.process.stdout == "in time\n"
+    assert (kernel_called(result, name)["counters"] or {}).get("launches_read", 0) == readings
+    assert any(name in note and says in note for note in result.json["notes"])
+    assert kernel_called(result, "afterwards")["counters"]["limit"] == "device-memory"
+
+
+def test_a_program_exits_while_its_kernel_still_waits(result_of):
+    result = result_of("waits-exit")
+    assert OUTLASTED in result.notes
+    assert result.main["elapsed_ns"] < 10e9  # The kernel would stop by itself after 20 s.
+
+
+def test_counters_of_a_long_kernel_that_is_launched_once(result_of):
+    result = result_of("waits-second")
+    kernel = kernel_called(result, "one_second")
+    assert kernel["counters"]["limit"] == "fp64"
+    assert kernel["total_ns"] == pytest.approx(1e9, rel=0.02)
+    assert "given up" not in result.notes
+
+
+def test_counters_of_a_kernel_behind_seconds_of_ordinary_work(result_of):
+    result = result_of("waits-queue")
+    assert kernel_called(result, "touch")["counters"]["launches_read"] == 1
+    assert "given up" not in result.notes
+
+
 def test_pytorchs_ranges_between_the_profilers_start_and_stop(result_of):
     result = result_of("marked")
     assert list(result.launches.values()) == [20, 20]
