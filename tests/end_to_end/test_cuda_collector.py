@@ -92,6 +92,11 @@ def test_a_contexts_end_destroys_its_handles_and_hides_no_leak():
     assert trace(OBJECTS, "reset-last", output="last").finding["cause"] == "queue"
 
 
+def test_a_graph_that_is_moved_into_another_ends_with_it():
+    assert trace(OBJECTS, "moved-child").findings == []
+    assert trace(OBJECTS, "copied-child", output="copied").finding["cause"] == "graph"
+
+
 def test_a_file_that_was_written_again_is_another_module():
     assert trace(OBJECTS, "new-file").hint("repeated-build") is None
     assert trace(OBJECTS, "same-file", output="same").hint("repeated-build")

@@ -87,6 +87,20 @@ void change_a_graph() {
   for (int launch = 0; launch < 10; ++launch) cuGraphLaunch(executable, nullptr);
 }
 
+void nest_graphs(bool moves) {
+  for (int round = 0; round < 200; ++round) {
+    CUgraph parent = nullptr;
+    CUgraphNode node = nullptr;
+    CUgraphNodeParams child{CU_GRAPH_NODE_TYPE_GRAPH};
+    cuGraphCreate(&parent, 0);
+    cuGraphCreate(&child.graph.graph, 0);
+    child.reserved1[1] = moves ? 1 : 0;  // its ownership, which older headers do not name
+    cuGraphAddNode_v2(&node, parent, nullptr, nullptr, 0, &child);
+    step();
+    cuGraphDestroy(parent);
+  }
+}
+
 }  // namespace
 
 int main(int /*count*/, char** arguments) {
@@ -94,6 +108,7 @@ int main(int /*count*/, char** arguments) {
   cuInit(0);
   if (mode.starts_with("reset-")) make_streams(mode == "reset-often");
   if (mode.ends_with("-file")) load_files(mode == "new-file");
+  if (mode.ends_with("-child")) nest_graphs(mode == "moved-child");
   if (mode == "share") share_memory();
   if (mode == "arrays") make_arrays();
   if (mode == "graph") change_a_graph();

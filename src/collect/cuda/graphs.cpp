@@ -242,7 +242,7 @@ void change(const Call& call, const AnyNodeParameters& p) {
   if (p.type == CU_GRAPH_NODE_TYPE_KERNEL) change(call, p.kernel);
   if (p.type == CU_GRAPH_NODE_TYPE_MEMCPY) change(call, p.copy.details);
   if (p.type == CU_GRAPH_NODE_TYPE_MEMSET) change(call, p.fill);
-  if (p.type == CU_GRAPH_NODE_TYPE_GRAPH) change(call, p.child);
+  if (p.type == CU_GRAPH_NODE_TYPE_GRAPH) change(call, p.child.graph);
 }
 
 template <class Details>

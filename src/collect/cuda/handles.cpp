@@ -141,6 +141,15 @@ void on_module_file(const Call& call) {
   record_build(bytes_at(version.data(), is_known ? sizeof version : 0));
 }
 
+// A child graph that is moved into its parent is destroyed with that.
+template <class Parameters>
+void on_add_node(const Call& call) {
+  const AnyNodeParameters* node = call.as<Parameters>().node;
+  if (call.succeeded() && node->type == CU_GRAPH_NODE_TYPE_GRAPH && node->child.is_moved != 0) {
+    call.record_one(format::Release{handle_of(node->child.graph), ObjectKind::kGraph});
+  }
+}
+
 constexpr std::array kHandlers = {
     Handler{"cuDevicePrimaryCtxRetain", on_context<cuDevicePrimaryCtxRetain_params>},
     Handler{"cuCtxCreate_v2", on_own_context<cuCtxCreate_v2_params>},
@@ -161,6 +170,8 @@ constexpr std::array kHandlers = {
     Handler{"cuLibraryUnload", on_destroy<ObjectKind::kModule>, before_unload},
     Handler{"cuGraphCreate", on_create<ObjectKind::kGraph>},
     Handler{"cuGraphClone", on_create<ObjectKind::kGraph>},
+    Handler{"cuGraphAddNode", on_add_node<AddNodeParameters<4>>},
+    Handler{"cuGraphAddNode_v2", on_add_node<AddNodeParameters<5>>},
     Handler{"cuGraphDestroy", on_destroy<ObjectKind::kGraph>},
 };
 

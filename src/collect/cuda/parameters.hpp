@@ -39,14 +39,24 @@ struct AnyNodeParameters {
     std::array<uint64_t, 2> flags_and_context;
     CUDA_MEMCPY3D details;
   };
+  struct Child {
+    CUgraph graph;
+    uint32_t is_moved;  // into its parent. Before CUDA 12.9 this is reserved, and 0
+  };
   CUgraphNodeType type;
   std::array<int, 3> reserved;
   union {
     CUDA_KERNEL_NODE_PARAMS kernel;
     Copy copy;
     CUDA_MEMSET_NODE_PARAMS fill;
-    CUgraph child;
+    Child child;
   };
+};
+// The second version has one more argument before the node's parameters.
+template <size_t kArgumentsBefore>
+struct AddNodeParameters {
+  std::array<uint64_t, kArgumentsBefore> before;
+  const AnyNodeParameters* node;
 };
 
 }  // namespace gpuwhy::collect::cuda

@@ -53,5 +53,5 @@ inline int fake_setting(const char* variable, int usual) {
   X(cuSurfObjectCreate) X(cuMemPoolExportPointer) X(cuGraphInstantiateWithFlags)   \
   X(cuGraphExecUpdate_v2) X(cuGraphNodeSetEnabled) X(cuGraphLaunch)                \
   X(cuGraphExecMemsetNodeSetParams) X(cuGraphExecChildGraphNodeSetParams)     \
-  X(cuStreamWaitValue32_v2)
+  X(cuStreamWaitValue32_v2) X(cuGraphCreate) X(cuGraphDestroy) X(cuGraphAddNode_v2)
 // clang-format on

@@ -49,6 +49,17 @@ CUresult cuMemPoolExportPointer(CUmemPoolPtrExportData* shared, CUdeviceptr bloc
   return TRACED(cuMemPoolExportPointer, nothing, shared, block);
 }
 
+CUresult cuGraphCreate(CUgraph* graph, unsigned flags) {
+  return TRACED(cuGraphCreate, makes(graph), graph, flags);
+}
+
+CUresult cuGraphDestroy(CUgraph graph) { return TRACED(cuGraphDestroy, nothing, graph); }
+
+CUresult cuGraphAddNode_v2(CUgraphNode* node, CUgraph graph, const CUgraphNode* before,
+                           const CUgraphEdgeData* edges, size_t count, CUgraphNodeParams* details) {
+  return TRACED(cuGraphAddNode_v2, makes(node), node, graph, before, edges, count, details);
+}
+
 CUresult cuGraphInstantiateWithFlags(CUgraphExec* executable, CUgraph graph,
                                      unsigned long long flags) {
   return TRACED(cuGraphInstantiateWithFlags, makes(executable), executable, graph, flags);
