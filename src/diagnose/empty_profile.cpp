@@ -122,7 +122,8 @@ std::optional<Finding> blind_spot_in(const Run& run, const Process& process) {
         (kind == NoticeKind::kCuptiRefused &&
          text.find("MULTIPLE_SUBSCRIBERS") != std::string::npos);
     const bool is_missing = kind == NoticeKind::kNoCudaCollector || kind == NoticeKind::kNoCupti ||
-                            kind == NoticeKind::kNoTracingLayer;
+                            kind == NoticeKind::kNoTracingLayer ||
+                            kind == NoticeKind::kCommandBuffers;
     if (!has_rival && !is_missing && kind != NoticeKind::kCuptiRefused) continue;
     const NoticeText notice = explain_notice(kind, name_of(process), text);
     return Finding{.cause = has_rival    ? "profiler-conflict"

@@ -104,6 +104,7 @@ enum class NoticeKind : uint8_t {
   kCountersOutlasted,   // the text is the kernel that did not end in time for its reading
   kCountersBehindWork,  // the text is the kernel whose reading earlier work kept from starting
   kCountersInPasses,    // the text is the chip, on which a reading takes several launches
+  kCommandBuffers,      // the program ran one of OpenCL's
 };
 
 enum class LibraryKind : uint8_t {

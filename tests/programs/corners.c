@@ -45,6 +45,24 @@ static void context_ends_last(Rig rig) {
   printf("%d\n", g_has_ended);
 }
 
+// It prints nothing if the driver has no command buffers.
+static void command_buffer(Rig rig) {
+  cl_platform_id platform = NULL;
+  CHECK(clGetPlatformIDs(1, &platform, NULL));
+  void* (*create)(cl_uint, const cl_command_queue*, const void*, cl_int*) = NULL;
+  cl_int (*finalize)(void*) = NULL;
+  cl_int (*run)(cl_uint, cl_command_queue*, void*, cl_uint, const cl_event*, cl_event*) = NULL;
+  *(void**)&create = clGetExtensionFunctionAddressForPlatform(platform, "clCreateCommandBufferKHR");
+  *(void**)&finalize =
+      clGetExtensionFunctionAddressForPlatform(platform, "clFinalizeCommandBufferKHR");
+  *(void**)&run = clGetExtensionFunctionAddressForPlatform(platform, "clEnqueueCommandBufferKHR");
+  if (create == NULL || finalize == NULL || run == NULL) return;
+  void* buffer = create(1, &rig.device.queue, NULL, NULL);
+  CHECK(finalize(buffer));
+  printf("%d\n", run(0, NULL, buffer, 0, NULL, NULL));
+  CHECK(clFinish(rig.device.queue));
+}
+
 static void drop_program(cl_program program, void* data) {
   (void)data;
   CHECK(clReleaseProgram(program));
@@ -126,10 +144,15 @@ static void buffers_in_lists(Rig rig) {
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(context_ends_last),   SCENARIO(release_in_build_callback),
-                                SCENARIO(other_headers),       SCENARIO(same_headers),
-                                SCENARIO(other_constants),     SCENARIO(same_constants),
-                                SCENARIO(frees_wait_in_queue), SCENARIO(frees_fail),
+  const Scenario scenarios[] = {SCENARIO(context_ends_last),
+                                SCENARIO(command_buffer),
+                                SCENARIO(release_in_build_callback),
+                                SCENARIO(other_headers),
+                                SCENARIO(same_headers),
+                                SCENARIO(other_constants),
+                                SCENARIO(same_constants),
+                                SCENARIO(frees_wait_in_queue),
+                                SCENARIO(frees_fail),
                                 SCENARIO(buffers_in_lists)};
   return RUN_SCENARIO(scenarios);
 }

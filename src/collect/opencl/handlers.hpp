@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collect/opencl/commands.hpp"
+#include "collect/opencl/loader.hpp"
 #include "collect/opencl/objects.hpp"
 #include "collect/opencl/obstacles.hpp"
 #include "collect/opencl/programs.hpp"
@@ -20,7 +21,7 @@ inline constexpr auto plain = [](Call& call, auto* real, auto... arguments) {
 inline constexpr auto look_up = [](Call& call, auto* real, auto... arguments) {
   void* function = real(arguments...);
   call.finish();
-  return function;
+  return watch_extension(std::get<const char*>(std::tuple(arguments...)), function);
 };
 
 // A finished command whose event the collector still holds may hold references in turn.

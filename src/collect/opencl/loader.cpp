@@ -37,7 +37,24 @@ void* find_extension(FindExtension real, const char* name) {
   return StandIns<ListPlatforms, list_platforms>::for_real(found);
 }
 
+using RunCommandBuffer = cl_int (*)(cl_uint, cl_command_queue*, void*, cl_uint, const cl_event*,
+                                    cl_event*);
+
+// Its kernels are not seen, so the report must not say that there were none.
+cl_int run_command_buffer(RunCommandBuffer real, cl_uint queue_count, cl_command_queue* queues,
+                          void* buffer, cl_uint event_count, const cl_event* events,
+                          cl_event* event) {
+  static constinit std::atomic<bool> has_told{false};
+  if (!has_told.exchange(true)) record_now(format::Notice{format::NoticeKind::kCommandBuffers});
+  return real(queue_count, queues, buffer, event_count, events, event);
+}
+
 }  // namespace
+
+void* watch_extension(const char* name, void* function) {
+  if (name == nullptr || name != std::string_view("clEnqueueCommandBufferKHR")) return function;
+  return StandIns<RunCommandBuffer, run_command_buffer>::for_real(function);
+}
 
 bool is_driver_entry(const char* name) {
   return name[0] == 'c' && (name == kListPlatforms || name == kFindExtension);

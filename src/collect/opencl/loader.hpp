@@ -11,4 +11,7 @@ bool is_driver_entry(const char* name);
 // Stands in for dlsym, for such a name.
 void* find_driver_entry(void* library, const char* name);
 
+// What to give the program for an extension function that it has looked up.
+void* watch_extension(const char* name, void* function);
+
 }  // namespace gpuwhy::collect::opencl

@@ -98,6 +98,11 @@ NoticeText explain_notice(NoticeKind kind, const std::string& who, const std::st
           "nothing. gpuwhy still counted every call and allocation, but its device times are "
           "estimated from any work before that.",
           who, model::file_name_of(text))};
+    case NoticeKind::kCommandBuffers:
+      return {fmt::format("The OpenCL command buffers that {} ran were not traced, so their "
+                          "kernels and copies are missing.",
+                          who),
+              "Enqueue the commands directly for the run that you trace."};
     case NoticeKind::kNoTracingLayer:
       return {
           fmt::format(
