@@ -70,9 +70,11 @@ void with_progress(const std::function<void(const model::ProgressCallback&)>& wo
   work([&](double share) { line.show(share); });
 }
 
-model::Run load_with_progress(const std::vector<model::ResultFolder>& folders, model::View view) {
+model::Run load_with_progress(const std::vector<model::ResultFolder>& folders, model::View view,
+                              model::EarlierFiles earlier_files) {
   ProgressLine line;
-  return model::load_run(folders, std::move(view), [&](double share) { line.show(share); });
+  return model::load_run(
+      folders, std::move(view), [&](double share) { line.show(share); }, std::move(earlier_files));
 }
 
 std::string read_input(const std::string& path) {

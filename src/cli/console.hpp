@@ -21,7 +21,7 @@ std::vector<model::ResultFolder> open_folders(const std::vector<std::string>& pa
 // These show progress on stderr, if that is a terminal and the analysis is slow.
 void with_progress(const std::function<void(const model::ProgressCallback&)>& work);
 model::Run load_with_progress(const std::vector<model::ResultFolder>& folders,
-                              model::View view = {});
+                              model::View view = {}, model::EarlierFiles earlier_files = {});
 
 // A file or pipe that the user has named. Throws Error if it cannot be read.
 std::string read_input(const std::string& path);

@@ -20,9 +20,9 @@ namespace gpuwhy::cli {
 namespace {
 
 // Gives the status to exit with.
-int record(const RunOptions& options, model::ResultFolder& folder) {
+int record(const RunOptions& options, model::ResultFolder& folder, launch::HeldCode& code) {
   const auto home = std::filesystem::absolute(folder.path());
-  const auto outcome = launch::run_traced(options.command, folder, options.settings, [] {
+  const auto outcome = launch::run_traced(options.command, folder, code, options.settings, [] {
     tell("waiting for the children that the command left working; Ctrl-C reports now");
   });
   model::Manifest manifest = folder.manifest();
@@ -95,8 +95,8 @@ void print_summary(const report::Summary& summary, const model::ResultFolder& fo
 }
 
 int sum_up(const RunOptions& options, const report::Suppressions& suppressions,
-           const model::ResultFolder& folder, int status) {
-  model::Run traced = load_with_progress({folder});
+           const model::ResultFolder& folder, const launch::HeldCode& code, int status) {
+  model::Run traced = load_with_progress({folder}, {}, code.earlier_files());
   if (traced.machines.empty() && needs_machine(traced)) {
     folder.save_machine(traced.machines.emplace_back(launch::probe_machine()));
   }
@@ -117,9 +117,10 @@ int keeping_status(const RunOptions& options, int status, const std::function<in
   return status == 0 && !options.fail_on.empty() ? kRunFailureStatus : status;
 }
 
-int record_or_discard(const RunOptions& options, model::ResultFolder& folder) {
+int record_or_discard(const RunOptions& options, model::ResultFolder& folder,
+                      launch::HeldCode& code) {
   try {
-    return record(options, folder);
+    return record(options, folder, code);
   } catch (const Error&) {
     folder.discard();
     throw;
@@ -129,9 +130,10 @@ int record_or_discard(const RunOptions& options, model::ResultFolder& folder) {
 int run_as_rank(const RunOptions& options, const report::Suppressions& suppressions,
                 const launch::Job& job) {
   auto member = launch::JobMember::join(options.output, job, manifest_for(options));
+  launch::HeldCode code;
   int status = 0;
   try {
-    status = record_or_discard(options, member.own_folder());
+    status = record_or_discard(options, member.own_folder(), code);
   } catch (const Error&) {
     member.job_folder().discard();
     throw;
@@ -139,7 +141,8 @@ int run_as_rank(const RunOptions& options, const report::Suppressions& suppressi
   return keeping_status(options, status, [&] {
     member.reclaim_job_folder();
     model::pack_recordings(member.own_folder());
-    return member.leave() ? sum_up(options, suppressions, member.job_folder(), status) : status;
+    return member.leave() ? sum_up(options, suppressions, member.job_folder(), code, status)
+                          : status;
   });
 }
 
@@ -150,9 +153,10 @@ int run(const RunOptions& options) {
   if (const auto job = launch::job_of_this_process())
     return run_as_rank(options, suppressions, *job);
   auto folder = model::ResultFolder::create(options.output, manifest_for(options));
-  const int status = record_or_discard(options, folder);
+  launch::HeldCode code;
+  const int status = record_or_discard(options, folder, code);
   return keeping_status(options, status,
-                        [&] { return sum_up(options, suppressions, folder, status); });
+                        [&] { return sum_up(options, suppressions, folder, code, status); });
 }
 
 }  // namespace gpuwhy::cli

@@ -3,6 +3,7 @@ add_library(gpuwhy_launch STATIC
   environment.cpp
   family.cpp
   file_server.cpp
+  held_code.cpp
   held_files.cpp
   job.cpp
   keeper.cpp

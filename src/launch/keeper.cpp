@@ -24,7 +24,7 @@ constexpr auto kGlanceInterval = std::chrono::milliseconds(5);
 // It measures when writers have taken one part in this of the size. It does so by the clock too,
 // since the program fills the disk as well.
 constexpr uint64_t kLooksPerSize = 32;
-constexpr uint64_t kLookIntervalNs = 100'000'000;
+constexpr uint64_t kLookIntervalNs = 200'000'000;
 constexpr uint64_t kRestPerWork = 100;
 // Where making room frees little, it is not tried again before the result has grown by this part.
 constexpr uint64_t kEffortsPerSize = 12;
@@ -92,13 +92,14 @@ struct Keeper::Kept {
   std::optional<model::Follower> follower;
 };
 
-Keeper::Keeper(HeldFiles& files, format::RunControl& control)
+Keeper::Keeper(HeldFiles& files, const HeldCode& code, format::RunControl& control)
     : files_(files),
       control_(control),
       manifest_(files.folder().manifest()),
       stacks_(model::SymbolStore(manifest_.start_unix_ns)),
       view_{.iteration = manifest_.iteration},
       bound_({}, {}, 0, 1) {
+  stacks_.symbols().use_earlier_files(code.earlier_files());
   measure_and_grant();
 }
 

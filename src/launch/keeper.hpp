@@ -12,6 +12,7 @@
 #include <set>
 #include <thread>
 
+#include "launch/held_code.hpp"
 #include "launch/held_files.hpp"
 #include "launch/size_bound.hpp"
 #include "model/follower.hpp"
@@ -22,7 +23,7 @@ namespace gpuwhy::launch {
 class Keeper {
  public:
   // It grants the first room at once.
-  Keeper(HeldFiles& files, format::RunControl& control);
+  Keeper(HeldFiles& files, const HeldCode& code, format::RunControl& control);
   Keeper(const Keeper&) = delete;
   Keeper& operator=(const Keeper&) = delete;
   ~Keeper();

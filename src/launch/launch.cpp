@@ -144,10 +144,11 @@ model::Inventory inventory_of(const HeldFiles& files, const format::RunControl& 
 
 class Supervisor {
  public:
-  Supervisor(HeldFiles& files, format::RunControl& control, const Settings& settings,
-             Signals& signals, MemoryGuard& guard, pid_t program, uint64_t start_ns)
+  Supervisor(HeldFiles& files, HeldCode& code, format::RunControl& control,
+             const Settings& settings, Signals& signals, MemoryGuard& guard, pid_t program,
+             uint64_t start_ns)
       : control_(control),
-        monitor_(files, control),
+        monitor_(files, code, control),
         pilot_(files.folder().processes_path(), settings, start_ns, monitor_),
         guard_(guard),
         signals_(signals),
@@ -222,7 +223,8 @@ class Supervisor {
 }  // namespace
 
 Outcome run_traced(const std::vector<std::string>& command, model::ResultFolder& folder,
-                   const Settings& settings, const std::function<void()>& on_lingering) {
+                   HeldCode& code, const Settings& settings,
+                   const std::function<void()>& on_lingering) {
   CollectorPath collector;
   Signals signals;
   MemoryGuard guard(settings.memory_limit_bytes);
@@ -232,7 +234,7 @@ Outcome run_traced(const std::vector<std::string>& command, model::ResultFolder&
   {
     const ControlPage control(files);
     FileServer server(files, collector);
-    Keeper keeper(files, *control);
+    Keeper keeper(files, code, *control);
     prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that orphans can be waited for
     const uint64_t start_ns = now_ns();
     const pid_t program = spawn(
@@ -246,7 +248,7 @@ Outcome run_traced(const std::vector<std::string>& command, model::ResultFolder&
     server.start();  // These threads inherit the held signals.
     keeper.start();
 
-    Supervisor supervisor(files, *control, settings, signals, guard, program, start_ns);
+    Supervisor supervisor(files, code, *control, settings, signals, guard, program, start_ns);
     outcome = supervisor.wait_for_program();
     supervisor.wait_for_working_children(on_lingering);
     server.stop();

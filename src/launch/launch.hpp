@@ -8,6 +8,7 @@
 #include "format/error.hpp"
 #include "format/records.hpp"
 #include "launch/environment.hpp"
+#include "launch/held_code.hpp"
 #include "model/result_folder.hpp"
 
 namespace gpuwhy::launch {
@@ -37,6 +38,7 @@ struct Outcome {
 // is called once if those take a while. If the command has removed the folder, it is made again, or
 // failing that becomes another.
 Outcome run_traced(const std::vector<std::string>& command, model::ResultFolder& folder,
-                   const Settings& settings, const std::function<void()>& on_lingering);
+                   HeldCode& code, const Settings& settings,
+                   const std::function<void()>& on_lingering);
 
 }  // namespace gpuwhy::launch

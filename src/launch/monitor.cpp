@@ -48,6 +48,7 @@ void Monitor::sample() {
       memory->available_kib = available_kib;
       memory->collector_kib = recording->collector_bytes() / 1024;
       recording->write(*memory);
+      if (recording->is_due_for_a_look()) code_.hold_for(pid);
     }
     // One that has ended stays until it is reaped, in case `note_exit` is to be called for it.
     const bool gone = !memory && kill(static_cast<pid_t>(pid), 0) != 0;

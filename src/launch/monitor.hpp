@@ -10,6 +10,7 @@
 
 #include "format/steering.hpp"
 #include "format/writer.hpp"
+#include "launch/held_code.hpp"
 #include "launch/held_files.hpp"
 #include "launch/machine_memory.hpp"
 
@@ -17,7 +18,8 @@ namespace gpuwhy::launch {
 
 class Monitor {
  public:
-  Monitor(HeldFiles& files, format::RunControl& control) : files_(files), control_(control) {}
+  Monitor(HeldFiles& files, HeldCode& code, format::RunControl& control)
+      : files_(files), code_(code), control_(control) {}
 
   void sample();
   // For a child that has ended and is yet to be reaped.
@@ -49,6 +51,13 @@ class Monitor {
     [[nodiscard]] uint64_t collector_bytes() const {
       return std::atomic_ref(header().collector_bytes);
     }
+    // True each time that the process has become half as old again. Most code is loaded early.
+    bool is_due_for_a_look() {
+      const uint64_t age_ns = format::now_ns() - header().start_ns;
+      if (age_ns < next_look_age_ns_) return false;
+      next_look_age_ns_ = age_ns + age_ns / 2;
+      return true;
+    }
     void write(const auto& record) {
       if (file_.stopped()) return;
       if (!writer_) writer_.emplace(file_);
@@ -57,6 +66,7 @@ class Monitor {
 
    private:
     std::shared_ptr<HeldFile> held_;
+    uint64_t next_look_age_ns_ = 0;
     format::RecordingFile file_;
     std::optional<format::LaneWriter> writer_;
   };
@@ -64,6 +74,7 @@ class Monitor {
   void join_new_recordings();
 
   HeldFiles& files_;
+  HeldCode& code_;
   format::RunControl& control_;
   MachineMemory machine_;
   std::set<std::string> seen_;                          // of those that are still raw

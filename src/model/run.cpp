@@ -5,6 +5,7 @@
 #include <span>
 
 #include "format/pack.hpp"
+#include "format/run_control.hpp"
 #include "model/follower.hpp"
 #include "model/ranks.hpp"
 #include "model/symbols/code_owner.hpp"
@@ -184,9 +185,14 @@ bool Run::has_launches() const {
 void pack_recordings(const ResultFolder& folder, const std::function<void(uint64_t)>& on_progress) {
   const format::Descriptor lock = folder.is_own() ? folder.lock() : format::Descriptor();
   if (!lock) return;
+  bool have_all_ended = true;
   for (const Recording& recording : list_recordings(folder)) {
     if (recording.should_pack()) format::pack(recording.path, on_progress);
+    have_all_ended &= recording.liveness == format::Liveness::kEnded;
   }
+  std::error_code ignored;  // only a launcher that was killed leaves it
+  if (have_all_ended)
+    std::filesystem::remove(folder.processes_path() / format::kControlName, ignored);
 }
 
 uint64_t start_unix_ns_of(const std::vector<ResultFolder>& folders) {
@@ -198,9 +204,10 @@ uint64_t start_unix_ns_of(const std::vector<ResultFolder>& folders) {
 }
 
 Run load_run(const std::vector<ResultFolder>& folders, View view,
-             const ProgressCallback& on_progress) {
+             const ProgressCallback& on_progress, EarlierFiles earlier_files) {
   const auto symbols_time = folders.front().symbols_time();
   Run run = begin_run(folders, std::move(view));
+  run.stacks.symbols().use_earlier_files(std::move(earlier_files));
   const std::vector<ResultFolder> parts = read_manifests(folders, run);
   auto recordings = list_recordings(parts, run.absent);
   if (!run.view.recording.empty()) {

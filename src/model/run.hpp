@@ -57,7 +57,7 @@ void pack_recordings(const ResultFolder& folder,
 // processes that have ended and saves their symbols. A folder that is not the user's own, or
 // cannot be written, is only read.
 Run load_run(const std::vector<ResultFolder>& folders, View view = {},
-             const ProgressCallback& on_progress = {});
+             const ProgressCallback& on_progress = {}, EarlierFiles earlier_files = {});
 
 // A result that is read again and again while it grows. Each record is played once, and nothing is
 // written.

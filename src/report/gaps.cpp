@@ -48,7 +48,6 @@ void add_processes(const model::Run& run, Notes& gaps) {
       });
   // An idle helper that the command has left behind is no part of its work.
   const bool is_over = run.has_ended();
-  const size_t before = gaps.size();
   note_processes(
       run, gaps,
       [&](const Process& p) {
@@ -57,10 +56,6 @@ void add_processes(const model::Run& run, Notes& gaps) {
       [](const auto& who, const Process&) {
         return fmt::format("Still running: {}. Run gpuwhy report again later for the rest.", who);
       });
-  if (!is_over && gaps.size() == before) {
-    gaps.emplace_back(
-        "The end of the run was not recorded, so this report may lack its last part.");
-  }
 }
 
 void add_absences(const model::Absences& absent, Notes& gaps) {
@@ -139,6 +134,7 @@ bool has_untraced_api(const model::Run& run) {
     };
     return has(NoticeKind::kNoCudaCollector) || has(NoticeKind::kNoCupti) ||
            has(NoticeKind::kCuptiRefused) || has(NoticeKind::kNoTracingLayer) ||
+           has(NoticeKind::kCommandBuffers) ||
            (has(NoticeKind::kOtherInjection) &&
             std::any_of(process.libraries.begin(), process.libraries.end(), is_cuda));
   });

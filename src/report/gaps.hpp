@@ -8,7 +8,7 @@
 
 namespace gpuwhy::report {
 
-// As sentences.
+// As sentences. That a run has not ended is left to the headline.
 std::vector<std::string> gaps_in(const model::Run& run);
 // Whether a process used a GPU API that could not be traced. Its notice says why.
 bool has_untraced_api(const model::Run& run);

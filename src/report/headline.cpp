@@ -125,9 +125,11 @@ std::vector<Banner> banners_of(const Summary& summary) {
   std::vector<Banner> banners;
   if (!verdict.failure.empty()) banners.push_back({Verdict::kProgramFailed, verdict.failure});
   if (!verdict.is_complete) {
-    banners.push_back({Verdict::kIncomplete,
-                       "Part of the run is missing from this result, so it may hold faults that "
-                       "are not reported here."});
+    banners.push_back(
+        {Verdict::kIncomplete,
+         fmt::format("{}, so there may be faults that are not reported here.",
+                     summary.run.has_ended() ? "Part of the run is missing from this result"
+                                             : "This result does not reach the end of the run")});
   }
   if (verdict.has_faults) return banners;
   const char* but = summary.suppressed.empty() ? "" : ", but for any that are suppressed";

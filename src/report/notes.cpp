@@ -151,7 +151,7 @@ std::vector<std::string> notes_on(const model::Run& run,
     return notes;
   }
   notes = gaps_in(run);
-  const bool is_whole = notes.empty();
+  const bool is_whole = notes.empty() && run.has_ended() && !has_untraced_api(run);
   note_controls(run, findings, notes);
   note_idle_helpers(run, notes);
   note_view(run, findings, notes);

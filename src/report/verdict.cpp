@@ -65,7 +65,7 @@ Verdict judge(const model::Run& run, const std::vector<diagnose::Finding>& findi
   Verdict verdict{
       .has_faults = !findings.empty() && findings[0].severity == diagnose::Severity::kFault,
       .failure = failure_in(run),
-      .is_complete = gaps_in(run).empty() && !has_untraced_api(run)};
+      .is_complete = run.has_ended() && gaps_in(run).empty() && !has_untraced_api(run)};
   for (const diagnose::Rule& rule : diagnose::kRules) {
     if (std::any_of(run.processes.begin(), run.processes.end(),
                     [&](const Process& process) { return has_evidence(process, rule.needs); })) {

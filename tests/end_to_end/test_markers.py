@@ -179,9 +179,10 @@ class Live:
 
 
 def await_timer(state):
-    path = Path("result/processes/steering")
+    """The control page has the last change after the id of the boot, and the state in its low bits."""
+    path = Path("result/processes/control")
     deadline = time.monotonic() + 60
-    while not path.exists() or int(path.read_text()) % 4 != state:
+    while not (word := int.from_bytes(path.read_bytes()[40:48], "little")) or word % 4 != state:
         assert time.monotonic() < deadline
         time.sleep(0.01)
     time.sleep(0.2)

@@ -178,7 +178,7 @@ def test_a_file_size_limit_stops_the_recording_and_not_the_program():
     def limit_files():
         resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
 
-    script = "blocks = [bytearray(40000) and 0 for _ in range(200000)]; print('done')"
+    script = "for _ in range(200000): block = bytearray(40000)\nprint('done')"
     traced = trace(sys.executable, "-c", script, preexec_fn=limit_files)
     assert traced.process.stdout == "done\n"
     assert "stopped early: File too large" in traced.notes
@@ -192,8 +192,10 @@ def test_a_full_disk_stops_the_recording_and_not_the_program():
     mount = "mount -t tmpfs -o size=600k none small"
     if not shutil.which("unshare") or execute(*private, mount).returncode != 0:
         pytest.skip("cannot mount a small file system here")
-    command = f"{mount} && '{GPUWHY}' -o small/result '{PROGRAMS}/objects' paced_by_callbacks"
+    work = f"cat /dev/zero >small/all; {PROGRAMS}/objects paced_by_callbacks"
+    command = f"{mount} && '{GPUWHY}' -o small/result sh -c '{work}'"
     done = execute(*private, command, env={"COLUMNS": "120"})
     assert done.returncode == 0, done.stderr
-    assert "stopped early: No space left on device" in done.stderr
+    assert "INCOMPLETE" in done.stderr
+    assert "want of room" in " ".join(done.stderr.split())
     assert "FAULT" not in done.stderr

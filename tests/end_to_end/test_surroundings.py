@@ -159,6 +159,12 @@ def test_a_command_that_cleans_its_folder_keeps_its_status_and_its_run(cleaning,
     assert not list(Path("../temporary").iterdir())
 
 
+@pytest.mark.parametrize("ending", ["rm app", f"rm app; cp {PROGRAMS}/objects app"])
+def test_a_program_that_is_removed_or_rebuilt_during_the_run_keeps_its_lines(ending):
+    shutil.copy(LONG_RUN, "app")
+    assert is_at(trace("sh", "-c", f"./app 0.5; {ending}").hint("host-leak")["site"], "long-leak")
+
+
 def test_a_cleaned_result_is_still_bounded_and_exact():
     script = f"{LONG_RUN} 3 2000 & sleep 2; rm -r result; wait"
     result = trace("sh", "-c", script, flags=("--keep", "2MB"))

@@ -75,6 +75,14 @@ def test_cuda_is_not_said_to_be_checked_for_backlogs():
     assert "backlog" not in result.process.stderr
 
 
+def test_a_program_with_command_buffers_is_not_told_that_it_launched_nothing():
+    result = trace(PROGRAMS / "corners", "command_buffer")
+    if not result.process.stdout:
+        pytest.skip("this driver has no command buffers")
+    assert (result.process.stdout, result.json["complete"]) == ("0\n", False)
+    assert "command buffers" in result.empty_profile["detail"]
+
+
 def last_recording(folder):
     return max(Path(folder, "processes").glob("*.recz"), key=lambda file: file.stat().st_size)
 

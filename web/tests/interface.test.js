@@ -49,7 +49,9 @@ describe("the web interface", { skip }, () => {
   it("leads with a failure or a missing part, and gives no all-clear then", async () => {
     const healthy = `${join(BUILD, "examples/nbody")} --fixed`;
     rig.gpuwhy("run", "-q", "-o", "fine", "--", "sh", "-c", healthy);
-    assert.throws(() => rig.gpuwhy("run", "-q", "-o", "failed", "--", "sh", "-c", `${healthy}; exit 3`));
+    assert.throws(() =>
+      rig.gpuwhy("run", "-q", "-o", "failed", "--", "sh", "-c", `${healthy}; exit 3`),
+    );
     execFileSync("sh", ["-c", "cp -r fine half && rm half/processes/*"], { cwd: rig.folder });
     for (const [name, words] of [
       ["fine", /^OK\. No faults found/],

@@ -165,7 +165,7 @@ CodeAddress SymbolStore::intern_region(const CodeAddress& call, const SourcePlac
   if (!added) return address;
 
   if (!module.elf && !module.missing) {
-    if (may_read(real)) module.elf = ElfModule::open(real.path, real.build_id, true);
+    module.elf = open(real, true);
     module.missing = !module.elf;
   }
   std::vector<SourcePlace>& places = entry->second;
@@ -227,9 +227,7 @@ const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t add
   if (!module.jit_path.empty()) {
     if (!module.jit) module.jit = std::make_unique<JitDump>(module.jit_path);
   } else if (!module.elf && !module.missing) {
-    if (may_read(module)) {
-      module.elf = ElfModule::open(module.path, module.build_id, !is_installed_module(module.path));
-    }
+    module.elf = open(module, !is_installed_module(module.path));
     module.missing = !module.elf;
   }
   if (module.missing) return unknown;
@@ -241,6 +239,16 @@ const std::vector<SourcePlace>& SymbolStore::places_at(ModuleId id, uint64_t add
     if (owner_of(place, module.path) == CodeOwner::kUser) keep_excerpt(place);
   }
   return places;
+}
+
+std::unique_ptr<ElfModule> SymbolStore::open(const Module& module, bool with_lines) const {
+  if (!may_read(module)) return nullptr;
+  auto elf = ElfModule::open(module.path, module.build_id, with_lines);
+  if (elf || !earlier_files_) return elf;
+  for (const std::string& path : earlier_files_(module.path)) {
+    if (!elf) elf = ElfModule::open(path, module.build_id, with_lines);
+  }
+  return elf;
 }
 
 void SymbolStore::keep_excerpt(const SourcePlace& place) {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <filesystem>
+#include <functional>
 #include <map>
 #include <memory>
 #include <nlohmann/json_fwd.hpp>
@@ -36,6 +37,9 @@ struct SavedModule {
 // those executables and libraries whose build id it has.
 enum class Trust : uint8_t { kOwn, kForeign };
 
+// Gives paths that lead to the files which had that path earlier.
+using EarlierFiles = std::function<std::vector<std::string>(const std::string& path)>;
+
 class SymbolStore {
  public:
   // Source files changed after `run_start_unix_ns` are not quoted, since their lines may have
@@ -44,6 +48,9 @@ class SymbolStore {
   SymbolStore(SymbolStore&& other) noexcept;
   SymbolStore& operator=(SymbolStore&& other) noexcept;
   ~SymbolStore();
+
+  // For modules that are gone or have been rebuilt.
+  void use_earlier_files(EarlierFiles earlier) { earlier_files_ = std::move(earlier); }
 
   // Throws nlohmann::json::exception if it is not what `to_json` gives.
   void load(const nlohmann::json& saved);
@@ -97,10 +104,12 @@ class SymbolStore {
   [[nodiscard]] bool may_read(const Module& module) const {
     return trust_ == Trust::kOwn || !module.build_id.empty();
   }
+  [[nodiscard]] std::unique_ptr<ElfModule> open(const Module& module, bool with_lines) const;
   void keep_excerpt(const SourcePlace& place);
 
   uint64_t run_start_unix_ns_;
   Trust trust_;
+  EarlierFiles earlier_files_;
   bool has_withheld_source_ = false;
   std::vector<std::unique_ptr<Module>> modules_;
   std::map<std::pair<std::string, std::string>, ModuleId> ids_;

@@ -1,0 +1,57 @@
+#include "launch/held_code.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#include <fstream>
+#include <sstream>
+
+#include "model/symbols/code_owner.hpp"
+
+namespace gpuwhy::launch {
+namespace {
+
+// A file that has been removed keeps its room on the disk for as long as it is open.
+constexpr size_t kMostFiles = 256;
+
+// There a file that is open only gets another name, and then its folder cannot be removed.
+bool is_renamed_when_removed(const format::Descriptor& file) {
+  struct statfs disk {};
+  return fstatfs(file.get(), &disk) != 0 || disk.f_type == NFS_SUPER_MAGIC ||
+         disk.f_type == FUSE_SUPER_MAGIC;
+}
+
+}  // namespace
+
+void HeldCode::hold_for(uint32_t pid) {
+  std::ifstream mappings(fmt::format("/proc/{}/maps", pid));
+  for (std::string line; std::getline(mappings, line);) {
+    const size_t slash = line.find('/');
+    if (slash == std::string::npos || line.find(" r-xp ") > slash) continue;
+    const std::string path = line.substr(slash);
+    if (model::is_installed_module(path) || model::is_installed_program(path)) continue;
+    std::string skipped;
+    uint64_t inode = 0;
+    std::istringstream(line) >> skipped >> skipped >> skipped >> skipped >> inode;
+    const std::lock_guard lock(mutex_);
+    if (files_.size() >= kMostFiles || files_.contains({path, inode})) continue;
+    format::Descriptor file(path.c_str(), O_RDONLY | O_NONBLOCK);
+    if (file && !is_renamed_when_removed(file)) files_[{path, inode}] = std::move(file);
+  }
+}
+
+model::EarlierFiles HeldCode::earlier_files() const {
+  return [this](const std::string& path) {
+    const std::lock_guard lock(mutex_);
+    std::vector<std::string> paths;
+    for (auto file = files_.lower_bound({path, 0});
+         file != files_.end() && file->first.first == path; ++file) {
+      paths.push_back(fmt::format("/proc/self/fd/{}", file->second.get()));
+    }
+    return paths;
+  };
+}
+
+}  // namespace gpuwhy::launch
