@@ -25,6 +25,8 @@ inline constexpr const char* kProcessesFolder = "processes";
 inline constexpr const char* kRawExtension = ".rec";
 inline constexpr const char* kPackedExtension = ".recz";
 inline constexpr const char* kCheckpointExtension = ".checkpoint";
+// The checkpoint of a profiled region, which lasts only as long as its process.
+inline constexpr const char* kRegionExtension = ".region";
 
 // Values of FileHeader::stop_errno that no file system gives.
 inline constexpr int kOutOfRoom = ENOBUFS;     // within the bound on the result's size

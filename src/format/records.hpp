@@ -59,7 +59,7 @@ struct MemorySample {
 // The process has waited for a child that a signal ended, which the child could not record.
 struct ChildSignalled {
   static constexpr uint8_t kTag = 52;
-  uint32_t pid = 0;
+  uint32_t pid = 0;  // 0 for the shell of system or popen, whose pid only libc knows
   uint32_t signal = 0;
   static void fields(auto& r, auto& io) { io(r.pid, r.signal); }
 };

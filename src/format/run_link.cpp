@@ -65,12 +65,11 @@ int wait_for_room(RunControl& control, uint64_t bytes) {
   return 0;
 }
 
-bool leaves_a_reserve(const Descriptor& file, uint64_t bytes) {
+bool leaves_a_reserve(const char* folder, const char* path, uint64_t bytes) {
   struct statfs disk {};
+  if (statfs(folder, &disk) != 0 || disk.f_blocks == 0) return true;
   struct stat status {};
-  if (fstatfs(file.get(), &disk) != 0 || disk.f_blocks == 0 || fstat(file.get(), &status) != 0) {
-    return true;
-  }
+  stat(path, &status);  // it may have yet to be made
   const auto size = static_cast<uint64_t>(status.st_size);
   return size + bytes <= (size + disk.f_bavail * disk.f_frsize) / kDiskShareDivisor;
 }
@@ -104,7 +103,8 @@ void RunLink::map_control() {
 
 Descriptor RunLink::connect() const {
   if (launcher_[0] == '\0') return {};
-  Descriptor connection(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  Descriptor connection = OutOfTheWay::open(
+      [] { return Descriptor(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)); });
   sockaddr_un address{};
   const socklen_t size = fill_address(launcher_.data(), address);
   ucred peer{};
@@ -162,10 +162,10 @@ std::string_view RunLink::shared_collector(std::span<char> buffer) const {
           await_answer(send(Request::kShareCollector, ""), std::as_writable_bytes(buffer), none)};
 }
 
-bool RunLink::take_room(const Descriptor& file, uint64_t bytes) const {
-  errno = control_ != nullptr             ? wait_for_room(*control_, bytes)
-          : leaves_a_reserve(file, bytes) ? 0
-                                          : kOutOfRoom;
+bool RunLink::take_room(const char* path, uint64_t bytes) const {
+  errno = control_ != nullptr                       ? wait_for_room(*control_, bytes)
+          : leaves_a_reserve(folder(), path, bytes) ? 0
+                                                    : kOutOfRoom;
   return errno == 0;
 }
 

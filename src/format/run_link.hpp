@@ -37,7 +37,7 @@ class RunLink {
 
   // Claims room for the file to grow, and waits while the launcher is making some. False, with
   // errno set to kOutOfRoom or kLauncherGone, if there will be none.
-  [[nodiscard]] bool take_room(const Descriptor& file, uint64_t bytes) const;
+  [[nodiscard]] bool take_room(const char* path, uint64_t bytes) const;
 
  private:
   [[nodiscard]] Descriptor connect() const;

@@ -71,6 +71,32 @@ Descriptor::~Descriptor() {
   errno = saved;
 }
 
+OutOfTheWay::OutOfTheWay() {
+  for (int& stand_in : stand_ins_) {
+    stand_in = static_cast<int>(syscall(SYS_openat, AT_FDCWD, "/", O_PATH | O_CLOEXEC));
+    if (stand_in > STDERR_FILENO) syscall(SYS_close, std::exchange(stand_in, -1));
+    if (stand_in < 0) break;
+  }
+}
+
+OutOfTheWay::~OutOfTheWay() {
+  const int saved = errno;
+  for (const int stand_in : stand_ins_) {
+    // The program may have put a file of its own there.
+    if (stand_in >= 0 && syscall(SYS_fcntl, stand_in, F_GETFL) == O_PATH)
+      syscall(SYS_close, stand_in);
+  }
+  errno = saved;
+}
+
+// NOLINTNEXTLINE(readability-convert-member-functions-to-static): the stand-ins must be in place
+Descriptor OutOfTheWay::raise(Descriptor low) const {
+  constexpr int kFirstNumber = 40;  // from 64 on, the kernel would have to enlarge its table
+  if (!low || low.get() >= kFirstNumber) return low;
+  Descriptor high(static_cast<int>(syscall(SYS_fcntl, low.get(), F_DUPFD_CLOEXEC, kFirstNumber)));
+  return high ? std::move(high) : std::move(low);
+}
+
 void* map_private(size_t bytes) { return map(bytes, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); }
 
 void* map_shared(const Descriptor& file, uint64_t offset, size_t bytes) {

@@ -40,6 +40,24 @@ class Descriptor {
   int fd_ = -1;
 };
 
+// A program's other threads may write to a standard stream that it has closed, and may close or
+// reuse low numbers that it does not know to be taken. So the collector's files stay off both.
+class OutOfTheWay {
+ public:
+  // Gives what `open` gives, under another number.
+  static Descriptor open(const auto& open) { return OutOfTheWay().raise(open()); }
+
+  OutOfTheWay(const OutOfTheWay&) = delete;
+  OutOfTheWay& operator=(const OutOfTheWay&) = delete;
+
+ private:
+  OutOfTheWay();
+  ~OutOfTheWay();
+  [[nodiscard]] Descriptor raise(Descriptor low) const;
+
+  std::array<int, 3> stand_ins_{-1, -1, -1};  // for closed streams; using them fails as before
+};
+
 // These go past the collector's own hooks. They return null on failure, with errno set.
 void* map_private(size_t bytes);
 void* map_shared(const Descriptor& file, uint64_t offset, size_t bytes);

@@ -100,12 +100,10 @@ bool RecordingFile::create(const RunLink& link) {
 }
 
 bool RecordingFile::begin_file(FileHeader& header) {
-  const Descriptor file = link_->create(path());
+  if (!link_->take_room(path(), kBlockBytes)) return false;
+  const Descriptor file = OutOfTheWay::open([&] { return link_->create(path()); });
   struct stat status {};
-  if (!file || fstat(file.get(), &status) != 0 || !link_->take_room(file, kBlockBytes) ||
-      !reserve(file, 0, kBlockBytes)) {
-    return false;
-  }
+  if (!file || fstat(file.get(), &status) != 0 || !reserve(file, 0, kBlockBytes)) return false;
   header.device = status.st_dev;
   header.inode = status.st_ino;
   // The header's mapping keeps the lock, and no child inherits that.
@@ -141,21 +139,23 @@ uint32_t RecordingFile::largest_chunk_bytes() const {
 
 // The path may have come to name another file.
 Descriptor RecordingFile::open_again() const {
-  Descriptor file(path(), O_RDWR);
+  Descriptor file = OutOfTheWay::open([&] { return Descriptor(path(), O_RDWR); });
   struct stat status {};
   if (link_ == nullptr ||
       (file && fstat(file.get(), &status) == 0 && status.st_ino == header_->inode)) {
     return file;
   }
   if (file) errno = ESTALE;
-  return link_->open_through_launcher(path());
+  return OutOfTheWay::open([&] { return link_->open_through_launcher(path()); });
 }
 
 ChunkHeader* RecordingFile::map_new_chunk(uint32_t bytes) const {
   if (stopped()) return nullptr;
-  const Descriptor file = open_again();
+  // In this order, so that no descriptor is held through a wait.
+  const bool has_room = link_ == nullptr || link_->take_room(path(), bytes);
+  const Descriptor file = has_room ? open_again() : Descriptor();
   if (!file && (errno == EMFILE || errno == ENFILE || errno == EINTR)) return nullptr;
-  if (file && (link_ == nullptr || link_->take_room(file, bytes))) {
+  if (file) {
     const uint64_t spare = pop_spare_chunk(page(), file, bytes);
     const uint64_t offset =
         spare != 0 ? spare : std::atomic_ref(header_->reserved_bytes).fetch_add(bytes);

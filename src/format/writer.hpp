@@ -65,14 +65,20 @@ class LaneWriter {
   LaneWriter& operator=(const LaneWriter&) = delete;
   ~LaneWriter();
 
-  // A time before the lane's last record counts as that record's. False if the record was dropped.
   template <class Record>
-  bool write(uint64_t time_ns, const Record& record) {
+  bool make_room_for(uint64_t time_ns, const Record& record) {
     Sizer sizer;
     Record::fields(record, sizer);
     const size_t most_bytes = kMaxPrefixBytes + sizer.bytes();
-    if ((most_bytes > static_cast<size_t>(end_ - next_) && !grow(most_bytes, time_ns)) ||
-        file_.stopped()) [[unlikely]] {
+    if (most_bytes <= static_cast<size_t>(end_ - next_)) [[likely]]
+      return true;
+    return grow(most_bytes, time_ns);
+  }
+
+  // A time before the lane's last record counts as that record's. False if the record was dropped.
+  template <class Record>
+  bool write(uint64_t time_ns, const Record& record) {
+    if (!make_room_for(time_ns, record) || file_.stopped()) [[unlikely]] {
       file_.count_dropped_record();
       return false;
     }

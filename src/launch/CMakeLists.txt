@@ -7,6 +7,7 @@ add_library(gpuwhy_launch STATIC
   held_files.cpp
   job.cpp
   keeper.cpp
+  kept_regions.cpp
   launch.cpp
   machine_memory.cpp
   memory_guard.cpp

@@ -13,6 +13,7 @@
 #include "format/environment.hpp"
 #include "format/error.hpp"
 #include "format/steering.hpp"
+#include "launch/family.hpp"
 
 namespace gpuwhy::launch {
 namespace {
@@ -82,7 +83,9 @@ CollectorPath::CollectorPath()
   path_ = link_folder_ / path_.filename();
 }
 
+// A daemon goes on loading from these paths, so no other user may be able to make them anew.
 CollectorPath::~CollectorPath() {
+  if ((link_folder_.empty() && copy_folder_.empty()) || !descendants({}).empty()) return;
   std::error_code ignored;
   if (!link_folder_.empty()) fs::remove_all(link_folder_, ignored);
   if (!copy_folder_.empty()) fs::remove_all(copy_folder_, ignored);

@@ -49,7 +49,8 @@ void FileServer::accept_all(std::vector<Client>& clients) const {
     socklen_t size = sizeof peer;
     if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
         (peer.uid == geteuid() || is_descendant(static_cast<uint32_t>(peer.pid)))) {
-      clients.push_back({std::move(socket), static_cast<uint32_t>(peer.pid)});
+      clients.push_back(
+          {std::move(socket), static_cast<uint32_t>(peer.pid), peer.uid == geteuid()});
     }
   }
   // With no descriptor to spare, the listener stays ready.
@@ -95,7 +96,8 @@ void FileServer::answer(const Client& client) {
     if (file && name != format::kControlName && file->pid != client.pid) return;
   } else if (is_recording && request.kind == Request::kCreate) {
     file = files_.create(name, client.pid);
-  } else if (is_recording && sent) {
+  } else if (is_recording && sent && client.is_owner) {
+    // Another user could send any file, and then have it opened with this one's rights.
     files_.hold(name, std::move(sent), client.pid);
   }
   // Opened again, so that the process's lock is its own.

@@ -31,6 +31,7 @@ class FileServer {
   struct Client {
     format::Descriptor socket;
     uint32_t pid;
+    bool is_owner;
   };
 
   void serve();

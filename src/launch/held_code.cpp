@@ -3,18 +3,35 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <linux/magic.h>
+#include <sys/stat.h>
 #include <sys/statfs.h>
 
+#include <algorithm>
 #include <fstream>
 #include <sstream>
+#include <tuple>
 
+#include "launch/held_files.hpp"
 #include "model/symbols/code_owner.hpp"
 
 namespace gpuwhy::launch {
 namespace {
 
 // A file that has been removed keeps its room on the disk for as long as it is open.
-constexpr size_t kMostFiles = 256;
+constexpr uint64_t kMostFiles = 256;
+
+auto mount_of(const char* path) {
+  struct statx status {};
+  statx(AT_FDCWD, path, 0, STATX_MNT_ID, &status);
+  return std::tuple(status.stx_dev_major, status.stx_dev_minor, status.stx_mnt_id);
+}
+
+// An open file would make that fail.
+bool may_be_unmounted(const std::string& path) {
+  const auto mount = mount_of(path.c_str());
+  return std::ranges::none_of(std::array{".", "/", "/tmp"},
+                              [&](const char* lasting) { return mount_of(lasting) == mount; });
+}
 
 // There a file that is open only gets another name, and then its folder cannot be removed.
 bool is_renamed_when_removed(const format::Descriptor& file) {
@@ -36,7 +53,10 @@ void HeldCode::hold_for(uint32_t pid) {
     uint64_t inode = 0;
     std::istringstream(line) >> skipped >> skipped >> skipped >> skipped >> inode;
     const std::lock_guard lock(mutex_);
-    if (files_.size() >= kMostFiles || files_.contains({path, inode})) continue;
+    if (files_.contains({path, inode}) ||
+        files_.size() >= std::min(kMostFiles, open_file_limit() / 8) || may_be_unmounted(path)) {
+      continue;
+    }
     format::Descriptor file(path.c_str(), O_RDONLY | O_NONBLOCK);
     if (file && !is_renamed_when_removed(file)) files_[{path, inode}] = std::move(file);
   }

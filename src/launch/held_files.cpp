@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -19,7 +20,7 @@ namespace fs = std::filesystem;
 bool is_at(const HeldFile& file, const fs::path& path) {
   struct stat held {};
   struct stat named {};
-  return fstat(file.descriptor.get(), &held) == 0 && stat(path.c_str(), &named) == 0 &&
+  return stat(file.path().c_str(), &held) == 0 && stat(path.c_str(), &named) == 0 &&
          held.st_dev == named.st_dev && held.st_ino == named.st_ino;
 }
 
@@ -27,6 +28,7 @@ bool is_at(const HeldFile& file, const fs::path& path) {
 bool copy_to(const HeldFile& file, const fs::path& path) {
   std::error_code error;
   if (is_at(file, path) && !fs::is_symlink(path, error)) return true;
+  if (!fs::exists(file.path(), error)) return true;  // the inventory shows that it is missing
   fs::remove(path, error);
   // Only the file itself shows that its process has ended, so a raw copy would never be packed.
   const auto header =
@@ -39,13 +41,32 @@ bool copy_to(const HeldFile& file, const fs::path& path) {
   return fs::copy_file(file.path(), path, error);
 }
 
+// TMPDIR comes last if it is in the folder that the command is cleaning.
+std::vector<fs::path> places_for_refuges() {
+  std::vector<fs::path> places = {"/tmp", "/var/tmp", "/dev/shm"};
+  std::error_code error;
+  const fs::path own = fs::canonical(fs::temp_directory_path(error), error);
+  if (error) return places;
+  const fs::path route = own.lexically_relative(fs::current_path(error));
+  places.insert(route.empty() || *route.begin() == ".." ? places.begin() : places.end(), own);
+  return places;
+}
+
 }  // namespace
 
-fs::path HeldFile::path() const { return fmt::format("/proc/self/fd/{}", descriptor.get()); }
+uint64_t open_file_limit() {
+  rlimit limit{};
+  getrlimit(RLIMIT_NOFILE, &limit);
+  return limit.rlim_cur;
+}
+
+fs::path HeldFile::path() const {
+  return descriptor ? fs::path(fmt::format("/proc/self/fd/{}", descriptor.get())) : place;
+}
 
 uint64_t HeldFile::disk_bytes() const {
   struct stat status {};
-  if (fstat(descriptor.get(), &status) != 0) return 0;
+  if ((descriptor ? fstat(descriptor.get(), &status) : stat(place.c_str(), &status)) != 0) return 0;
   return 512 * static_cast<uint64_t>(status.st_blocks);
 }
 
@@ -72,7 +93,13 @@ uint64_t HeldFiles::recordings_seen() const {
   return recordings_seen_;
 }
 
+void HeldFiles::erase(const std::string& name) {
+  if (const auto old = files_.extract(name); old && old.mapped()->descriptor) --open_files_;
+}
+
 void HeldFiles::add(const std::string& name, format::Descriptor file, uint32_t pid) {
+  erase(name);
+  ++open_files_;
   files_[name] = std::make_shared<HeldFile>();
   HeldFile& held = *files_[name];
   held.descriptor = std::move(file);
@@ -137,18 +164,39 @@ void HeldFiles::remove(const std::string& name) {
   std::error_code ignored;
   fs::remove(home_.processes_path() / name, ignored);
   if (refuge_) fs::remove(refuge_->processes_path() / name, ignored);
-  files_.erase(name);
+  erase(name);
 }
 
-void HeldFiles::take_refuge() try {
-  if (refuge_) return;
-  std::string path = fs::temp_directory_path() / "gpuwhy-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) return;
-  refuge_ = model::ResultFolder::create(path, home_.manifest());
-  for (const auto& [name, file] : files_) {
-    fs::create_symlink(file->path(), refuge_->processes_path() / name);
+void HeldFiles::let_finished_go() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [name, file] : files_) {
+    const bool is_finished =
+        name.ends_with(format::kPackedExtension) || name.ends_with(format::kCheckpointExtension);
+    if (!is_finished || !file->descriptor) continue;
+    const fs::path place = current().processes_path() / name;
+    std::error_code ignored;
+    if (fs::is_symlink(place, ignored) || !is_at(*file, place)) continue;
+    file = std::make_shared<HeldFile>();
+    file->place = place;
+    --open_files_;
   }
-} catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): what is held still comes home
+}
+
+void HeldFiles::take_refuge() {
+  std::error_code error;
+  if (refuge_ && fs::exists(refuge_->processes_path(), error)) return;
+  for (const fs::path& parent : places_for_refuges()) {
+    try {
+      std::string path = parent / "gpuwhy-XXXXXX";
+      if (mkdtemp(path.data()) == nullptr) continue;
+      refuge_ = model::ResultFolder::create(path, home_.manifest());
+      for (const auto& [name, file] : files_) {
+        fs::create_symlink(file->path(), refuge_->processes_path() / name, error);
+      }
+      return;
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): what is held still comes home
+    }
+  }
 }
 
 void HeldFiles::check() {
@@ -156,7 +204,7 @@ void HeldFiles::check() {
   const auto is_at_home = [&](const auto& entry) {
     return is_at(*entry.second, home_.processes_path() / entry.first);
   };
-  if (!refuge_ && !std::all_of(files_.begin(), files_.end(), is_at_home)) take_refuge();
+  if (refuge_ || !std::all_of(files_.begin(), files_.end(), is_at_home)) take_refuge();
 }
 
 void HeldFiles::bring_home(model::ResultFolder& home) {

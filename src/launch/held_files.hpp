@@ -19,12 +19,16 @@ namespace gpuwhy::launch {
 
 struct HeldFile {
   format::Descriptor descriptor;
+  std::filesystem::path place;   // in its stead, once that has been let go
   std::atomic<uint32_t> pid{0};  // of a recording's process, as this one knows it, if it has said
 
-  // It leads to the file for as long as this object lives, whatever has become of its name.
+  // With a descriptor, it leads to the file for as long as this object lives, whatever has become
+  // of its name.
   [[nodiscard]] std::filesystem::path path() const;
   [[nodiscard]] uint64_t disk_bytes() const;
 };
+
+uint64_t open_file_limit();
 
 class HeldFiles {
  public:
@@ -49,13 +53,18 @@ class HeldFiles {
   // How many recordings have been held.
   [[nodiscard]] uint64_t recordings_seen() const;
 
-  // Moves to the refuge if a file has been removed.
+  [[nodiscard]] uint64_t open_files() const { return open_files_; }
+  // Closes the files that nothing is added to. A cleaning then loses them.
+  void let_finished_go();
+
+  // Moves to a refuge if a file has been removed, or the last refuge has.
   void check();
   // When the command has ended. It throws Error only if the files could not be saved anywhere.
   void bring_home(model::ResultFolder& home);
 
  private:
   void add(const std::string& name, format::Descriptor file, uint32_t pid);
+  void erase(const std::string& name);
   void take_refuge();
   [[nodiscard]] const model::ResultFolder& current() const { return refuge_ ? *refuge_ : home_; }
 
@@ -64,6 +73,7 @@ class HeldFiles {
   std::optional<model::ResultFolder> refuge_;
   Files files_;
   uint64_t recordings_seen_ = 0;
+  std::atomic<uint64_t> open_files_{0};
 };
 
 }  // namespace gpuwhy::launch

@@ -11,6 +11,7 @@
 #include "format/pack.hpp"
 #include "format/recycler.hpp"
 #include "launch/disk_room.hpp"
+#include "launch/kept_regions.hpp"
 #include "model/checkpoint/checkpoint.hpp"
 
 namespace gpuwhy::launch {
@@ -52,7 +53,7 @@ bool did_nothing_of_note(const model::Process& process) {
   return process.is_complete() && process.dropped_records == 0 && process.functions.empty() &&
          process.constructs.empty() && process.profile.ranges.empty() && process.untraced.empty() &&
          process.notices.empty() && process.child_signals.empty() &&
-         process.history.holdings().empty() &&
+         process.shell_signals.empty() && process.history.holdings().empty() &&
          std::none_of(process.libraries.begin(), process.libraries.end(), is_for_gpu) &&
          process.parent_pid != static_cast<uint32_t>(getpid());
 }
@@ -89,6 +90,7 @@ uint64_t time_that_leaves(const std::vector<Recording>& recordings, uint64_t byt
 struct Keeper::Kept {
   std::shared_ptr<HeldFile> file;
   format::Recycler recycler;
+  std::optional<KeptRegions> regions;
   std::optional<model::Follower> follower;
 };
 
@@ -122,6 +124,7 @@ void Keeper::finish() {
   stop();
   attempt([&] { tend(true); });
   control_.has_no_more = 1;  // for any process that is left
+  raw_.clear();
 }
 
 void Keeper::work() {
@@ -130,7 +133,7 @@ void Keeper::work() {
   std::unique_lock lock(mutex_);
   while (!ending_.wait_for(lock, kGlanceInterval, [&] { return is_ending_; })) {
     const bool is_awaited = std::exchange(last_wait_ns, control_.last_wait_ns) != last_wait_ns;
-    if (!is_awaited && now_ns() < next_look_ns &&
+    if (!is_awaited && !has_too_many_files() && now_ns() < next_look_ns &&
         control_.taken_bytes < taken_at_look_bytes_ + bound_.bytes / kLooksPerSize) {
       continue;
     }
@@ -147,13 +150,16 @@ void Keeper::work() {
 void Keeper::tend(bool is_last) {
   const uint64_t least_room_bytes = std::min<uint64_t>(format::kMaxChunkBytes, bound_.bytes / 16);
   uint64_t room_bytes = measure_and_grant();
+  if (has_too_many_files()) close_ended();
   if (use_.bytes() > bound_.full_bytes() &&
       (is_last || room_bytes < least_room_bytes || use_.bytes() > next_effort_bytes_)) {
     // Dropping half at a time keeps checkpoints rare. At the end, no more is to come.
     const uint64_t ended_bytes = std::min(use_.packed_bytes, bound_.ended_bytes());
     const uint64_t detail_bytes = left_of(bound_.full_bytes(), ended_bytes + use_.summary_bytes);
-    stuck_since_ns_ ? make_room(0, 0)
-                    : make_room(is_last ? detail_bytes : detail_bytes / 2, bound_.ended_bytes());
+    attempt([&] {
+      stuck_since_ns_ ? make_room(0, 0)
+                      : make_room(is_last ? detail_bytes : detail_bytes / 2, bound_.ended_bytes());
+    });
     const uint64_t before_bytes = use_.bytes();
     room_bytes = measure_and_grant();
     next_effort_bytes_ = std::min(before_bytes, use_.bytes()) + bound_.bytes / kEffortsPerSize;
@@ -161,6 +167,23 @@ void Keeper::tend(bool is_last) {
   const bool is_stuck = room_bytes < std::max(least_room_bytes, format::kBlockBytes);
   stuck_since_ns_ = is_stuck ? std::optional(stuck_since_ns_.value_or(now_ns())) : std::nullopt;
   control_.has_no_more = is_stuck && now_ns() > *stuck_since_ns_ + kStuckNs ? 1 : 0;
+}
+
+bool Keeper::has_too_many_files() const {
+  const uint64_t limit = open_file_limit();
+  return files_.open_files() > std::max(limit / 3, files_left_open_ + limit / 16);
+}
+
+void Keeper::close_ended() {
+  attempt([&] {
+    for (const Recording& recording : model::list_recordings(files_.folder())) {
+      if (raw_.contains(recording.path.filename()) && format::is_from_this_boot(recording.header))
+        pack_if_ended(recording);
+    }
+  });
+  files_.let_finished_go();
+  files_left_open_ = files_.open_files();
+  measure_and_grant();
 }
 
 DiskUse Keeper::measure() {
@@ -268,17 +291,18 @@ bool Keeper::pack_if_ended(const Recording& recording) {
   return true;
 }
 
-bool Keeper::save_checkpoint(const Recording& recording, const std::string& bytes) {
+bool Keeper::save_checkpoint(const fs::path& path, const std::string& bytes) {
   const uint64_t promised_bytes = left_of(control_.granted_bytes, taken_at_look_bytes_);
   // A size that the user has chosen is never passed. Under any other, a checkpoint is the only way
   // to take less.
   if (use_.bytes() + promised_bytes + bytes.size() > manifest_.keep_bytes.value_or(UINT64_MAX)) {
     return false;
   }
-  const fs::path path = model::checkpoint_path_of(recording.path);
   format::AtomicFile file(path);
   file.append(bytes);
   file.sync();
+  const auto replaced = files_.find(path.filename());
+  use_.summary_bytes += left_of(bytes.size(), replaced ? replaced->disk_bytes() : 0);
   return file.commit() && files_.hold_written(path);
 }
 
@@ -290,11 +314,16 @@ void Keeper::shorten_raw(const Recordings& raw, uint64_t detail_bytes) {
     const uint64_t least_bytes =
         std::max<uint64_t>(2 * control_.chunk_bytes, 8 * format::kBlockBytes);
     if (recording.header.start_ns >= end_ns || kept.recycler.detail_bytes() < least_bytes) continue;
+    KeptRegions& regions =
+        kept.regions ? *kept.regions : kept.regions.emplace(files_, stacks_, view_);
     model::Follower& follower =
-        kept.follower ? *kept.follower : kept.follower.emplace(stacks_, view_);
+        kept.follower ? *kept.follower : kept.follower.emplace(stacks_, regions.telling_view());
     attempt([&] {
       follower.play(recording, end_ns);
-      if (follower.met_damage() || !save_checkpoint(recording, follower.checkpoint())) return;
+      if (follower.met_damage()) return;
+      regions.follow_to(recording, end_ns, std::bind_front(&Keeper::save_checkpoint, this));
+      if (!save_checkpoint(model::checkpoint_path_of(recording.path), follower.checkpoint()))
+        return;
       // The file has grown since it was measured, and is now at its largest.
       peak_bytes_ = std::max(peak_bytes_, kept.file->disk_bytes());
       kept.recycler.drop_before(follower.positions());
@@ -321,7 +350,8 @@ void Keeper::fold_ended(const Recording& recording, bool follows_another) {
   follower.end_lanes();
   const std::string checkpoint = follower.checkpoint();
   if (!follower.met_damage() && checkpoint.size() + 2 * format::kBlockBytes < bytes &&
-      save_checkpoint(recording, checkpoint) && format::empty_out(recording.path)) {
+      save_checkpoint(model::checkpoint_path_of(recording.path), checkpoint) &&
+      format::empty_out(recording.path)) {
     files_.hold_written(recording.path);
   }
 }

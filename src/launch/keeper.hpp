@@ -43,6 +43,9 @@ class Keeper {
   void stop();
   void work();
   void tend(bool is_last);
+  // A script can start more processes than this one may have open files.
+  [[nodiscard]] bool has_too_many_files() const;
+  void close_ended();
   DiskUse measure();
   // Gives how much room writers have.
   uint64_t measure_and_grant();
@@ -50,7 +53,7 @@ class Keeper {
   void shorten_raw(const Recordings& raw, uint64_t detail_bytes);
   bool pack_if_ended(const model::Recording& recording);
   void fold_ended(const model::Recording& recording, bool follows_another);
-  bool save_checkpoint(const model::Recording& recording, const std::string& bytes);
+  bool save_checkpoint(const std::filesystem::path& path, const std::string& bytes);
 
   HeldFiles& files_;
   format::RunControl& control_;
@@ -63,6 +66,7 @@ class Keeper {
   SizeBound bound_;
   uint64_t taken_at_look_bytes_ = 0;
   uint64_t next_effort_bytes_ = 0;
+  uint64_t files_left_open_ = 0;
   std::optional<uint64_t> stuck_since_ns_;
   uint64_t peak_bytes_ = 0;
   uint64_t folded_processes_ = 0;

@@ -125,14 +125,23 @@ void allow_many_open_files() {
   setrlimit(RLIMIT_NOFILE, &limit);
 }
 
+// A process that was killed as it started has left no header, and no record either.
+bool was_never_begun(const HeldFile& recording) {
+  std::remove_const_t<decltype(format::kFileMagic)> magic{};
+  format::read_into(recording.path().c_str(), magic);
+  std::error_code ignored;
+  return magic == decltype(magic){} &&
+         std::filesystem::file_size(recording.path(), ignored) <= format::kBlockBytes;
+}
+
 model::Inventory inventory_of(const HeldFiles& files, const format::RunControl& control) {
   model::Inventory inventory;
   for (const auto& [name, file] : files.all()) {
     const std::filesystem::path path = name;
-    // A process that was killed as it started has left no header, and no record either.
-    std::array<char, format::kFileMagic.size()> magic{};
-    format::read_into(file->path().c_str(), magic);
-    if (magic == format::kFileMagic) inventory.recordings.push_back(path.stem());
+    if (path.extension() == format::kPackedExtension ||
+        (path.extension() == format::kRawExtension && !was_never_begun(*file))) {
+      inventory.recordings.push_back(path.stem());
+    }
     if (path.extension() == format::kCheckpointExtension)
       inventory.checkpoints.push_back(path.stem());
   }

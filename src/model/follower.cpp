@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "model/checkpoint/checkpoint.hpp"
 #include "model/process_builder.hpp"
 
@@ -16,6 +18,12 @@ void check_view(const View& view, const Checkpoint& checkpoint) {
   }
 }
 
+bool has_ended(const format::Positions& positions) {
+  return std::all_of(positions.begin(), positions.end(), [](const format::Position& position) {
+    return position.sequence == format::Position::kEnded;
+  });
+}
+
 }  // namespace
 
 Follower::Follower(StackTable& stacks, View view) : stacks_(stacks), view_(std::move(view)) {}
@@ -28,7 +36,15 @@ void Follower::drop_builder() {
   builder_.reset();
 }
 
-// Chunks may be dropped while they are being listed. A later checkpoint then stands for them.
+void Follower::start_from(const format::FileHeader& header,
+                          const std::optional<Checkpoint>& checkpoint) {
+  drop_builder();
+  builder_ = std::make_unique<ProcessBuilder>(header, stacks_, view_);
+  if (checkpoint) checkpoint->restore(*builder_, stacks_);
+}
+
+// Chunks may be dropped while they are being listed. A later checkpoint then stands for them. Null
+// for a region that its checkpoint holds whole.
 std::unique_ptr<format::Reader> Follower::open(const Recording& recording) {
   constexpr int kAttempts = 8;
   const std::filesystem::path checkpoint_path = checkpoint_path_of(recording.path);
@@ -38,7 +54,15 @@ std::unique_ptr<format::Reader> Follower::open(const Recording& recording) {
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     std::error_code ignored;
     if ((!builder_ || attempt > 1) && std::filesystem::exists(checkpoint_path, ignored)) {
-      check_view(view_, checkpoint.emplace(checkpoint_path));
+      checkpoint.emplace(checkpoint_path);
+      // A region's is saved first, so it is looked for last.
+      const auto own_path = checkpoint_path_of(recording.path, view_.region);
+      if (view_.region != 0 && std::filesystem::exists(own_path, ignored) &&
+          has_ended(checkpoint.emplace(own_path).positions())) {
+        start_from(recording.header, checkpoint);
+        return nullptr;
+      }
+      check_view(view_, *checkpoint);
     }
     reader = std::make_unique<format::Reader>(recording.path,
                                               checkpoint ? checkpoint->positions() : positions_);
@@ -50,11 +74,7 @@ std::unique_ptr<format::Reader> Follower::open(const Recording& recording) {
       break;
   }
   if (is_live && !reader->is_cut()) reader->expect_more();
-  if (!builder_ || checkpoint) {
-    drop_builder();
-    builder_ = std::make_unique<ProcessBuilder>(reader->header(), stacks_, view_);
-    if (checkpoint) checkpoint->restore(*builder_, stacks_);
-  }
+  if (!builder_ || checkpoint) start_from(reader->header(), checkpoint);
   return reader;
 }
 
@@ -83,6 +103,10 @@ void Follower::play_once(const Recording& recording, uint64_t end_ns,
     generated_code_ = symbols.intern_jit(recording.path.stem(), recording.jit_dump);
   }
   const auto reader = open(recording);
+  if (!reader) {
+    is_cut_ = false;
+    return;
+  }
   builder_->take_counts_from(reader->header());
   builder_->use_for_generated_code(generated_code_);
   reader->on_progress(on_progress);

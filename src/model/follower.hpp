@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 
 #include "format/reader.hpp"
 #include "model/process.hpp"
@@ -11,6 +12,7 @@
 
 namespace gpuwhy::model {
 
+class Checkpoint;
 class ProcessBuilder;
 class StackTable;
 
@@ -37,6 +39,7 @@ class Follower {
 
  private:
   void drop_builder();
+  void start_from(const format::FileHeader& header, const std::optional<Checkpoint>& checkpoint);
   void play_once(const Recording& recording, uint64_t end_ns,
                  const std::function<void(uint64_t)>& on_progress);
   std::unique_ptr<format::Reader> open(const Recording& recording);

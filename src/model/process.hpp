@@ -225,6 +225,7 @@ struct Process {
   Throttling throttling;
   uint64_t detail_from_ns = 0;                 // before this, only totals are left
   std::map<uint32_t, uint32_t> child_signals;  // by pid: what ended the children that it waited for
+  std::map<uint64_t, uint32_t> shell_signals;  // by Unix time: likewise, in system and pclose
   std::optional<std::string> region;           // the name of the view's, if it was found
 
   [[nodiscard]] uint64_t launches() const {

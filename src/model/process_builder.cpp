@@ -40,6 +40,7 @@ void ProcessBuilder::take_counts_from(const format::FileHeader& header) {
 
 // A checkpoint counts all that came before it as in view. A narrowed view can only begin there.
 void ProcessBuilder::note_restored() {
+  if (process_.region) return;  // the checkpoint is that region's own
   process_.detail_from_ns = time_ns_;
   if (!view_.is_narrowed()) return;
   for (ApiFunction& function : process_.functions) {
@@ -131,9 +132,12 @@ void ProcessBuilder::add(const format::Exit& record) {
 
 void ProcessBuilder::add(const format::ChildSignalled& record) {
   constexpr size_t kMostChildren = 4096;
-  auto& signals = process_.child_signals;
-  if (signals.size() >= kMostChildren) signals.erase(signals.begin());
-  signals[record.pid] = record.signal;
+  const auto add_to = [&](auto& signals, auto key) {
+    if (signals.size() >= kMostChildren) signals.erase(signals.begin());
+    signals[key] = record.signal;
+  };
+  record.pid != 0 ? add_to(process_.child_signals, record.pid)
+                  : add_to(process_.shell_signals, process_.start_unix_ns + time_ns_);
 }
 
 void ProcessBuilder::add(const format::MemorySample& record) {

@@ -67,6 +67,7 @@ struct View {
   // In place of a range: the id of a region that the program in that recording has profiled.
   uint64_t region = 0;
   std::string recording;  // its name, with no extension
+  std::function<void(uint64_t region, bool is_open)> on_region;
 
   [[nodiscard]] bool is_narrowed() const { return !range.empty() || region != 0; }
 };

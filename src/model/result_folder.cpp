@@ -213,6 +213,11 @@ format::Descriptor ResultFolder::lock() const {
   return is_taken ? format::Descriptor() : std::move(folder);
 }
 
+bool ResultFolder::is_at(const fs::path& path) {
+  std::error_code ignored;
+  return fs::exists(path / kManifestName, ignored);
+}
+
 ResultFolder ResultFolder::open(const fs::path& path) {
   std::error_code error;
   const auto status = fs::status(path, error);

@@ -66,6 +66,7 @@ class ResultFolder {
   static ResultFolder create(const std::optional<std::filesystem::path>& path, Manifest manifest);
   // Claims such a folder for the manifest's job, or finds that another of its ranks has.
   static ResultFolder share(const std::filesystem::path& path, Manifest manifest);
+  static bool is_at(const std::filesystem::path& path);
   static ResultFolder open(const std::filesystem::path& path);
   static ResultFolder open_newest_in(const std::filesystem::path& parent);
 

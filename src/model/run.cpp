@@ -1,5 +1,7 @@
 #include "model/run.hpp"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <map>
 #include <span>
@@ -56,13 +58,29 @@ void link_parents(std::vector<Process>& processes) {
     const auto later = std::lower_bound(found->second.begin(), found->second.end(), i);
     const size_t parent = later != found->second.begin() ? later[-1] : *later;
     if (parent == i) continue;
-    Process& child = processes[i];
-    child.parent = parent;
-    const auto& signals = processes[parent].child_signals;
-    if (child.ending == Ending::kUnknown && signals.contains(child.pid)) {
-      child.ending = Ending::kSignalled;
-      child.status = signals.at(child.pid);
+    processes[i].parent = parent;
+  }
+}
+
+// A shell's signal is that of the last child to begin before its parent learned of it.
+void learn_endings_from_parents(std::vector<Process>& processes) {
+  std::map<size_t, uint64_t> next_child_ns;  // by parent
+  for (auto child = processes.rbegin(); child != processes.rend(); ++child) {
+    if (!child->parent) continue;
+    const Process& parent = processes[*child->parent];
+    const uint64_t until_ns = std::exchange(
+        next_child_ns.try_emplace(*child->parent, UINT64_MAX).first->second, child->start_unix_ns);
+    if (child->ending != Ending::kUnknown) continue;
+    const auto named = parent.child_signals.find(child->pid);
+    const auto shell = parent.shell_signals.lower_bound(child->start_unix_ns);
+    if (named != parent.child_signals.end()) {
+      child->status = named->second;
+    } else if (shell != parent.shell_signals.end() && shell->first < until_ns) {
+      child->status = shell->second;
+    } else {
+      continue;
     }
+    child->ending = Ending::kSignalled;
   }
 }
 
@@ -113,10 +131,31 @@ void inspect_binaries(Run& run) {
   }
 }
 
+// The reader's own results hold lines of the reader's sources.
+void refuse_links_into_other_results(const ResultFolder& folder) {
+  namespace fs = std::filesystem;
+  std::error_code error;
+  const fs::path top = fs::canonical(folder.path(), error);
+  for (fs::recursive_directory_iterator entry(top, error), end; !error && entry != end;
+       entry.increment(error)) {
+    std::error_code ignored;
+    if (!entry->is_symlink(ignored)) continue;
+    const fs::path target = fs::canonical(entry->path(), ignored);
+    for (fs::path part = target; part.has_relative_path() && part != top;
+         part = part.parent_path()) {
+      if (ResultFolder::is_at(part)) {
+        throw Error(fmt::format("{} is a link into another result, {}; remove it, or read that one",
+                                entry->path().string(), part.string()));
+      }
+    }
+  }
+}
+
 Run begin_run(const std::vector<ResultFolder>& folders, View view) {
   const uint64_t start_unix_ns = start_unix_ns_of(folders);
   for (const auto& folder : folders) {
     if (view.iteration.empty()) view.iteration = folder.manifest().iteration;
+    if (!folder.is_own()) refuse_links_into_other_results(folder);
   }
   const bool are_own = std::all_of(folders.begin(), folders.end(),
                                    [](const ResultFolder& folder) { return folder.is_own(); });
@@ -156,6 +195,7 @@ void add_process(Run& run, Process process) {
 
 void relate_processes(Run& run) {
   link_parents(run.processes);
+  learn_endings_from_parents(run.processes);
   unrank_launchers(run.processes);
   inspect_binaries(run);
 }

@@ -74,7 +74,7 @@ uint64_t field_total(const Json& rows, const char* name) {
 }
 
 bool has_failed(const Json& report) {
-  return field_of<std::string>(report, "verdict") == "program-failed" ||
+  return field_of<bool>(report, "program_failed") ||
          any_row(report.at("results"), [](const Json& result) {
            return field_of<int>(result, "exit_status") != 0 || field_of<int>(result, "signal") != 0;
          });

@@ -309,6 +309,7 @@ Json json_of(const Summary& summary) {
   return {
       {"schema", kSchema},
       {"verdict", name_of(summary.verdict.kind())},
+      {"program_failed", !summary.verdict.failure.empty()},
       {"complete", summary.verdict.is_complete},
       {"checks", array_of(summary.verdict.checks, [](const auto* rule) { return rule->id; })},
       {"results", array_of(summary.run.results, result_json)},

@@ -1,5 +1,6 @@
 """OpenMP offload, with real compilers and runtimes. GCC's GPU is the stand-in for the driver."""
 
+import json
 import re
 import shutil
 import signal
@@ -172,6 +173,17 @@ def test_offloading_switched_off(toolchain):
     assert (evidence["host_runs"], evidence["other_causes"]) == (STEPS, "")
     assert not evidence["wrong_results_possible"]
     assert row_at(result, "twice")["timed_calls"] == STEPS
+
+
+def test_a_fallback_that_is_fixed_is_no_regression():
+    command = (*DRIVES, library("clang-cpu"), "steps")
+    trace(*command, output="before", env={"OMP_TARGET_OFFLOAD": "DISABLED"})
+    assert trace(*command, output="after").json["transfers"]
+    changes = json.loads(gpuwhy("diff", "before", "after", "--format", "json").stdout)
+    assert [finding["id"] for finding in changes["findings"]["gone"]] == ["offload-fallback"]
+    worse = {total["measure"] for total in changes["totals"] if total["verdict"] == "worse"}
+    assert worse <= {"time"}
+    assert "larger totals are no regression" in " ".join(changes["notes"])
 
 
 @pytest.mark.parametrize("toolchain", ["gcc-nvptx", "clang-sm90"])

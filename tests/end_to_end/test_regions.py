@@ -1,6 +1,7 @@
 """Regions in Python. test_package.py has those in C and C++, and test_julia.py those in Julia."""
 
 import sys
+from pathlib import Path
 
 import pytest
 from harness import ROOT, RUNTIMES, SOURCES, execute, trace
@@ -39,3 +40,14 @@ def test_a_repl_shows_the_summary(version):
 def test_a_forked_child_is_told_that_the_region_is_its_parents():
     script = f"{NOTHING}import os\nos.wait() if os.fork() else print(p)"
     assert "another process" in trace(sys.executable, "-c", script, flags=PAUSED).process.stdout
+
+
+def test_regions_keep_their_summaries_when_their_detail_is_dropped():
+    result = trace(sys.executable, SOURCES / "long_regions.py", flags=(*PAUSED, "--keep", "4MB"))
+    short, long, latest, lost = result.process.stdout.splitlines()
+    assert short == "{'first': 3} True"
+    assert long == "{'first': 200000, 'second': 5} True"
+    assert latest == "{'second': 7} True"
+    assert "its start was dropped" in lost
+    assert result.main["detail_from_ns"] > 0
+    assert not list(Path("result").rglob("*.region"))

@@ -116,6 +116,22 @@ os._exit(0)"""
     assert result.finding["evidence"]["blocks"] == pytest.approx(3000, abs=10)
 
 
+ASKS_FOR_FILES = """import os, socket
+def ask(kind, name, *files):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as launcher:
+        launcher.connect("\\0" + os.environ["GPUWHY_RUN_LAUNCHER"])
+        socket.send_fds(launcher, [bytes([kind]) + name.ljust(256, b"\\0")], files)
+        return len(socket.recv_fds(launcher, 1, 1)[1])
+HOLD, OPEN = 0, 2
+ask(HOLD, b"named.rec", os.open("owners", os.O_PATH))
+print(ask(OPEN, b"control"), ask(OPEN, b"named.rec"))"""
+
+
+def test_another_user_is_given_no_file_that_it_could_only_name(public):
+    Path("owners").touch(mode=0o600)
+    assert trace(*AS_NOBODY, sys.executable, "-c", ASKS_FOR_FILES).process.stdout == "1 0\n"
+
+
 def test_another_user_is_given_a_collector_that_it_can_load(public):
     Path("private").mkdir(mode=0o700)
     succeed("cmake", "--install", BUILD, "--prefix", "private")
@@ -165,22 +181,52 @@ def test_a_program_that_is_removed_or_rebuilt_during_the_run_keeps_its_lines(end
     assert is_at(trace("sh", "-c", f"./app 0.5; {ending}").hint("host-leak")["site"], "long-leak")
 
 
-def test_a_cleaned_result_is_still_bounded_and_exact():
-    script = f"{LONG_RUN} 3 2000 & sleep 2; rm -r result; wait"
-    result = trace("sh", "-c", script, flags=("--keep", "2MB"))
+def test_a_command_can_unmount_the_folder_of_its_program():
+    need_to_run("unshare", "--mount", "mount", "-t", "tmpfs", "none", ".")
+    script = f"mkdir m && mount -t tmpfs none m && cp {LONG_RUN} m/app && m/app 0.3 && umount m"
+    succeed("unshare", "--mount", GPUWHY, "run", "-qo", "result", "--", "sh", "-c", script)
+
+
+def test_more_processes_than_gpuwhy_may_open_files():
+    script = "for i in $(seq 1500); do /bin/true; done"
+    succeed("prlimit", "--nofile=512", GPUWHY, "run", "-qo", "result", "--", "sh", "-c", script)
+    result = report("result").json
+    assert sum(process["command"] == ["/bin/true"] for process in result["processes"]) == 1500
+    assert result["complete"]
+
+
+def test_a_thread_that_writes_to_a_closed_stream_does_not_write_into_the_recording():
+    result = trace(PROGRAMS / "pressure", "floods_with_no_streams", 1_000_000)
+    assert (result.json["complete"], result.main["truncated"]) == (True, False)
+
+
+def test_a_recording_that_is_overwritten_during_the_run_is_missed():
+    spoil = "for file in result/processes/*-$!-*; do echo scribbles 1<>$file; done"
+    result = trace("sh", "-c", f"{LONG_RUN} 0.1 & wait; {spoil}")
+    assert result.verdict == "incomplete"
+
+
+@pytest.mark.parametrize("cleaning", ["rm -r result", "rm -r ./*", "rm -r result; sleep 0.5; rm -r ../gpuwhy-*"])
+def test_a_cleaned_result_is_still_bounded_and_exact(cleaning):
+    os.makedirs("work/temporary")
+    os.chdir("work")
+    temporary = Path("temporary" if cleaning == "rm -r ./*" else "..").resolve()
+    script = f"{LONG_RUN} 3 2000 & sleep 1.5; {cleaning}; wait"
+    result = trace("sh", "-c", script, flags=("--keep", "2MB"), env={"TMPDIR": str(temporary)})
     assert result.launches == {"work": 2000 * int(result.process.stdout.split()[1]) + 1}
     assert result.json["results"][0]["peak_disk_bytes"] <= 2e6
 
 
 def test_a_result_whose_name_has_gone_to_another_run_is_saved_elsewhere():
-    Path("temporary").mkdir()
-    child = start_waiting(
-        LONG_RUN, "1", env=os.environ | {"TMPDIR": str(Path("temporary").resolve())}
-    )
+    temporary = Path("temporary").resolve()
+    temporary.mkdir()
+    os.makedirs("work")
+    os.chdir("work")
+    child = start_waiting(LONG_RUN, "1", env=os.environ | {"TMPDIR": str(temporary)})
     shutil.rmtree("result")
     trace("true")
     output, errors = child.communicate()
-    (saved,) = Path("temporary").iterdir()
+    (saved,) = temporary.iterdir()
     assert (child.returncode, saved.name in errors) == (0, True)
     assert report(saved).launches == {"work": launches_of(output)}
     assert report("result").main["command"] == ["true"]

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, gpuwhy, report, start_waiting, trace
+from harness import GPUWHY, PROGRAMS, gpuwhy, report, start_waiting, succeed, trace
 from serving import serving
 
 LONG_RUN = PROGRAMS / "long_run"
@@ -58,6 +58,25 @@ def test_a_program_that_failed_leads_with_that(script, status, words):
     assert (result.verdict, says_ok("result")) == ("program-failed", False)
     text = words_of("report")
     assert text.index("FAILED") < text.index(words) < text.index("Note:")
+
+
+@pytest.mark.parametrize("call", ["libc.system(line)", "libc.pclose(c_void_p(libc.popen(line, b'w')))"])
+def test_a_crash_under_system_or_popen_is_a_failure(call):
+    script = f"""from ctypes import *
+libc = CDLL(None)
+libc.popen.restype = c_void_p
+for line in (b"exec {PROGRAMS}/endings by_abort", b"exec {PROGRAMS}/endings by_kill"):
+    {call}"""
+    result = trace(sys.executable, "-c", script, flags=("--timing", "off", "--heap", "off"))
+    assert result.verdict == "program-failed"
+    assert "was ended by SIGABRT" in words_of("report")
+
+
+def test_a_known_fault_does_not_hide_a_new_crash_from_a_comparison():
+    trace("sh", "-c", f"{PROGRAMS}/objects events; true", output="before")
+    trace("sh", "-c", f"{PROGRAMS}/objects events; {PROGRAMS}/endings by_abort; true", output="after")
+    assert (report("before").verdict, report("after").verdict) == ("faults", "faults")
+    assert json.loads(succeed(GPUWHY, "diff", "before", "after", "--format", "json"))["now_fails"]
 
 
 def test_faults_come_first_and_the_failure_is_still_told():
@@ -199,6 +218,10 @@ def test_a_result_from_elsewhere_gets_no_file_of_the_readers_quoted():
     )
     assert "not quoted" in foreign.notes
     assert not Path("data/result/symbols.json.zst").exists()
+    shutil.copytree("data/result", "linked")
+    Path("linked/symbols.json.zst").symlink_to("../sent/symbols.json.zst")
+    refused = gpuwhy("report", "linked")
+    assert (refused.returncode, "a link into another result" in refused.stderr) == (2, True)
     with serving("--data-directory", "data") as server:
         overview = server.of_result("overview")
     assert (overview.status, b"private words" in overview.body) == (200, False)

@@ -50,6 +50,19 @@ static void in_threads(long number, void* (*work)(void*)) {
 static void floods(void) { overlap(NULL); }
 static void floods_from_threads(void) { in_threads(100, overlap); }
 
+static void* log_for_ever(void* unused) {
+  while (write(STDERR_FILENO, "a line of the log\n", 18) < 0) usleep(20);
+  abort();  // it has reached some file
+  return unused;
+}
+
+static void floods_with_no_streams(void) {
+  close(STDERR_FILENO);
+  pthread_t logger;
+  CHECK(pthread_create(&logger, NULL, log_for_ever, NULL));
+  floods();
+}
+
 static _Atomic(void*) handed;
 
 static void* free_what_is_handed(void* unused) {
@@ -162,7 +175,7 @@ int main(int argc, char** argv) {
       SCENARIO(frees_at_once),         SCENARIO(leaks_among_frees),  SCENARIO(floods),
       SCENARIO(floods_from_threads),   SCENARIO(hands_some_over),    SCENARIO(holds_in_threads),
       SCENARIO(calls_from_threads),    SCENARIO(recurses),           SCENARIO(recurses_and_leaks),
-      SCENARIO(recurses_and_launches), SCENARIO(leaks_running_ahead)};
+      SCENARIO(recurses_and_launches), SCENARIO(leaks_running_ahead), SCENARIO(floods_with_no_streams)};
   for (size_t i = 0; argc == 3 && i < sizeof scenarios / sizeof *scenarios; ++i) {
     if (strcmp(argv[1], scenarios[i].name) != 0) continue;
     count = strtol(argv[2], NULL, 10);

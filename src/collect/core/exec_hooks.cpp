@@ -19,6 +19,7 @@
 #include "collect/core/loaded_module.hpp"
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/recorder.hpp"
+#include "collect/core/wait_hooks.hpp"
 #include "format/environment.hpp"
 #include "format/executable.hpp"
 
@@ -317,7 +318,7 @@ GPUWHY_EXPORT int execlp(const char* file, const char* first, ...) noexcept {
 GPUWHY_EXPORT int system(const char* command) {
   int status = 0;
   in_followed_shell(command, [&](const char* text) { status = next_system(text); });
-  return status;
+  return command != nullptr ? note_shell_status(status) : status;
 }
 
 GPUWHY_EXPORT FILE* popen(const char* command, const char* mode) {

@@ -1,7 +1,11 @@
 // A process that a signal ends cannot say so. Its parent learns it here, so that a crash is known
 // even where a script goes on and exits 0.
+#include "collect/core/wait_hooks.hpp"
+
 #include <sys/resource.h>
 #include <sys/wait.h>
+
+#include <cstdio>
 
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/recorder.hpp"
@@ -9,10 +13,11 @@
 namespace gpuwhy::collect {
 namespace {
 
+GPUWHY_NEXT(pclose);
 GPUWHY_NEXT(wait4);
 GPUWHY_NEXT(waitid);
 
-[[gnu::constructor]] void find_all() { find_now(next_wait4, next_waitid); }
+[[gnu::constructor]] void find_all() { find_now(next_pclose, next_wait4, next_waitid); }
 
 void note_signal(pid_t child, int signal) {
   if (Recorder recorder(AnyThread{}); recorder) {
@@ -30,6 +35,13 @@ pid_t wait_and_note(pid_t wanted, int* status, int options, rusage* usage) {
 }
 
 }  // namespace
+
+int note_shell_status(int status) {
+  if (status != -1 && WIFSIGNALED(status)) note_signal(0, WTERMSIG(status));
+  return status;
+}
+
+GPUWHY_EXPORT int pclose(FILE* stream) { return note_shell_status(next_pclose(stream)); }
 
 GPUWHY_EXPORT pid_t wait(int* status) { return wait_and_note(-1, status, 0, nullptr); }
 

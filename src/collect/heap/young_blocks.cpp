@@ -12,6 +12,9 @@ using format::address_of;
 
 constexpr uint64_t kYoungNs = 10'000'000;
 constexpr uint32_t kLeastStreak = 32;
+// A thread that goes quiet leaves its last blocks unwritten, so they must be too small to matter.
+// A larger one takes far longer to use than to record.
+constexpr uint64_t kLargestDeferredBytes = uint64_t{4} << 20U;
 // The analysis sees a loop in some hundreds of epochs, and finds a block written in most of them.
 constexpr uint64_t kWritesPerStreak = 256;
 constexpr uint64_t kLongestSilenceNs = 2'000'000'000;
@@ -41,6 +44,7 @@ void YoungBlocks::remove(size_t index) {
 void YoungBlocks::keep(size_t index) {
   const Block& block = blocks_[index];
   if (block.is_deferred) {
+    writer_.make_room_for(block.time_ns, block.record);  // which may wait, so not under the lock
     live_->end_deferral(address_of(block.record.address), deferrer(),
                         [&] { writer_.write(block.time_ns, block.record); });
   }
@@ -74,7 +78,8 @@ void YoungBlocks::allocate(AddressSet& live, uint64_t time_ns, format::HostAlloc
   if (streak.blocks == 0) streak.start_ns = time_ns;
   const uint64_t silence_ns =
       std::min((time_ns - streak.start_ns) / kWritesPerStreak, kLongestSilenceNs);
-  const bool defers = streak.blocks >= kLeastStreak && record.bytes <= streak.largest_bytes &&
+  const bool defers = streak.blocks >= kLeastStreak &&
+                      record.bytes <= std::min(streak.largest_bytes, kLargestDeferredBytes) &&
                       time_ns < streak.written_ns + silence_ns;
   if (!live.insert(address_of(record.address), defers ? deferrer() : AddressSet::kRecorded)) return;
   if (!defers) {

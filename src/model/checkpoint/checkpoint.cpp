@@ -37,6 +37,10 @@ std::filesystem::path checkpoint_path_of(std::filesystem::path recording) {
   return recording.replace_extension(format::kCheckpointExtension);
 }
 
+std::filesystem::path checkpoint_path_of(std::filesystem::path recording, uint64_t region) {
+  return recording.replace_extension(fmt::format(".{}{}", region, format::kRegionExtension));
+}
+
 // Definitions come before what uses them, so the parts are made in reverse.
 std::string Checkpoint::of(ProcessBuilder& builder, const StackTable& stacks,
                            const format::Positions& positions, const std::string& iteration) {

@@ -14,10 +14,12 @@ class ProcessBuilder;
 class StackTable;
 
 std::filesystem::path checkpoint_path_of(std::filesystem::path recording);
+std::filesystem::path checkpoint_path_of(std::filesystem::path recording, uint64_t region);
 
 class Checkpoint {
  public:
-  // Gives the bytes of the file. The builder's view must have nothing but that `iteration`.
+  // Gives the bytes of the file. The builder's view must have nothing but that `iteration`, and
+  // perhaps a region.
   // Throws Error if they would be too many to read back.
   static std::string of(ProcessBuilder& builder, const StackTable& stacks,
                         const format::Positions& positions, const std::string& iteration);

@@ -59,13 +59,13 @@ struct Stored {
   // ---- The process ----
   GPUWHY_STORE_BUT(Process,
                    (pid, parent_pid, parent, host, start_unix_ns, cut, stop_errno, dropped_records,
-                    duration_ns, detail_from_ns, region),
+                    duration_ns, detail_from_ns),
                    executable, command, rank, job_size, ranked_by_scheduler, variables, libraries,
                    untraced, heap, timing, counted, counters_cost_ns, ending, status, notices,
                    peak_rss_bytes, peak_device_bytes, available_bytes, split, devices, functions,
                    work, history, pattern, backlog, deferred, failures, device_lines, pools,
                    regrowths, setups, constructs, profile, iteration_range, throttling,
-                   child_signals)
+                   child_signals, shell_signals, region)
   GPUWHY_STORE(Library, kind, module)
   GPUWHY_STORE(UntracedProgram, obstacle, path)
   GPUWHY_STORE(HostSplit, rss_bytes, program_bytes, driver_bytes, allocator_bytes, file_bytes,

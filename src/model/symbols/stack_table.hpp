@@ -72,7 +72,6 @@ class StackTable {
     const auto kept = entry_of(id).kept_as;
     return kept ? *kept : choose_kept(id);
   }
-  [[nodiscard]] size_t size() const { return ids_.size(); }
 
   // The stack of a thread that works for another, followed by the script frames of that other.
   StackId join(StackId worker, StackId waiting);

@@ -167,11 +167,14 @@ void Scope::add(uint32_t lane, const Marker& record, uint64_t time_ns) {
     case Marker::kStart:  // ITT ignores the start of a frame that is open.
       if (started_ids_.try_emplace(record.id, version_).second) {
         started_.emplace(version_, open(lane, record, time_ns));
+        if (view_.on_region && record.domain == format::kRegionDomain)
+          view_.on_region(record.id, true);
       }
       break;
     case Marker::kEnd:
       if (const auto id = started_ids_.extract(record.id)) {
         close(started_.extract(id.mapped()).mapped(), time_ns);
+        if (view_.on_region) view_.on_region(record.id, false);
       } else {
         ++profile_.unmatched_ends;
       }

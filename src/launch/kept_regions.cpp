@@ -1,0 +1,63 @@
+#include "launch/kept_regions.hpp"
+
+#include "format/error.hpp"
+#include "model/checkpoint/checkpoint.hpp"
+
+namespace gpuwhy::launch {
+namespace {
+
+// Each region costs another analysis of the same records, and a program may profile every step.
+// So one that ends before the detail is dropped is kept only among the first few.
+constexpr size_t kMostShortRegions = 8;
+constexpr size_t kMostAtOnce = 2 * kMostShortRegions;
+constexpr size_t kMostSaved = 64;
+
+}  // namespace
+
+KeptRegions::KeptRegions(HeldFiles& files, model::StackTable& stacks, model::View view)
+    : files_(files), stacks_(stacks), view_(std::move(view)) {}
+
+KeptRegions::~KeptRegions() {
+  for (const auto& [id, name] : saved_) files_.remove(name);
+}
+
+model::View KeptRegions::telling_view() {
+  model::View view = view_;
+  view.on_region = [this](uint64_t id, bool is_open) { note(id, is_open); };
+  return view;
+}
+
+void KeptRegions::note(uint64_t id, bool is_open) {
+  if (is_open) {
+    if (followed_.size() < kMostAtOnce && saved_.size() < kMostSaved) followed_.try_emplace(id);
+  } else if (const auto region = followed_.find(id); region != followed_.end()) {
+    region->second.is_open = false;
+    if (!region->second.follower && id >= format::kFirstRegionId + kMostShortRegions)
+      followed_.erase(region);
+  }
+}
+
+void KeptRegions::follow_to(const model::Recording& recording, uint64_t end_ns, const Save& save) {
+  for (auto entry = followed_.begin(); entry != followed_.end();) {
+    auto& [id, region] = *entry;
+    model::View view = view_;
+    view.region = id;
+    model::Follower& follower =
+        region.follower ? *region.follower : region.follower.emplace(stacks_, view);
+    const std::filesystem::path path = model::checkpoint_path_of(recording.path, id);
+    saved_[id] = path.filename();
+    // The times of its commands can come after its end, so it is followed for one drop more.
+    const bool is_over = std::exchange(region.was_closed, !region.is_open);
+    bool is_saved = false;
+    try {
+      follower.play(recording, end_ns);
+      if (is_over) follower.end_lanes();
+      is_saved = !follower.met_damage() && save(path, follower.checkpoint());
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the run matters more than a region
+    }
+    if (!is_saved) files_.remove(saved_.extract(id).mapped());
+    entry = is_over || !is_saved ? followed_.erase(entry) : std::next(entry);
+  }
+}
+
+}  // namespace gpuwhy::launch

@@ -1,0 +1,45 @@
+// Follows the profiled regions of one recording through the detail that is about to be dropped, so
+// that the program can still ask for their summaries. Each gets a checkpoint of its own view.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+
+#include "launch/held_files.hpp"
+#include "model/follower.hpp"
+
+namespace gpuwhy::launch {
+
+class KeptRegions {
+ public:
+  using Save = std::function<bool(const std::filesystem::path& path, const std::string& bytes)>;
+
+  KeptRegions(HeldFiles& files, model::StackTable& stacks, model::View view);
+  KeptRegions(const KeptRegions&) = delete;
+  KeptRegions& operator=(const KeptRegions&) = delete;
+  // It removes the checkpoints.
+  ~KeptRegions();
+
+  // For the follower of the whole recording, through which this learns of regions.
+  [[nodiscard]] model::View telling_view();
+  // Call it when that has played to `end_ns`, and before its checkpoint replaces the last.
+  void follow_to(const model::Recording& recording, uint64_t end_ns, const Save& save);
+
+ private:
+  struct Region {
+    bool is_open = true;
+    bool was_closed = false;  // at the last drop
+    std::optional<model::Follower> follower;
+  };
+
+  void note(uint64_t id, bool is_open);
+
+  HeldFiles& files_;
+  model::StackTable& stacks_;
+  model::View view_;
+  std::map<uint64_t, Region> followed_;
+  std::map<uint64_t, std::string> saved_;  // the names of their files
+};
+
+}  // namespace gpuwhy::launch
