@@ -113,6 +113,23 @@ Loop CommandPattern::loop_between(uint64_t first, uint64_t last) const {
   return loop;
 }
 
+bool CommandPattern::was_running(uint64_t first, uint64_t last, uint64_t earlier) const {
+  if (earlier > first) return false;
+  const auto shares_between = [&](uint64_t from, uint64_t to) {
+    const std::vector<Entry> entries = entries_between(from, to);
+    std::map<uint32_t, double> shares;
+    for (const Entry& entry : entries)
+      shares[entry.symbol] += 1 / static_cast<double>(entries.size());
+    return shares;
+  };
+  auto before = shares_between(first - earlier, first - earlier / 2);
+  double in_common = 0;
+  for (const auto& [symbol, share] : shares_between(first, last)) {
+    in_common += std::min(share, before[symbol]);
+  }
+  return in_common >= 1 - kMaxMismatchShare;
+}
+
 bool CommandPattern::is_start_of_longer_loop(uint64_t first, uint64_t last) const {
   constexpr double kMinLaterRuns = 8;
   constexpr double kMinLaterRatio = 1.5;

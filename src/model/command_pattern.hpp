@@ -26,6 +26,8 @@ class CommandPattern {
   // Whether a command from the middle of that range runs mostly after it. The range is then the
   // first steps of a longer loop, however many other commands those have.
   [[nodiscard]] bool is_start_of_longer_loop(uint64_t first, uint64_t last) const;
+  // Whether the same mix of commands was already running so many commands before that range.
+  [[nodiscard]] bool was_running(uint64_t first, uint64_t last, uint64_t earlier) const;
 
  private:
   friend struct Stored;

@@ -123,7 +123,8 @@ std::optional<Growth> measure(const Rise& rise, double gained) {
                 .top_epoch = rise.top,
                 .follows_device_work = rise.driven,
                 .is_one_phase_of_several =
-                    rise.driven && (rise.has_later_phase() || rise.is_under(kMinShareOfCommands))};
+                    rise.driven && (rise.has_later_phase() || (rise.is_under(kMinShareOfCommands) &&
+                                                               !rise.joins_running_loop()))};
   growth.points = rise.floor_by([&](size_t epoch) {
     if (rise.follows_range()) return rise.at(epoch, &Epoch::iterations);
     if (!rise.loop.commands_per_iteration) return rise.curve[epoch].acquired;

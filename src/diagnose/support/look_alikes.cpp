@@ -144,6 +144,7 @@ bool is_prelude(const Rise& rise, double share_of_commands, double share_of_time
 
 // A warm-up, or the gathering of results.
 bool is_minor_phase(const Rise& rise) {
+  if (rise.joins_running_loop()) return false;
   // The last loop of kernels is no warm-up, and blocks that no data goes into are no results.
   const bool is_kept_by_last_loop = rise.is_host_memory() && !rise.is_moved_to_or_from_device &&
                                     rise.during(&Epoch::launches) >= kMinCommands &&

@@ -96,6 +96,13 @@ bool Rise::has_later_phase() const {
           later_ns > std::max(during(&Epoch::time_ns), kLaterPhaseNs));
 }
 
+bool Rise::joins_running_loop() const {
+  const auto earlier =
+      static_cast<uint64_t>(kMinShareOfCommands * static_cast<double>(epochs.back().commands));
+  return during(&Epoch::launches) >= kMinCommands && !has_later_phase() &&
+         process.pattern.was_running(epochs[first].commands, epochs[top].commands, earlier);
+}
+
 bool Rise::has_only_visible_uses() const {
   return sample.function.starts_with("cl") && sample.kind != ObjectKind::kSharedMemory &&
          sample.kind != ObjectKind::kProgram && sample.kind != ObjectKind::kKernel;

@@ -39,6 +39,8 @@ struct Rise {
   [[nodiscard]] bool is_under(double share_of_commands,
                               double share_of_time = kMinShareOfTime) const;
   [[nodiscard]] bool has_later_phase() const;
+  // It sets in late in the main loop, as in a service. However short, it is no phase of its own.
+  [[nodiscard]] bool joins_running_loop() const;
   [[nodiscard]] bool follows_range() const {
     return during(&model::Epoch::iterations) >= kMinDoublings;
   }
