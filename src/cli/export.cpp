@@ -6,6 +6,7 @@
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
 #include "report/exports.hpp"
+#include "report/gaps.hpp"
 
 namespace gpuwhy::cli {
 
@@ -25,8 +26,12 @@ int export_run(const ExportOptions& options) {
   if (file.error() != 0) throw refusal(strerror(file.error()));
   const auto write =
       options.target == ExportOptions::kSqlite ? report::write_sqlite : report::write_perfetto;
-  with_progress([&](const model::ProgressCallback& progress) { write(folders, file, progress); });
+  std::vector<std::string> gaps;
+  with_progress([&](const model::ProgressCallback& progress) {
+    gaps = report::gaps_in(write(folders, file, progress));
+  });
   if (!file.commit()) throw refusal(strerror(errno));
+  for (const std::string& gap : gaps) tell("the export is incomplete. " + gap);
   return 0;
 }
 

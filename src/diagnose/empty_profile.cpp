@@ -65,6 +65,7 @@ const char* fix_for_untraced(const model::UntracedProgram& program) {
   switch (program.obstacle) {
     case Obstacle::kOutOfReach:
       return "Start gpuwhy inside the container or root folder, as the user who runs the program.";
+    case Obstacle::kOtherRun: return "Read the inner gpuwhy's result, or leave one of them out.";
     case Obstacle::kPrivileged: return "Trace a copy of it that lacks that bit: cp drops it.";
     case Obstacle::kCapabilities: return "Trace a copy of it that lacks them: cp drops them.";
     case Obstacle::kOtherProcessor: return "Build it for x86-64, without -m32.";

@@ -127,6 +127,7 @@ enum class Obstacle : uint8_t {
   kOutOfReach,  // of the collector's file or of the result, as in another root folder
   kMixedUsers,  // its real and effective users or groups differ
   kCapabilities,
+  kOtherRun,  // a gpuwhy inside this one records it
 };
 
 enum class Toolchain : uint8_t { kGcc, kLlvm };

@@ -7,33 +7,41 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace gpuwhy::launch {
 namespace {
 
-constexpr uint64_t kUnlimitedBytes = uint64_t{1} << 60U;
+constexpr uint64_t kUnlimited = uint64_t{1} << 60U;
 
-uint64_t quota_left(const format::Descriptor& file, unsigned kind, uint32_t id) {
-  dqblk quota{};
-  if (syscall(SYS_quotactl_fd, file.get(), QCMD(unsigned{Q_GETQUOTA}, kind), id, &quota) != 0) {
-    return kUnlimitedBytes;
-  }
-  const uint64_t blocks = quota.dqb_bsoftlimit != 0 ? quota.dqb_bsoftlimit : quota.dqb_bhardlimit;
-  const uint64_t bytes = blocks * QIF_DQBLKSIZE;
-  return blocks == 0 ? kUnlimitedBytes : bytes - std::min(bytes, quota.dqb_curspace);
+uint64_t left_under(uint64_t soft_limit, uint64_t hard_limit, uint64_t used) {
+  const uint64_t limit = soft_limit != 0 ? soft_limit : hard_limit;
+  return limit == 0 ? kUnlimited : limit - std::min(limit, used);
 }
 
 }  // namespace
 
-uint64_t free_bytes_beside(const format::Descriptor& file) {
+DiskRoom room_beside(const format::Descriptor& file) {
+  DiskRoom room{kUnlimited, kUnlimited};
   struct statvfs disk {};
   struct stat status {};
-  if (fstatvfs(file.get(), &disk) != 0 || fstat(file.get(), &status) != 0) return kUnlimitedBytes;
+  if (fstatvfs(file.get(), &disk) != 0 || fstat(file.get(), &status) != 0) return room;
   // Root may write the blocks that are kept from other users. Some file systems have no size.
-  const uint64_t blocks = geteuid() == 0 ? disk.f_bfree : disk.f_bavail;
-  return std::min({disk.f_blocks != 0 ? blocks * disk.f_frsize : kUnlimitedBytes,
-                   quota_left(file, USRQUOTA, status.st_uid),
-                   quota_left(file, GRPQUOTA, status.st_gid)});
+  if (disk.f_blocks != 0)
+    room.bytes = (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize;
+  if (disk.f_files != 0) room.files = disk.f_favail;
+  for (const auto& [kind, id] :
+       {std::pair<unsigned, uint32_t>{USRQUOTA, status.st_uid}, {GRPQUOTA, status.st_gid}}) {
+    dqblk quota{};
+    if (syscall(SYS_quotactl_fd, file.get(), QCMD(unsigned{Q_GETQUOTA}, kind), id, &quota) != 0)
+      continue;
+    room.bytes =
+        std::min(room.bytes, left_under(quota.dqb_bsoftlimit * QIF_DQBLKSIZE,
+                                        quota.dqb_bhardlimit * QIF_DQBLKSIZE, quota.dqb_curspace));
+    room.files = std::min(
+        room.files, left_under(quota.dqb_isoftlimit, quota.dqb_ihardlimit, quota.dqb_curinodes));
+  }
+  return room;
 }
 
 }  // namespace gpuwhy::launch

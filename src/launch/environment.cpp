@@ -85,7 +85,7 @@ CollectorPath::CollectorPath()
 
 // A daemon goes on loading from these paths, so no other user may be able to make them anew.
 CollectorPath::~CollectorPath() {
-  if ((link_folder_.empty() && copy_folder_.empty()) || !descendants({}).empty()) return;
+  if (has_descendants()) return;
   std::error_code ignored;
   if (!link_folder_.empty()) fs::remove_all(link_folder_, ignored);
   if (!copy_folder_.empty()) fs::remove_all(copy_folder_, ignored);

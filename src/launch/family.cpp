@@ -1,6 +1,7 @@
 #include "launch/family.hpp"
 
 #include <fmt/format.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -39,6 +40,11 @@ std::vector<uint32_t> descendants(const std::set<uint32_t>& strangers) {
 bool is_descendant(uint32_t pid) {
   while (pid != 0 && pid != static_cast<uint32_t>(getpid())) pid = parent_of(pid);
   return pid != 0;
+}
+
+bool has_descendants() {
+  siginfo_t child{};
+  return waitid(P_ALL, 0, &child, WEXITED | WNOHANG | WNOWAIT) == 0;
 }
 
 }  // namespace gpuwhy::launch

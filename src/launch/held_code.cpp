@@ -18,7 +18,7 @@ namespace gpuwhy::launch {
 namespace {
 
 // A file that has been removed keeps its room on the disk for as long as it is open.
-constexpr uint64_t kMostFiles = 256;
+constexpr uint64_t kMostCodeFiles = 256;
 
 auto mount_of(const char* path) {
   struct statx status {};
@@ -54,7 +54,8 @@ void HeldCode::hold_for(uint32_t pid) {
     std::istringstream(line) >> skipped >> skipped >> skipped >> skipped >> inode;
     const std::lock_guard lock(mutex_);
     if (files_.contains({path, inode}) ||
-        files_.size() >= std::min(kMostFiles, open_file_limit() / 8) || may_be_unmounted(path)) {
+        files_.size() >= std::min(kMostCodeFiles, open_file_limit() / 8) ||
+        may_be_unmounted(path)) {
       continue;
     }
     format::Descriptor file(path.c_str(), O_RDONLY | O_NONBLOCK);

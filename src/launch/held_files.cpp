@@ -88,6 +88,11 @@ std::shared_ptr<HeldFile> HeldFiles::find(const std::string& name) const {
   return found != files_.end() ? found->second : nullptr;
 }
 
+uint64_t HeldFiles::count() const {
+  const std::lock_guard lock(mutex_);
+  return files_.size();
+}
+
 uint64_t HeldFiles::recordings_seen() const {
   const std::lock_guard lock(mutex_);
   return recordings_seen_;

@@ -53,7 +53,8 @@ class HeldFiles {
   // How many recordings have been held.
   [[nodiscard]] uint64_t recordings_seen() const;
 
-  [[nodiscard]] uint64_t open_files() const { return open_files_; }
+  [[nodiscard]] uint64_t count() const;
+  [[nodiscard]] uint64_t open_count() const { return open_files_; }
   // Closes the files that nothing is added to. A cleaning then loses them.
   void let_finished_go();
 

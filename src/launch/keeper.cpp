@@ -33,6 +33,9 @@ constexpr uint64_t kEffortsPerSize = 12;
 constexpr uint64_t kStuckNs = 1'000'000'000;
 // A lane's last chunk cannot be dropped, so those together may take one part in this.
 constexpr uint64_t kOpenChunksDivisor = 8;
+// Past this many, processes of no note are left out. Each costs a file, and memory in every report.
+constexpr uint64_t kMostFiles = 4096;
+constexpr uint64_t kAnyBytes = UINT64_MAX;
 
 // Nothing is dropped until its checkpoint is saved, so a failure costs only room. It must not keep
 // other recordings from shrinking.
@@ -150,7 +153,7 @@ void Keeper::work() {
 void Keeper::tend(bool is_last) {
   const uint64_t least_room_bytes = std::min<uint64_t>(format::kMaxChunkBytes, bound_.bytes / 16);
   uint64_t room_bytes = measure_and_grant();
-  if (has_too_many_files()) close_ended();
+  if (has_too_many_files()) thin_out_files();
   if (use_.bytes() > bound_.full_bytes() &&
       (is_last || room_bytes < least_room_bytes || use_.bytes() > next_effort_bytes_)) {
     // Dropping half at a time keeps checkpoints rare. At the end, no more is to come.
@@ -169,20 +172,18 @@ void Keeper::tend(bool is_last) {
   control_.has_no_more = is_stuck && now_ns() > *stuck_since_ns_ + kStuckNs ? 1 : 0;
 }
 
+// Where the last effort left many, the next waits for some more.
 bool Keeper::has_too_many_files() const {
   const uint64_t limit = open_file_limit();
-  return files_.open_files() > std::max(limit / 3, files_left_open_ + limit / 16);
+  return files_.open_count() > std::max(limit / 3, open_files_left_ + limit / 16) ||
+         files_.count() > std::max(most_files_, files_left_ + most_files_ / 4);
 }
 
-void Keeper::close_ended() {
-  attempt([&] {
-    for (const Recording& recording : model::list_recordings(files_.folder())) {
-      if (raw_.contains(recording.path.filename()) && format::is_from_this_boot(recording.header))
-        pack_if_ended(recording);
-    }
-  });
-  files_.let_finished_go();
-  files_left_open_ = files_.open_files();
+void Keeper::thin_out_files() {
+  attempt([&] { make_room(kAnyBytes, kAnyBytes); });
+  if (files_.open_count() > open_file_limit() / 4) files_.let_finished_go();
+  open_files_left_ = files_.open_count();
+  files_left_ = files_.count();
   measure_and_grant();
 }
 
@@ -222,9 +223,11 @@ uint64_t Keeper::measure_and_grant() {
   // Read first, so that what is taken meanwhile counts twice, and not never.
   taken_at_look_bytes_ = control_.taken_bytes;
   use_ = measure();
-  bound_ = SizeBound(manifest_.keep_bytes, use_,
-                     free_bytes_beside(files_.find(format::kControlName)->descriptor),
-                     manifest_.job_size);
+  const DiskRoom room = room_beside(files_.find(format::kControlName)->descriptor);
+  bound_ = SizeBound(manifest_.keep_bytes, use_, room.bytes, manifest_.job_size);
+  most_files_ =
+      std::min(kMostFiles, (room.files / std::max(manifest_.job_size, 1U) + files_.count()) /
+                               format::kDiskShareDivisor);
   const uint64_t lane_bytes = bound_.bytes / kOpenChunksDivisor / std::max<uint64_t>(use_.lanes, 1);
   control_.chunk_bytes = static_cast<uint32_t>(std::bit_floor(
       std::clamp<uint64_t>(lane_bytes, format::kBlockBytes, format::kMaxChunkBytes)));
@@ -257,15 +260,19 @@ void Keeper::make_room(uint64_t detail_bytes, uint64_t ended_bytes) {
   std::set<std::pair<uint32_t, uint64_t>> staying;
   for (const Recording& recording : raw)
     staying.emplace(recording.header.pid, recording.header.start_ticks);
+  const uint64_t files_to_leave = files_.count() > most_files_ ? most_files_ / 2 : UINT64_MAX;
   for (const Recording& recording : ended) {
-    if (packed_bytes <= ended_bytes) break;
+    const bool needs_bytes = packed_bytes > ended_bytes;
+    if (!needs_bytes && files_.count() <= files_to_leave) break;
     const std::pair process(recording.header.pid, recording.header.start_ticks);
     const uint64_t bytes = disk_bytes_of(recording);
-    if (bytes > 0) attempt([&] { fold_ended(recording, staying.contains(process)); });
+    if (bytes > 0 && (needs_bytes || !noted_.contains(recording.path.filename()))) {
+      attempt([&] { fold_ended(recording, staying.contains(process), needs_bytes); });
+    }
     packed_bytes = left_of(packed_bytes, bytes);
     if (files_.find(recording.path.filename())) staying.insert(process);
   }
-  shorten_raw(raw, detail_bytes);
+  if (detail_bytes != kAnyBytes) shorten_raw(raw, detail_bytes);
 }
 
 // The launcher writes how its child ended before it reaps it, so the pid must have gone too.
@@ -321,7 +328,8 @@ void Keeper::shorten_raw(const Recordings& raw, uint64_t detail_bytes) {
     attempt([&] {
       follower.play(recording, end_ns);
       if (follower.met_damage()) return;
-      regions.follow_to(recording, end_ns, std::bind_front(&Keeper::save_checkpoint, this));
+      regions.follow_to(recording, end_ns, bound_.spare_bytes() / 2,
+                        std::bind_front(&Keeper::save_checkpoint, this));
       if (!save_checkpoint(model::checkpoint_path_of(recording.path), follower.checkpoint()))
         return;
       // The file has grown since it was measured, and is now at its largest.
@@ -331,22 +339,24 @@ void Keeper::shorten_raw(const Recordings& raw, uint64_t detail_bytes) {
   }
 }
 
-void Keeper::fold_ended(const Recording& recording, bool follows_another) {
+void Keeper::fold_ended(const Recording& recording, bool follows_another, bool needs_bytes) {
   const std::string name = recording.path.filename();
   const std::string checkpoint_name = model::checkpoint_path_of(name);
   const auto old_checkpoint = files_.find(checkpoint_name);
   const uint64_t bytes =
       files_.find(name)->disk_bytes() + (old_checkpoint ? old_checkpoint->disk_bytes() : 0);
-  folded_.insert(name);
+  std::set<std::string>& done = needs_bytes ? folded_ : noted_;
+  done.insert(name);
   model::Follower follower(stacks_, view_);
   follower.play(recording);
   if (!follows_another && did_nothing_of_note(follower.snapshot(recording))) {
     files_.remove(name);
     files_.remove(checkpoint_name);
-    folded_.erase(name);
+    done.erase(name);
     ++folded_processes_;
     return;
   }
+  if (!needs_bytes) return;
   follower.end_lanes();
   const std::string checkpoint = follower.checkpoint();
   if (!follower.met_damage() && checkpoint.size() + 2 * format::kBlockBytes < bytes &&

@@ -43,16 +43,16 @@ class Keeper {
   void stop();
   void work();
   void tend(bool is_last);
-  // A script can start more processes than this one may have open files.
+  // A script can start more processes than there may be files, or open ones.
   [[nodiscard]] bool has_too_many_files() const;
-  void close_ended();
+  void thin_out_files();
   DiskUse measure();
   // Gives how much room writers have.
   uint64_t measure_and_grant();
   void make_room(uint64_t detail_bytes, uint64_t ended_bytes);
   void shorten_raw(const Recordings& raw, uint64_t detail_bytes);
   bool pack_if_ended(const model::Recording& recording);
-  void fold_ended(const model::Recording& recording, bool follows_another);
+  void fold_ended(const model::Recording& recording, bool follows_another, bool needs_bytes);
   bool save_checkpoint(const std::filesystem::path& path, const std::string& bytes);
 
   HeldFiles& files_;
@@ -62,11 +62,14 @@ class Keeper {
   model::View view_;
   std::map<std::string, std::unique_ptr<Kept>> raw_;  // by name
   std::set<std::string> folded_;  // packed recordings that cannot shrink further
+  std::set<std::string> noted_;   // others that cannot be left out
   DiskUse use_;
   SizeBound bound_;
   uint64_t taken_at_look_bytes_ = 0;
   uint64_t next_effort_bytes_ = 0;
-  uint64_t files_left_open_ = 0;
+  uint64_t most_files_ = 0;
+  uint64_t files_left_ = 0;
+  uint64_t open_files_left_ = 0;
   std::optional<uint64_t> stuck_since_ns_;
   uint64_t peak_bytes_ = 0;
   uint64_t folded_processes_ = 0;

@@ -37,11 +37,22 @@ void KeptRegions::note(uint64_t id, bool is_open) {
   }
 }
 
-void KeptRegions::follow_to(const model::Recording& recording, uint64_t end_ns, const Save& save) {
+uint64_t KeptRegions::bytes_beside(uint64_t id) const {
+  uint64_t bytes = 0;
+  for (const auto& [other, name] : saved_) {
+    if (const auto file = files_.find(name); file && other != id) bytes += file->disk_bytes();
+  }
+  return bytes;
+}
+
+void KeptRegions::follow_to(const model::Recording& recording, uint64_t end_ns, uint64_t most_bytes,
+                            const Save& save) {
   for (auto entry = followed_.begin(); entry != followed_.end();) {
     auto& [id, region] = *entry;
     model::View view = view_;
     view.region = id;
+    // Short regions leave room for long ones.
+    const uint64_t room_bytes = region.follower || region.is_open ? most_bytes : most_bytes / 2;
     model::Follower& follower =
         region.follower ? *region.follower : region.follower.emplace(stacks_, view);
     const std::filesystem::path path = model::checkpoint_path_of(recording.path, id);
@@ -52,7 +63,9 @@ void KeptRegions::follow_to(const model::Recording& recording, uint64_t end_ns, 
     try {
       follower.play(recording, end_ns);
       if (is_over) follower.end_lanes();
-      is_saved = !follower.met_damage() && save(path, follower.checkpoint());
+      const std::string checkpoint = follower.checkpoint();
+      is_saved = !follower.met_damage() && bytes_beside(id) + checkpoint.size() <= room_bytes &&
+                 save(path, checkpoint);
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the run matters more than a region
     }
     if (!is_saved) files_.remove(saved_.extract(id).mapped());

@@ -24,7 +24,9 @@ class KeptRegions {
   // For the follower of the whole recording, through which this learns of regions.
   [[nodiscard]] model::View telling_view();
   // Call it when that has played to `end_ns`, and before its checkpoint replaces the last.
-  void follow_to(const model::Recording& recording, uint64_t end_ns, const Save& save);
+  // The regions' checkpoints together take at most that many bytes.
+  void follow_to(const model::Recording& recording, uint64_t end_ns, uint64_t most_bytes,
+                 const Save& save);
 
  private:
   struct Region {
@@ -34,6 +36,7 @@ class KeptRegions {
   };
 
   void note(uint64_t id, bool is_open);
+  [[nodiscard]] uint64_t bytes_beside(uint64_t id) const;
 
   HeldFiles& files_;
   model::StackTable& stacks_;

@@ -13,6 +13,7 @@
 #include <cstring>
 
 #include "format/layout.hpp"
+#include "launch/family.hpp"
 #include "launch/file_server.hpp"
 #include "launch/keeper.hpp"
 #include "launch/memory_guard.hpp"
@@ -85,7 +86,8 @@ pid_t spawn(const std::vector<std::string>& command, const std::vector<std::stri
   return child;
 }
 
-// The page that the run's processes share. Its file goes when the run ends.
+// The page that the run's processes share. Its file goes when the run ends, unless a daemon is
+// left, whose children must keep to the same room.
 class ControlPage {
  public:
   explicit ControlPage(HeldFiles& files) : files_(files) {
@@ -106,8 +108,10 @@ class ControlPage {
   ControlPage& operator=(const ControlPage&) = delete;
   ~ControlPage() {
     format::unmap(control_, format::kBlockBytes);
-    files_.remove(format::kControlName);
+    if (!is_left_) files_.remove(format::kControlName);
   }
+
+  void leave_in_place() { is_left_ = true; }
 
   format::RunControl& operator*() const { return *control_; }
   format::RunControl* operator->() const { return control_; }
@@ -115,6 +119,7 @@ class ControlPage {
  private:
   HeldFiles& files_;
   format::RunControl* control_;
+  bool is_left_ = false;
 };
 
 // A script can start more processes than the usual limit on open files.
@@ -241,7 +246,7 @@ Outcome run_traced(const std::vector<std::string>& command, model::ResultFolder&
   HeldFiles files(folder);
   Outcome outcome;
   {
-    const ControlPage control(files);
+    ControlPage control(files);
     FileServer server(files, collector);
     Keeper keeper(files, code, *control);
     prctl(PR_SET_CHILD_SUBREAPER, 1);  // so that orphans can be waited for
@@ -262,6 +267,7 @@ Outcome run_traced(const std::vector<std::string>& command, model::ResultFolder&
     supervisor.wait_for_working_children(on_lingering);
     server.stop();
     keeper.finish();
+    if (has_descendants()) control.leave_in_place();
     outcome.peak_disk_bytes = keeper.peak_bytes();
     outcome.waited_for_room_ns = control->waited_ns;
     outcome.inventory = inventory_of(files, *control);

@@ -230,7 +230,7 @@ void pack_recordings(const ResultFolder& folder, const std::function<void(uint64
     if (recording.should_pack()) format::pack(recording.path, on_progress);
     have_all_ended &= recording.liveness == format::Liveness::kEnded;
   }
-  std::error_code ignored;  // only a launcher that was killed leaves it
+  std::error_code ignored;  // a launcher leaves it if it is killed, or outlived
   if (have_all_ended)
     std::filesystem::remove(folder.processes_path() / format::kControlName, ignored);
 }

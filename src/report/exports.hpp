@@ -6,10 +6,10 @@
 
 namespace gpuwhy::report {
 
-// Neither commits the file.
-void write_perfetto(const std::vector<model::ResultFolder>& folders, format::AtomicFile& file,
-                    const model::ProgressCallback& on_progress);
-void write_sqlite(const std::vector<model::ResultFolder>& folders, format::AtomicFile& file,
-                  const model::ProgressCallback& on_progress);
+// Neither commits the file. They give the run that they have read.
+model::Run write_perfetto(const std::vector<model::ResultFolder>& folders, format::AtomicFile& file,
+                          const model::ProgressCallback& on_progress);
+model::Run write_sqlite(const std::vector<model::ResultFolder>& folders, format::AtomicFile& file,
+                        const model::ProgressCallback& on_progress);
 
 }  // namespace gpuwhy::report

@@ -244,6 +244,8 @@ std::string LiveView::draw(const Summary& summary, const Terminal& terminal, siz
                                ? std::max(rows_left() / 2, std::min(rows_left(), kLeastKernels + 1))
                                : rows_left()));
     write_processes(page, processes, rows_left());
+  } else if (summary.run.has_ended()) {
+    write_findings(page, summary, rows);
   }
   return first_rows(page, rows);
 }

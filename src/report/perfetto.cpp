@@ -189,10 +189,12 @@ class PerfettoWriter : public EventSink {
 
 }  // namespace
 
-void write_perfetto(const std::vector<model::ResultFolder>& folders, format::AtomicFile& file,
-                    const model::ProgressCallback& on_progress) {
+model::Run write_perfetto(const std::vector<model::ResultFolder>& folders, format::AtomicFile& file,
+                          const model::ProgressCallback& on_progress) {
   PerfettoWriter writer(file);
-  writer.finish(stream_events(folders, writer, on_progress));
+  StreamedRun streamed = stream_events(folders, writer, on_progress);
+  writer.finish(streamed);
+  return std::move(streamed.run);
 }
 
 }  // namespace gpuwhy::report

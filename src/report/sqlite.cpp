@@ -179,10 +179,12 @@ class SqliteWriter : public EventSink {
 
 }  // namespace
 
-void write_sqlite(const std::vector<model::ResultFolder>& folders, format::AtomicFile& file,
-                  const model::ProgressCallback& on_progress) {
+model::Run write_sqlite(const std::vector<model::ResultFolder>& folders, format::AtomicFile& file,
+                        const model::ProgressCallback& on_progress) {
   SqliteWriter writer(file.temporary_path());
-  writer.finish(stream_events(folders, writer, on_progress));
+  StreamedRun streamed = stream_events(folders, writer, on_progress);
+  writer.finish(streamed);
+  return std::move(streamed.run);
 }
 
 }  // namespace gpuwhy::report

@@ -16,10 +16,13 @@ using diagnose::Evidence;
 using model::Process;
 
 // A script or a pipeline may exit 0 all the same. Programs end their workers with other signals on
-// purpose, and tools that look for a GPU exit 1 if there is none.
+// purpose, and tools that look for a GPU exit 1 if there is none. The kernel sends SIGKILL when
+// memory runs out.
 bool has_failed_by_itself(const Process& process) {
   if (process.ending == model::Ending::kExited)
     return process.status != 0 && process.launches() > 0;
+  if (process.ending == model::Ending::kSignalled && process.status == SIGKILL)
+    return process.launches() > 0;
   const std::initializer_list<uint32_t> crashes = {SIGSEGV, SIGBUS, SIGABRT, SIGFPE, SIGILL};
   return process.ending == model::Ending::kSignalled && process.calls_gpu() &&
          std::count(crashes.begin(), crashes.end(), process.status) > 0;

@@ -10,6 +10,7 @@ import pytest
 from harness import (
     GPUWHY,
     PROGRAMS,
+    ROOT,
     execute,
     is_at,
     need_to_run,
@@ -92,6 +93,27 @@ def test_the_program_keeps_most_of_a_small_disk():
     script = f"""mount -t tmpfs -o size=32000000 none disk && cd disk &&
         {GPUWHY} run -qo result -- sh -c '{work}' >/dev/null && {GPUWHY} report --format json"""
     assert json.loads(succeed("unshare", "--mount", "sh", "-c", script))["complete"]
+
+
+def test_the_program_keeps_most_of_a_disks_files():
+    need_to_run("unshare", "--mount", "mount", "-t", "tmpfs", "none", ".")
+    work = "for i in $(seq 1000); do touch f$i || exit 1; done"
+    script = f"""mkdir small && mount -t tmpfs -o nr_inodes=1500 none small && cd small &&
+        {GPUWHY} run -qo result -- sh -c '{work}' && cp -r result .."""
+    succeed("unshare", "--mount", "sh", "-c", script)
+    assert report("result").json["complete"]
+
+
+def test_a_child_that_starts_after_the_run_keeps_to_the_bound():
+    script = f"(sleep 2.5; {PRESSURE} floods 2000000; echo) 2>&1 &"
+    trace("sh", "-c", script, flags=("--keep", "4MB"))  # it reads the output to its end
+    assert sum(file.stat().st_size for file in Path("result").rglob("*.rec*")) <= 4 * MB
+    assert "stopped early" in report("result").notes
+
+
+def test_a_leak_that_sets_in_late_in_a_service_is_found():
+    result = trace(sys.executable, ROOT / "bench/service.py", 20, 2)
+    assert result.finding["site"]["source"].endswith("# the leak")
 
 
 def test_a_thread_that_only_allocates_costs_little():

@@ -43,11 +43,12 @@ def test_a_forked_child_is_told_that_the_region_is_its_parents():
 
 
 def test_regions_keep_their_summaries_when_their_detail_is_dropped():
-    result = trace(sys.executable, SOURCES / "long_regions.py", flags=(*PAUSED, "--keep", "4MB"))
+    result = trace(sys.executable, SOURCES / "long_regions.py", flags=(*PAUSED, "--keep", "6MB"))
     short, long, latest, lost = result.process.stdout.splitlines()
     assert short == "{'first': 3} True"
     assert long == "{'first': 200000, 'second': 5} True"
     assert latest == "{'second': 7} True"
     assert "its start was dropped" in lost
     assert result.main["detail_from_ns"] > 0
+    assert result.main["host_memory"]["gpuwhy_bytes"] < 8e6, "its chunks have shrunk meanwhile"
     assert not list(Path("result").rglob("*.region"))

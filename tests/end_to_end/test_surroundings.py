@@ -206,7 +206,9 @@ def test_a_recording_that_is_overwritten_during_the_run_is_missed():
     assert result.verdict == "incomplete"
 
 
-@pytest.mark.parametrize("cleaning", ["rm -r result", "rm -r ./*", "rm -r result; sleep 0.5; rm -r ../gpuwhy-*"])
+@pytest.mark.parametrize(
+    "cleaning", ["rm -r result", "rm -r ./*", "rm -r result; sleep 0.5; rm -r ../gpuwhy-*"]
+)
 def test_a_cleaned_result_is_still_bounded_and_exact(cleaning):
     os.makedirs("work/temporary")
     os.chdir("work")

@@ -50,8 +50,9 @@ def test_a_whole_run_with_no_fault_is_clean():
             "(endings) used a GPU runtime, and was ended by SIGABRT.",
         ),
         (f"{PROGRAMS}/endings by_exit; true", 0, "(endings) used a GPU runtime, and exited 7."),
+        (f"{PROGRAMS}/endings by_kill | cat", 0, "and was ended by SIGKILL."),
     ],
-    ids=["status", "signal", "hidden by a pipe", "hidden by a script"],
+    ids=["status", "signal", "hidden by a pipe", "hidden by a script", "killed"],
 )
 def test_a_program_that_failed_leads_with_that(script, status, words):
     result = trace("sh", "-c", script, status=status, flags=("--timing", "off", "--heap", "off"))
@@ -60,7 +61,9 @@ def test_a_program_that_failed_leads_with_that(script, status, words):
     assert text.index("FAILED") < text.index(words) < text.index("Note:")
 
 
-@pytest.mark.parametrize("call", ["libc.system(line)", "libc.pclose(c_void_p(libc.popen(line, b'w')))"])
+@pytest.mark.parametrize(
+    "call", ["libc.system(line)", "libc.pclose(c_void_p(libc.popen(line, b'w')))"]
+)
 def test_a_crash_under_system_or_popen_is_a_failure(call):
     script = f"""from ctypes import *
 libc = CDLL(None)
@@ -74,7 +77,9 @@ for line in (b"exec {PROGRAMS}/endings by_abort", b"exec {PROGRAMS}/endings by_k
 
 def test_a_known_fault_does_not_hide_a_new_crash_from_a_comparison():
     trace("sh", "-c", f"{PROGRAMS}/objects events; true", output="before")
-    trace("sh", "-c", f"{PROGRAMS}/objects events; {PROGRAMS}/endings by_abort; true", output="after")
+    trace(
+        "sh", "-c", f"{PROGRAMS}/objects events; {PROGRAMS}/endings by_abort; true", output="after"
+    )
     assert (report("before").verdict, report("after").verdict) == ("faults", "faults")
     assert json.loads(succeed(GPUWHY, "diff", "before", "after", "--format", "json"))["now_fails"]
 
@@ -100,6 +105,19 @@ def test_a_program_with_command_buffers_is_not_told_that_it_launched_nothing():
         pytest.skip("this driver has no command buffers")
     assert (result.process.stdout, result.json["complete"]) == ("0\n", False)
     assert "command buffers" in result.empty_profile["detail"]
+
+
+def test_what_runs_under_another_gpuwhy_is_missed():
+    result = trace("sh", "-c", f"{HEALTHY_LINE}; {GPUWHY} run -qo inner -- {HEALTHY_LINE}")
+    assert (result.verdict, report("inner").verdict) == ("incomplete", "clean")
+    assert "run under another gpuwhy" in result.notes
+
+
+def test_top_and_export_say_that_recordings_are_missing():
+    trace(*HEALTHY)
+    shutil.rmtree("result/processes")
+    assert "INCOMPLETE" in words_of("top", "result", "--once")
+    assert "lacks" in gpuwhy("export", "result", "--to", "sqlite", "-o", "run.db").stderr
 
 
 def last_recording(folder):

@@ -33,5 +33,7 @@ with gpuwhy.profile():
     worker.start()
     worker.join()
 for region in (short, long, profile_of(second, 7)):
-    print(dict(sorted(region.launches.items())), region.report["processes"][0]["truncated"] is False)
+    print(
+        dict(sorted(region.launches.items())), region.report["processes"][0]["truncated"] is False
+    )
 print(lost)

@@ -171,11 +171,18 @@ int main(int argc, char** argv) {
   const struct {
     const char* name;
     void (*run)(void);
-  } scenarios[] = {
-      SCENARIO(frees_at_once),         SCENARIO(leaks_among_frees),  SCENARIO(floods),
-      SCENARIO(floods_from_threads),   SCENARIO(hands_some_over),    SCENARIO(holds_in_threads),
-      SCENARIO(calls_from_threads),    SCENARIO(recurses),           SCENARIO(recurses_and_leaks),
-      SCENARIO(recurses_and_launches), SCENARIO(leaks_running_ahead), SCENARIO(floods_with_no_streams)};
+  } scenarios[] = {SCENARIO(frees_at_once),
+                   SCENARIO(leaks_among_frees),
+                   SCENARIO(floods),
+                   SCENARIO(floods_from_threads),
+                   SCENARIO(hands_some_over),
+                   SCENARIO(holds_in_threads),
+                   SCENARIO(calls_from_threads),
+                   SCENARIO(recurses),
+                   SCENARIO(recurses_and_leaks),
+                   SCENARIO(recurses_and_launches),
+                   SCENARIO(leaks_running_ahead),
+                   SCENARIO(floods_with_no_streams)};
   for (size_t i = 0; argc == 3 && i < sizeof scenarios / sizeof *scenarios; ++i) {
     if (strcmp(argv[1], scenarios[i].name) != 0) continue;
     count = strtol(argv[2], NULL, 10);

@@ -70,6 +70,16 @@ char* join(char* out, std::string_view name, std::string_view collector, std::st
   return out;
 }
 
+// A gpuwhy inside this one sets its own folder.
+bool is_for_this_run(Strings environment) {
+  const std::span own = std::span(g_settings).first(g_setting_count);
+  return std::none_of(environment, environment + count_of(environment), [&](const char* entry) {
+    return is_named(entry, format::kFolderVariable) &&
+           std::none_of(own.begin(), own.end(),
+                        [&](const char* set) { return strcmp(set, entry) == 0; });
+  });
+}
+
 // `collector` may be another copy than this one, or empty if the program could load none.
 int with_collector(Strings environment, std::string_view collector, const auto& start) {
   if (g_setting_count == 0) return start(environment);
@@ -83,13 +93,7 @@ int with_collector(Strings environment, std::string_view collector, const auto& 
                         [&](char* entry) { return is_named(entry, name); });
   };
 
-  // A gpuwhy inside this one sets its own.
-  char** folder = find(format::kFolderVariable);
-  const bool is_for_this_run =
-      folder == entries + count ||
-      std::any_of(g_settings.begin(), g_settings.begin() + g_setting_count,
-                  [&](const char* own) { return strcmp(own, *folder) == 0; });
-  if (folder == entries + count) {
+  if (find(format::kFolderVariable) == entries + count) {
     std::copy_n(g_settings.begin(), g_setting_count, entries + count);
     count += g_setting_count;
   }
@@ -121,7 +125,7 @@ int with_collector(Strings environment, std::string_view collector, const auto& 
   set(format::kTracingLayerSetting);
   std::array<char, 64> steering{};
   char** given = find(format::kSteeringVariable);
-  if (is_for_this_run &&
+  if (is_for_this_run(environment) &&
       own_steering() >
           format::Steering::parse(given != entries + count ? strchr(*given, '=') + 1 : "")) {
     char* equals = stpcpy(steering.data(), format::kSteeringVariable);
@@ -153,10 +157,12 @@ std::string_view loadable_collector(std::span<char> buffer) {
   return !copy.empty() && access(copy.data(), R_OK) == 0 ? copy : "";
 }
 
-void note_if_untraced(const char* path, bool has_collector) {
+void note_if_untraced(const char* path, Strings environment, bool has_collector) {
   if (!is_recording() || path == nullptr || access(path, X_OK) != 0) return;
-  const auto obstacle = has_collector && run_link().is_reachable() ? format::obstacle_in(path)
-                                                                   : format::Obstacle::kOutOfReach;
+  const auto obstacle = !is_for_this_run(environment) ? format::Obstacle::kOtherRun
+                        : has_collector && run_link().is_reachable()
+                            ? format::obstacle_in(path)
+                            : format::Obstacle::kOutOfReach;
   if (obstacle != format::Obstacle::kNone) record_now(format::Untraced{obstacle, path});
 }
 
@@ -165,7 +171,7 @@ int follow_file(const char* path, Strings environment, const auto& start) {
   const int saved_errno = errno;
   std::array<char, 256> buffer{};
   const std::string_view collector = loadable_collector(buffer);
-  note_if_untraced(path, !collector.empty());
+  note_if_untraced(path, environment, !collector.empty());
   errno = saved_errno;
   return with_collector(environment, collector, start);
 }

@@ -41,9 +41,9 @@ class Lane {
   }
 
   [[nodiscard]] bool has_grown() const { return writer_.mapped_bytes() != counted_bytes_; }
-  // How much the mapped chunk has grown since this was last asked.
-  uint32_t take_growth_bytes() {
-    return writer_.mapped_bytes() - std::exchange(counted_bytes_, writer_.mapped_bytes());
+  // How much the mapped chunk has grown or shrunk since this was last asked.
+  int64_t take_growth_bytes() {
+    return int64_t{writer_.mapped_bytes()} - std::exchange(counted_bytes_, writer_.mapped_bytes());
   }
 
  private:

@@ -140,6 +140,7 @@ std::vector<model::UntracedProgram> untraced_programs(const model::Run& run) {
 bool may_hide_gpu_work(const model::UntracedProgram& program) {
   switch (program.obstacle) {
     case format::Obstacle::kOutOfReach:
+    case format::Obstacle::kOtherRun:
     case format::Obstacle::kMixedUsers: return true;
     case format::Obstacle::kPrivileged:
     case format::Obstacle::kCapabilities:
@@ -156,6 +157,7 @@ const char* obstacle_text(format::Obstacle obstacle) {
     case format::Obstacle::kOutOfReach: return "cut off from gpuwhy's files";
     case format::Obstacle::kMixedUsers:
       return "run with an effective user or group that is not its real one";
+    case format::Obstacle::kOtherRun: return "run under another gpuwhy";
     case format::Obstacle::kCapabilities: return "a file with capabilities";
     default: return "statically linked";
   }
