@@ -25,6 +25,8 @@ RESULTS = {
     "format-1-job": "format-1-job.tar.gz",
     "format-1-ranges": "format-1-ranges.tar.gz",
     "format-2-kept": "format-2-kept.tar.gz",
+    "format-3-finished": "format-3-finished.tar.gz",
+    "format-3-raw": "format-3-raw.tar.gz",
     "gcc-no-image.result": "cuda/other-apis.tar.xz",
 }
 COMMANDS = (
