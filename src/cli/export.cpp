@@ -31,7 +31,7 @@ int export_run(const ExportOptions& options) {
     gaps = report::gaps_in(write(folders, file, progress));
   });
   if (!file.commit()) throw refusal(strerror(errno));
-  for (const std::string& gap : gaps) tell("the export is incomplete. " + gap);
+  if (!gaps.empty()) tell(fmt::format("the export is incomplete. {}", fmt::join(gaps, " ")));
   return 0;
 }
 

@@ -21,6 +21,7 @@ struct Region {
   model::StackId stack{};
   uint64_t runs = 0;
   uint64_t total_ns = 0;
+  size_t order = 0;  // among the file's regions, which have the likeliest first
 };
 
 // A cause beyond the first, which need not hold for every rank.
@@ -36,7 +37,7 @@ struct Case {
   Cause cause{};
   std::map<Cause, OtherCause> other_causes;
   std::set<const model::Process*> processes;
-  std::set<model::StackId> unseen_regions;
+  std::vector<model::StackId> unseen_regions;
   std::map<std::string, Region> regions;  // by site
   uint64_t untimed_runs = 0;
   uint64_t bytes_left_on_device = 0;
@@ -56,7 +57,8 @@ struct Case {
   }
   void absorb(const Case& other) {
     for (const auto& [site, region] : other.regions) {
-      Region& own = regions.try_emplace(site, Region{region.stack}).first->second;
+      Region& own = regions.try_emplace(site, Region{.stack = region.stack, .order = region.order})
+                        .first->second;
       own.runs += region.runs;
       own.total_ns += region.total_ns;
     }
@@ -64,7 +66,9 @@ struct Case {
       other_causes.try_emplace(other_cause, where).first->second.processes.insert(other.process);
     }
     processes.insert(other.process);
-    unseen_regions.insert(other.unseen_regions.begin(), other.unseen_regions.end());
+    for (const model::StackId stack : other.unseen_regions) {
+      if (std::ranges::count(unseen_regions, stack) == 0) unseen_regions.push_back(stack);
+    }
     untimed_runs += other.untimed_runs;
     bytes_left_on_device = std::max(bytes_left_on_device, other.bytes_left_on_device);
     was_stopped |= other.was_stopped;
@@ -171,8 +175,8 @@ Finding describe(const Case& found) {
   std::vector<Region> regions;
   regions.reserve(found.regions.size());
   for (const auto& entry : found.regions) regions.push_back(entry.second);
-  std::sort(regions.begin(), regions.end(), [](const Region& a, const Region& b) {
-    return std::tie(a.total_ns, a.runs, b.stack) > std::tie(b.total_ns, b.runs, a.stack);
+  std::stable_sort(regions.begin(), regions.end(), [](const Region& a, const Region& b) {
+    return std::tie(a.total_ns, a.runs, b.order) > std::tie(b.total_ns, b.runs, a.order);
   });
   const Situation& situation = found.situation;
   const Region total = found.total();
@@ -235,7 +239,7 @@ std::vector<Finding> find(const model::Run& run) {
       if (seen.insert(runs.module).second && regions != run.host_only_regions.end()) {
         for (const model::StackId stack : regions->second) {
           if (!seen_sites.contains(run.stacks[stack].site_key()))
-            found.unseen_regions.insert(stack);
+            found.unseen_regions.push_back(stack);
         }
       }
       const std::string key = key_of(found, runs.module);
@@ -249,7 +253,8 @@ std::vector<Finding> find(const model::Run& run) {
       Case found =
           case_of(run, process, {.stack = regions->second.front(), .module = library.module});
       for (const model::StackId stack : regions->second)
-        found.regions[run.stacks[stack].site_key()] = {stack};
+        found.regions.try_emplace(run.stacks[stack].site_key(),
+                                  Region{.stack = stack, .order = found.regions.size()});
       found.was_seen = false;
       const std::string key = key_of(found, library.module);
       merger.add(key, std::move(found));

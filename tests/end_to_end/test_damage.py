@@ -94,7 +94,8 @@ def test_any_file_of_a_result(name):
         changes = [damage(file, chance) for file in chance.sample(files, chance.choice([1, 1, 2]))]
         done = gpuwhy(*chance.choice(COMMANDS), timeout=MOST_S, preexec_fn=cap_memory)
         story = (changes, done.args, done.stderr)
-        assert (done.returncode, done.stderr.count("\n")) in [(0, 0), (2, 1)], story
+        warnings = int(done.stderr.startswith("gpuwhy: the export is incomplete."))
+        assert (done.returncode, done.stderr.count("\n")) in [(0, warnings), (2, 1)], story
         if done.returncode != 0:
             assert "out of memory" not in done.stderr, story
             assert "result" in done.stderr, story
