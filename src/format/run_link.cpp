@@ -144,7 +144,8 @@ Descriptor RunLink::create(const char* path) const {
   // The launcher could not read a file that another user had made.
   const bool is_owner = geteuid() == owner_;
   Descriptor file = is_owner ? Descriptor() : ask_for_file(Request::kCreate, path);
-  if (!file && (file = Descriptor(path, O_RDWR | O_CREAT | O_EXCL))) {
+  if (Descriptor own = file ? Descriptor() : Descriptor(path, O_RDWR | O_CREAT | O_EXCL); own) {
+    file = std::move(own);
     fchmod(file.get(), S_IRUSR | S_IWUSR);  // whatever the program's umask, it must open again
     // Opened again, or the launcher would share the process's lock.
     std::ignore = send(Request::kHold, path, Descriptor(path, O_RDWR));

@@ -179,7 +179,7 @@ class Live:
 
 
 def await_timer(state):
-    """The control page has the last change after the id of the boot, and the state in its low bits."""
+    """The control page has the last change after the boot's id, with the state in its low bits."""
     path = Path("result/processes/control")
     deadline = time.monotonic() + 60
     while not (word := int.from_bytes(path.read_bytes()[40:48], "little")) or word % 4 != state:

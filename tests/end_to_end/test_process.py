@@ -147,7 +147,8 @@ libc.pclose(ctypes.c_void_p(libc.popen(os.fsencode(sys.argv[1]), b"w")))"""
         [
             sys.executable,
             "-c",
-            "import os, sys; os.environ['LD_PRELOAD'] = os.environ['OPENCL_LAYERS'] = ''; os.system(sys.argv[1])",
+            "import os, sys; os.environ['LD_PRELOAD'] = os.environ['OPENCL_LAYERS'] = '';"
+            "os.system(sys.argv[1])",
         ],
         [sys.executable, "-c", POPEN_WITH_NO_ENVIRONMENT],
     ],

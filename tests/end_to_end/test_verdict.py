@@ -1,4 +1,4 @@
-"""A report says only what there are grounds for: the verdict, gates, forecasts and foreign results."""
+"""A report says only what it has grounds for: verdicts, gates, forecasts and foreign results."""
 
 import json
 import os

@@ -79,9 +79,11 @@ Extent extent_of_module_at(const void* code) {
 bool is_exact(size_t bytes) { return bytes >= format::kLargeBlockBytes || detail::g_record_all; }
 
 void on_sanitized_allocation(void* block, size_t bytes) {
-  if (is_exact(bytes) || (detail::t_bytes_until_sample -= static_cast<int64_t>(bytes)) < 0) {
-    note_allocation(block, bytes);
+  if (!is_exact(bytes)) {
+    detail::t_bytes_until_sample -= static_cast<int64_t>(bytes);
+    if (detail::t_bytes_until_sample >= 0) return;
   }
+  note_allocation(block, bytes);
 }
 
 void on_sanitized_free(void* block) {
