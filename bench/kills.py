@@ -24,6 +24,7 @@ from pathlib import Path
 from measuring import ROOT
 
 LAUNCHES = 50_000
+KEEP_BYTES = 1_000_000
 STARTING_S = 0.02
 TIMEOUT_S = 120
 VICTIMS = ("program", "gpuwhy", "both")
@@ -48,7 +49,7 @@ class Run:
         shutil.rmtree(self.result, ignore_errors=True)
         self.tally.write_bytes(bytes(8))
         command: list[object] = [self.gpuwhy, "run", "-q", "-o", self.result]
-        command += ["--keep", "1M"] if keeps else []
+        command += ["--keep", f"{KEEP_BYTES // 1000}kB"] if keeps else []
         command += ["--", build / "bench/victim", LAUNCHES, self.tally]
         self.process = subprocess.Popen(
             [str(part) for part in command], stdout=subprocess.PIPE, start_new_session=True
@@ -89,12 +90,18 @@ class Run:
             return "partly packed"
         return "raw" if any(name.endswith(".rec") for name in names) else "packed"
 
-    def complaint(self) -> str | None:
+    def raw_bytes(self) -> int:
+        return sum(512 * file.stat().st_blocks for file in self.result.glob("processes/*"))
+
+    def complaint(self, has_lost_its_keeper: bool) -> str | None:
+        """With no gpuwhy to make room, a recording must stop at its bound, and say so."""
         if self.process.returncode not in (-signal.SIGKILL, 128 + signal.SIGKILL):
             return f"gpuwhy exited with {self.process.returncode}"
         returned = int.from_bytes(self.tally.read_bytes(), "little")
         if self.state() == "no result yet":
             return "the program ran with no result" if returned > 0 else None
+        if has_lost_its_keeper and self.raw_bytes() > KEEP_BYTES:
+            return f"the result took {self.raw_bytes()} bytes"
         # The first finishes the result, and the second reads what that left.
         for _ in range(2):
             done = subprocess.run(
@@ -106,8 +113,11 @@ class Run:
             )
             if done.returncode != 0:
                 return f"report exited with {done.returncode}: {done.stderr}"
-            recorded = sum(kernel["calls"] for kernel in json.loads(done.stdout)["kernels"])
-            if not returned <= recorded <= returned + 1:
+            report = json.loads(done.stdout)
+            recorded = sum(kernel["calls"] for kernel in report["kernels"])
+            has_stopped = any("gpuwhy was killed or stopped" in note for note in report["notes"])
+            least = 1 if has_lost_its_keeper and has_stopped else returned
+            if not least <= recorded <= returned + 1:
                 return f"{returned} launches had returned, and the report has {recorded}"
         return None
 
@@ -150,7 +160,7 @@ def main() -> int:
                 lengths_s[phase] *= 0.9
                 continue
             states[run.state()] += 1
-            if complaint := run.complaint():
+            if complaint := run.complaint(trial.keeps and victim == "gpuwhy"):
                 failures += 1
                 print(f"{trial}: {complaint}", flush=True)
     for state, count in states.most_common():
