@@ -56,7 +56,8 @@ void Result::read(size_t choice) const {
     case 1:
     case 2: {
       format::AtomicFile file(folder.path() / "export");
-      return (choice % 32 == 1 ? report::write_perfetto : report::write_sqlite)({folder}, file, {});
+      (choice % 32 == 1 ? report::write_perfetto : report::write_sqlite)({folder}, file, {});
+      return;
     }
     case 3: {
       report::TraceWriter trace(static_cast<report::Format>(choice % 3), [](std::string_view) {});
