@@ -104,13 +104,20 @@ void HeldFiles::erase(const std::string& name) {
 
 void HeldFiles::add(const std::string& name, format::Descriptor file, uint32_t pid) {
   erase(name);
-  ++open_files_;
   files_[name] = std::make_shared<HeldFile>();
   HeldFile& held = *files_[name];
   held.descriptor = std::move(file);
   held.pid = pid;
+  std::error_code ignored;
+  // Processes can come faster than they are packed, and packing needs descriptors too.
+  if (open_files_ >= open_file_limit() / 2) {
+    held.place = fs::read_symlink(held.path(), ignored);
+    held.descriptor = {};
+  } else {
+    ++open_files_;
+  }
   recordings_seen_ += name.ends_with(format::kRawExtension) ? 1 : 0;
-  std::error_code ignored;  // as where the file itself is there
+  // This fails where the file itself is there.
   if (refuge_) fs::create_symlink(held.path(), refuge_->processes_path() / name, ignored);
 }
 

@@ -13,8 +13,8 @@ namespace {
 void check_view(const View& view, const Checkpoint& checkpoint) {
   if (view.iteration != checkpoint.iteration()) {
     throw Error(
-        "the oldest detail of this run was dropped to bound its size, so --iteration must be given "
-        "to gpuwhy run, or a larger --keep");
+        "the oldest detail of this result was dropped to bound its size, so --iteration must be "
+        "given to gpuwhy run, or a larger --keep");
   }
 }
 

@@ -189,7 +189,7 @@ def test_a_command_can_unmount_the_folder_of_its_program():
 
 def test_more_processes_than_gpuwhy_may_open_files():
     script = "for i in $(seq 1500); do /bin/true; done"
-    succeed("prlimit", "--nofile=512", GPUWHY, "run", "-qo", "result", "--", "sh", "-c", script)
+    succeed("prlimit", "--nofile=128", GPUWHY, "run", "-qo", "result", "--", "sh", "-c", script)
     result = report("result").json
     assert sum(process["command"] == ["/bin/true"] for process in result["processes"]) == 1500
     assert result["complete"]
