@@ -100,8 +100,9 @@ void add_counters(CLI::App& command, std::string& counted) {
       throw CLI::ValidationError("--kernel", "the names are too long, and a part of each will do");
     }
   };
-  command.add_flag_callback("--counters", choose_all,
-                            "Read CUDA kernels' hardware counters, and say what bounds each");
+  command.add_flag_callback(
+      "--counters", choose_all,
+      "Read hardware counters (CUDA, Level Zero), and say what bounds each kernel");
   command
       .add_option_function<Arguments>("--kernel", choose,
                                       "Read those of kernels with this name; may be repeated")

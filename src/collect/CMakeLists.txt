@@ -49,10 +49,12 @@ add_library(gpuwhy_collect_sources OBJECT
   heap/new_hooks.cpp
   host/thread_hooks.cpp
   level_zero/commands.cpp
+  level_zero/counters.cpp
   level_zero/devices.cpp
   level_zero/errors.cpp
   level_zero/events.cpp
   level_zero/memory.cpp
+  level_zero/metrics.cpp
   level_zero/queues.cpp
   level_zero/tracer.cpp
   markers/itt.cpp

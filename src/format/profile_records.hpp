@@ -141,18 +141,29 @@ inline constexpr std::string_view kOldCupti = "old-cupti";
 inline constexpr std::string_view kOldHeaders = "old-headers";
 inline constexpr std::string_view kOldDriver = "old-driver";
 
-// The hardware counters of the kernel in the lane's last StreamCommand.
+// And three for Level Zero. Otherwise its text begins with the function that failed.
+inline constexpr std::string_view kNoMetricsSwitch = "no-metrics-switch";
+inline constexpr std::string_view kNoMetricGroup = "no-metric-group";
+inline constexpr std::string_view kEmptyMetrics = "empty-metrics";
+
+// The hardware counters of one launch.
 struct Counters {
   static constexpr uint8_t kTag = 50;
   static constexpr uint32_t kWhole = 1'000'000;
+  static constexpr uint32_t kNoMemoryBytes = 1U << 31U;
+  static constexpr uint32_t bit_of(Gauge gauge) { return 1U << static_cast<unsigned>(gauge); }
   uint64_t launch = 0;        // from 1, among that kernel's launches of about that size
   uint64_t cost_ns = 0;       // by which reading them held the program up
   uint64_t duration_ns = 0;   // 0 if the reading failed
   uint64_t memory_bytes = 0;  // read and written
   std::array<uint32_t, kGauges> shares{};
+  uint32_t unmeasured = 0;  // a bit for each gauge that this device cannot give, and kNoMemoryBytes
+  uint64_t cache_bytes = 0;  // read and written in the device's last cache; CUDA gives none
+  std::string_view kernel;   // empty for that of the lane's last StreamCommand
   static void fields(auto& r, auto& io) {
     io(r.launch, r.cost_ns, r.duration_ns, r.memory_bytes);
     for (auto& share : r.shares) io(share);
+    io(r.unmeasured, r.cache_bytes, r.kernel);
   }
 };
 

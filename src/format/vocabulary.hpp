@@ -95,10 +95,10 @@ enum class NoticeKind : uint8_t {
   kNoCudaCollector,
   kNoCupti,  // these two are in older recordings, which had no CUDA calls without CUPTI
   kCuptiRefused,
-  kOtherInjection,  // the text is the library that the CUDA driver loads instead
-  kTimingTaken,     // the text is the library that took over CUPTI's activity records
-  kNoTracingLayer,  // of Level Zero; the text is the loader
-  kNoCounters,      // the text is CUPTI's error and the function that gave it, or what is missing
+  kOtherInjection,      // the text is the library that the CUDA driver loads instead
+  kTimingTaken,         // the text is the library that took over CUPTI's activity records
+  kNoTracingLayer,      // of Level Zero; the text is the loader
+  kNoCounters,          // the text has the error and the function that gave it, or what is missing
   kCountersOutlasted,   // the text is the kernel that did not end in time for its reading
   kCountersBehindWork,  // the text is the kernel whose reading earlier work kept from starting
   kCountersInPasses,    // the text is the chip, on which a reading takes several launches

@@ -19,6 +19,7 @@ struct ApiTraits {
   bool shows_reach = false;         // how far into a block a command goes
   bool shows_latency = true;        // from an enqueue to the start
   bool has_counters = false;
+  bool has_vector_engines = false;  // whose counters are shown as Intel's tools show them
   bool can_be_throttled = false;
   bool has_target_regions = false;
 };
@@ -35,7 +36,9 @@ inline constexpr std::array kApis = [] {
       ApiTraits{.name = "cuda", .shows_reach = true, .has_counters = true},
       ApiTraits{.name = "level-zero",
                 .listing_functions = {"zeDriverGet", "zeDeviceGet"},
-                .visibly_used = {kKernel}},
+                .visibly_used = {kKernel},
+                .has_counters = true,
+                .has_vector_engines = true},
       ApiTraits{.name = "openmp", .shows_latency = false, .has_target_regions = true},
   };
 }();

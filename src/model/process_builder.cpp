@@ -134,7 +134,11 @@ void ProcessBuilder::add(const format::Shape& record) {
 
 void ProcessBuilder::add(const format::Counters& record) {
   process_.counters_cost_ns += record.cost_ns;
-  if (const auto source = definitions_.lane().source) log_.work_of(*source).counters.add(record);
+  if (!record.kernel.empty()) {
+    if (Work* work = log_.work_of(handles_.kernel_name(record.kernel))) work->counters.add(record);
+  } else if (const auto source = definitions_.lane().source) {
+    log_.work_of(*source).counters.add(record);
+  }
 }
 
 void ProcessBuilder::add(const format::Hold& record) {

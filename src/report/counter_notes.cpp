@@ -32,8 +32,9 @@ void note_counters(const model::Run& run, Notes& notes) {
     for (const std::string_view name : model::split(process.counted, '\n')) unmatched.insert(name);
   }
   if (unmatched.empty()) return;
-  std::map<std::string, bool> is_read;  // of the CUDA kernels that were asked for
-  bool has_cuda = false;
+  std::map<std::string, bool> is_read;  // of the kernels that were asked for
+  bool has_readable = false;
+  bool has_vector_engines = false;
   bool was_refused = false;
   uint64_t cost_ns = 0;
   for (const Process& process : run.processes) {
@@ -41,7 +42,8 @@ void note_counters(const model::Run& run, Notes& notes) {
     if (process.is_slowed_by_counters()) cost_ns = std::max(cost_ns, process.counters_cost_ns);
     for (const model::Work& work : process.work) {
       if (work.kind != model::CommandKind::kKernel || !work.api->has_counters) continue;
-      has_cuda = true;
+      has_readable = true;
+      has_vector_engines |= work.api->has_vector_engines;
       std::erase_if(unmatched, [&](auto name) {
         return format::is_chosen_kernel(name, before_arguments(work.name));
       });
@@ -50,9 +52,10 @@ void note_counters(const model::Run& run, Notes& notes) {
       }
     }
   }
-  if (!has_cuda) {
+  if (!has_readable) {
     notes.emplace_back(
-        "No hardware counters were read: only CUDA kernels have them, and none ran.");
+        "No hardware counters were read: only CUDA's and Level Zero's kernels have them, and none "
+        "ran.");
     return;
   }
   for (const std::string_view name : unmatched) {
@@ -62,10 +65,12 @@ void note_counters(const model::Run& run, Notes& notes) {
                                     [](const auto& entry) { return !entry.second; });
   if (unread > 0 && !was_refused) {
     notes.push_back(fmt::format(
-        "There are no counters for {}. They are not read inside a graph, for NCCL or NVSHMEM, or "
-        "while another thread's kernel is being read, and a reading that was disturbed or could "
-        "not be completed is left out.",
-        count_text(unread, "kernel")));
+        "There are no counters for {}. They are not read inside a graph, {}, and a reading that "
+        "was disturbed or could not be completed is left out.",
+        count_text(unread, "kernel"),
+        has_vector_engines
+            ? "in a list that can be cloned or changed, or while another queue has a kernel pending"
+            : "for NCCL or NVSHMEM, or while another thread's kernel is being read"));
   }
   if (cost_ns > 0) {
     notes.push_back(fmt::format(

@@ -227,10 +227,10 @@ Json with_times(Json json, const WorkRow& row) {
   return json;
 }
 
-Json counters_json(const model::KernelCounters& counters) {
+Json counters_json(const model::KernelCounters& counters, model::Api api) {
   if (counters.readings() == 0) return nullptr;
   using model::Gauge;
-  const diagnose::Bottleneck verdict = diagnose::judge_counters(counters);
+  const diagnose::Bottleneck verdict = diagnose::judge_counters(counters, api);
   return {{"bound", verdict.bound},
           {"limit", verdict.limit},
           {"reason", verdict.reason},
@@ -239,19 +239,24 @@ Json counters_json(const model::KernelCounters& counters) {
           {"activity", counters.share(Gauge::kActivity)},
           {"stalled", counters.stall_share()},
           {"occupancy", counters.share(Gauge::kOccupancy)},
-          {"fp32", counters.share(Gauge::kFloat32)},
-          {"fp64", counters.share(Gauge::kFloat64)},
-          {"tensor", counters.share(Gauge::kTensor)},
-          {"load_store", counters.share(Gauge::kLoadStore)},
-          {"l2_cache", counters.share(Gauge::kCache)},
-          {"memory", counters.share(Gauge::kMemory)},
-          {"memory_bytes_per_second", counters.bytes_per_second()}};
+          {"fp32", or_null(counters.measured(Gauge::kFloat32))},
+          {"fp64", or_null(counters.measured(Gauge::kFloat64))},
+          {"tensor", or_null(counters.measured(Gauge::kTensor))},
+          {"load_store", or_null(counters.measured(Gauge::kLoadStore))},
+          {"l2_cache", or_null(counters.measured(Gauge::kCache))},
+          {"memory", or_null(counters.measured(Gauge::kMemory))},
+          {"memory_bytes_per_second", or_null(counters.bytes_per_second())},
+          {"cache_bytes_per_second", or_null(counters.cache_bytes_per_second())},
+          {"vector_engines", api->has_vector_engines ? Json{{"active", counters.issuing_share()},
+                                                            {"stalled", counters.waiting_share()},
+                                                            {"idle", counters.idle_share()}}
+                                                     : Json()}};
 }
 
 Json kernel_json(const WorkRow& row) {
   Json json = with_times({{"name", row.name}, {"api", row.api->name}, {"calls", row.calls}}, row);
   json["latency_ns"] = or_null(row.mean_latency_ns());
-  json["counters"] = counters_json(row.counters);
+  json["counters"] = counters_json(row.counters, row.api);
   if (const auto& launch = row.largest_launch) {
     const bool known = launch->registers > 0;
     json.update({{"grid", launch->grid},

@@ -51,7 +51,7 @@ class TimeTables {
     write_operators("Operators", false);
     if (everything_) write_operators("Modules, forward", true);
     write_work("Kernels", summary_.kernels, false);
-    write_counters();
+    for (const bool of_vector_engines : {false, true}) write_counters(of_vector_engines);
     write_work("Transfers", summary_.transfers, true);
     write_api_calls();
     Legend legend;
@@ -194,23 +194,38 @@ class TimeTables {
     note_overlap(work, "queues and devices");
   }
 
-  void write_counters() {
+  void write_counters(bool of_vector_engines) {
     using model::Gauge;
     std::vector<Page::Row> rows = {
-        {"Counters", "Bound by", "Active", "Stalled", "Occupancy", "Float", "Bandwidth"}};
+        of_vector_engines ? Page::Row{"Vector engines", "Bound by", "Active", "Stalled", "Idle",
+                                      "Occupancy", "L3 cache", "Bandwidth"}
+                          : Page::Row{"Counters", "Bound by", "Active", "Stalled", "Occupancy",
+                                      "Float", "Bandwidth"}};
     std::vector<std::string> verdicts;
     for (const WorkRow& row : summary_.kernels) {
       const model::KernelCounters& counters = row.counters;
-      if (counters.readings() == 0) continue;
+      if (counters.readings() == 0 || row.api->has_vector_engines != of_vector_engines) continue;
       const auto percent = [](double share) { return fmt::format("{:.0f}%", 100 * share); };
-      const diagnose::Bottleneck verdict = diagnose::judge_counters(counters);
-      rows.push_back(
-          {short_name(row.name), std::string(verdict.bound),
-           percent(counters.share(Gauge::kActivity)), percent(counters.stall_share()),
-           percent(counters.share(Gauge::kOccupancy)),
-           percent(std::max({counters.share(Gauge::kFloat32), counters.share(Gauge::kFloat64),
-                             counters.share(Gauge::kTensor)})),
-           size_text(counters.bytes_per_second()) + "/s"});
+      const auto speed = [](std::optional<uint64_t> bytes) {
+        return bytes ? size_text(*bytes) + "/s" : "";
+      };
+      const diagnose::Bottleneck verdict = diagnose::judge_counters(counters, row.api);
+      const std::string occupancy = percent(counters.share(Gauge::kOccupancy));
+      Page::Row& cells =
+          rows.emplace_back(Page::Row{short_name(row.name), std::string(verdict.bound)});
+      if (of_vector_engines) {
+        cells.insert(
+            cells.end(),
+            {percent(counters.issuing_share()), percent(counters.waiting_share()),
+             percent(counters.idle_share()), occupancy, speed(counters.cache_bytes_per_second())});
+      } else {
+        cells.insert(
+            cells.end(),
+            {percent(counters.share(Gauge::kActivity)), percent(counters.stall_share()), occupancy,
+             percent(std::max({counters.share(Gauge::kFloat32), counters.share(Gauge::kFloat64),
+                               counters.share(Gauge::kTensor)}))});
+      }
+      cells.push_back(speed(counters.bytes_per_second()));
       if (everything_ || verdicts.size() < kVerdictsShown) {
         verdicts.push_back(
             fmt::format("{}: {} {}", short_name(row.name), verdict.reason, verdict.advice));

@@ -157,7 +157,7 @@ class TestWorkThatWaitsForTheHost:
 
 def test_other_apis_have_none():
     result = trace(PROGRAMS / "objects", "events", flags=["--counters"])
-    assert "only CUDA kernels have them" in result.notes
+    assert "only CUDA's and Level Zero's kernels have them" in result.notes
     assert result.launches == {"work": 100}
 
 

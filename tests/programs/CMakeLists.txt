@@ -65,7 +65,8 @@ add_library(offload_sources OBJECT EXCLUDE_FROM_ALL offload/declared.c offload/r
 target_include_directories(offload_sources SYSTEM PRIVATE /usr/lib/x86_64-linux-gnu/openmpi/include)
 
 find_library(GPUWHY_LEVEL_ZERO_LOADER ze_loader REQUIRED)
-add_library(ze_test_driver MODULE level_zero/device.cpp level_zero/driver.cpp level_zero/other_tables.c)
+add_library(ze_test_driver MODULE level_zero/device.cpp level_zero/driver.cpp level_zero/metrics.cpp
+            level_zero/other_tables.c)
 target_compile_options(ze_test_driver PRIVATE -O1)
 gpuwhy_add_traced_program(level_zero_scenarios level_zero/scenarios.c)
 target_compile_options(level_zero_scenarios PRIVATE -Wno-missing-field-initializers)

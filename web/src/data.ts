@@ -81,10 +81,11 @@ export interface Counters {
   activity: number;
   stalled: number;
   occupancy: number;
-  fp32: number;
-  fp64: number;
-  tensor: number;
-  memory_bytes_per_second: number;
+  fp32: number | null;
+  fp64: number | null;
+  tensor: number | null;
+  memory_bytes_per_second: number | null;
+  vector_engines: { active: number; stalled: number } | null;
 }
 
 export interface Kernel extends Timed {

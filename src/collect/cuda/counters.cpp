@@ -5,6 +5,7 @@
 #include <bit>
 #include <mutex>
 
+#include "collect/core/reading_turns.hpp"
 #include "collect/core/spin_lock.hpp"
 #include "collect/cuda/card.hpp"
 #include "collect/cuda/contexts.hpp"
@@ -23,7 +24,6 @@ namespace {
 using format::Notice;
 using format::NoticeKind;
 
-constexpr uint64_t kStride = 4;
 // The hardware may be busy for a while with another program's reading. Each wait is twice the last.
 constexpr uint64_t kFirstRetryNs = 10'000'000;
 
@@ -96,13 +96,6 @@ uint64_t take_turn(uint64_t key, uint64_t time_ns) {
   return 0;
 }
 
-// A kernel may cycle through a few workloads. So the first readings come close together, and each
-// later one at the next place in any cycle of 2, 3, 4 or 6.
-uint64_t next_read_after(uint64_t launch) {
-  constexpr uint64_t kCycle = 12;
-  return launch < kStride ? launch + 1 : launch + (kStride - 1) * launch / kCycle * kCycle + 1;
-}
-
 void read_next_at(uint64_t launch) {
   const std::lock_guard lock(g_tallies_lock);
   g_tally->next_read = launch;
@@ -143,7 +136,7 @@ bool wait_for_earlier_work(const char* name) {
     case Waited::kFailed: break;
   }
   // It has cost little, so it can come again soon.
-  read_next_at(t_launch + 1 + t_launch / kStride);
+  read_next_at(t_launch + 1 + t_launch / kReadingStride);
   return false;
 }
 
@@ -154,7 +147,7 @@ bool wait_for_kernel(const char* name) {
   if (g_tally->has_outlasted) {
     record_now(Notice{NoticeKind::kCountersOutlasted, name});
     // A launch that is given up has no time either, so the next few are left to be timed.
-    read_next_at(next_read_after(std::max(t_launch, kStride)));
+    read_next_at(next_read_after(std::max(t_launch, kReadingStride)));
   }
   return waited == Waited::kIdle;
 }

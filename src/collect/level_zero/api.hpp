@@ -17,7 +17,8 @@ using format::ObjectKind;
   X(zeDeviceGetGlobalTimestamps) X(zeDeviceGetMemoryProperties) X(zeDeviceGetProperties)     \
   X(zeEventCreate) X(zeEventDestroy) X(zeEventHostReset) X(zeEventPoolCreate)                \
   X(zeEventPoolDestroy) X(zeEventQueryKernelTimestamp) X(zeEventQueryStatus)                 \
-  X(zeKernelGetProperties) X(zeMemGetAllocProperties)
+  X(zeKernelGetProperties) X(zeMemGetAllocProperties) X(zeCommandListAppendBarrier)          \
+  X(zeEventHostSynchronize)
 // clang-format on
 
 // The layer does not trace what is called from inside its callbacks.
@@ -38,6 +39,8 @@ struct CounterEventDescription {
 };
 // NOLINTEND(readability-identifier-naming)
 
+struct Reading;
+
 // It lasts from the layer's prologue to its epilogue.
 class Call : public ApiCall {
  public:
@@ -46,6 +49,7 @@ class Call : public ApiCall {
   // What a prologue leaves for its epilogue.
   CommandSampler::Choice choice{};
   ze_event_handle_t own_event = nullptr;
+  Reading* reading = nullptr;
   uint64_t number_before = 0;
   ze_event_pool_desc_t pool{};
   CounterEventDescription counter_event{};
@@ -101,6 +105,8 @@ struct LaunchWithArgumentsParameters {
   void*** ppArguments;
   void* extensions;
   ze_event_handle_t* phSignalEvent;
+  uint32_t* pnumWaitEvents;
+  ze_event_handle_t** pphWaitEvents;
 };
 struct LaunchWithExtensionsParameters {
   ze_command_list_handle_t* phCommandList;
@@ -108,6 +114,8 @@ struct LaunchWithExtensionsParameters {
   const ze_group_count_t** ppLaunchFuncArgs;
   void* extensions;
   ze_event_handle_t* phSignalEvent;
+  uint32_t* pnumWaitEvents;
+  ze_event_handle_t** pphWaitEvents;
 };
 struct FreeWithPolicyParameters {
   std::array<void*, 2> context_and_policy;

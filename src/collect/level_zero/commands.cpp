@@ -4,6 +4,7 @@
 
 #include "collect/core/fingerprint.hpp"
 #include "collect/core/handle_map.hpp"
+#include "collect/level_zero/counters.hpp"
 #include "collect/level_zero/events.hpp"
 #include "collect/level_zero/memory.hpp"
 #include "collect/level_zero/queues.hpp"
@@ -18,6 +19,7 @@ using Arguments =
 constexpr uint64_t kLargeBytes = uint64_t{32} * 1024;
 
 struct Kernel {
+  const char* counted_name = nullptr;
   uint32_t group_threads = 1;
   std::optional<uint32_t> argument_count;
   Arguments arguments{};
@@ -31,10 +33,13 @@ struct Command {
   ze_event_handle_t signal = nullptr;
   bool owns_signal = false;
   Choice choice{};
+  Reading* reading = nullptr;
 };
 
 struct List {
   ze_context_handle_t context;
+  ze_device_handle_t device;
+  bool is_plain;  // it cannot be cloned or changed, so queries may go into it
   Ring<Command> commands;
 };
 
@@ -70,7 +75,8 @@ std::optional<format::Upload> upload_in(const Queue& queue, const Work& work) {
              : std::nullopt;
 }
 
-void record(Queue& queue, const Command& command, uint64_t enqueue_ns, bool blocks) {
+void record(Queue& queue, const Command& command, uint64_t enqueue_ns, bool is_listed) {
+  const bool blocks = queue.is_synchronous && !is_listed;
   const Work& work = command.work;
   const auto upload = upload_in(queue, work);
   const CommandKind kind = kind_of(work, queue.context);
@@ -96,6 +102,7 @@ void record(Queue& queue, const Command& command, uint64_t enqueue_ns, bool bloc
       recorder.append(format::Shape{work.groups * work.group_threads, work.group_threads});
   }
   queue.attach(command.signal, command.choice, enqueue_ns, slot_of(command.work.kernel));
+  if (kind == CommandKind::kKernel) note_kernel(queue, command.reading, is_listed);
 }
 
 void after_submission(Call& call, Queue& queue) {
@@ -112,8 +119,8 @@ void for_each_command(std::span<const ze_command_list_handle_t> lists, const aut
 
 }  // namespace
 
-void add_kernel(ze_kernel_handle_t kernel) {
-  g_kernels.set(kernel, {});
+void add_kernel(ze_kernel_handle_t kernel, const char* name) {
+  g_kernels.set(kernel, {counted_name(name)});
   g_kernel_watch.forget(slot_of(kernel));
 }
 void remove_kernel(ze_kernel_handle_t kernel) { g_kernels.erase(kernel); }
@@ -154,11 +161,15 @@ void note_capture(bool begins) {
   g_open_captures = begins ? g_open_captures + 1 : g_open_captures - std::min(g_open_captures, 1U);
 }
 
-void add_regular_list(ze_command_list_handle_t list, ze_context_handle_t context) {
-  g_lists.set(list, {context});
+void add_regular_list(ze_command_list_handle_t list, ze_context_handle_t context,
+                      ze_device_handle_t device, const ze_command_list_desc_t& description) {
+  constexpr ze_command_list_flags_t kCloneable = 1U << 4U;
+  g_lists.set(list, {context, device,
+                     description.pNext == nullptr && (description.flags & kCloneable) == 0});
 }
 
 void empty_list(ze_command_list_handle_t handle) {
+  drop_readings_in(handle);
   List* list = g_lists.find(handle);
   for (; list != nullptr && list->commands.size() > 0; list->commands.pop()) {
     if (!list->commands[0].owns_signal) continue;
@@ -168,10 +179,10 @@ void empty_list(ze_command_list_handle_t handle) {
 }
 
 void remove_list(ze_command_list_handle_t handle) {
+  remove_queue(handle);
   empty_list(handle);
   if (List* list = g_lists.find(handle)) list->commands.clear();
   g_lists.erase(handle);
-  remove_queue(handle);
 }
 
 void before_append(Call& call, ze_command_list_handle_t handle, const Work& work,
@@ -198,19 +209,36 @@ void before_append(Call& call, ze_command_list_handle_t handle, const Work& work
   }
 }
 
+void before_launch(Call& call, ze_command_list_handle_t handle, const Work& work,
+                   std::span<ze_event_handle_t> waits) {
+  const Kernel* kernel = g_kernels.find(work.kernel);
+  if (kernel == nullptr || kernel->counted_name == nullptr || g_open_captures > 0) return;
+  const uint64_t threads =
+      work.groups * (work.group_threads != 0 ? work.group_threads : kernel->group_threads);
+  if (const Queue* queue = find_queue(handle)) {
+    call.reading = begin_reading({handle, queue->context, queue->device, queue->is_synchronous,
+                                  kernel->counted_name, threads, waits});
+  } else if (const List* list = g_lists.find(handle); list != nullptr && list->is_plain) {
+    call.reading = begin_reading(
+        {handle, list->context, list->device, false, kernel->counted_name, threads, waits});
+  }
+}
+
 void after_append(Call& call, ze_command_list_handle_t handle, const Work& work,
                   ze_event_handle_t signal) {
   Command command{.work = work,
                   .signal = signal,
                   .owns_signal = call.own_event != nullptr,
-                  .choice = call.choice};
+                  .choice = call.choice,
+                  .reading = call.reading};
+  if (call.reading != nullptr) end_reading(*call.reading, true);
   if (const Kernel* kernel = g_kernels.find(work.kernel)) {
     command.arguments = kernel->arguments;
     if (work.group_threads == 0) command.work.group_threads = kernel->group_threads;
   }
   call.finish();
   if (Queue* queue = find_queue(handle)) {
-    record(*queue, command, call.start_ns(), queue->is_synchronous);
+    record(*queue, command, call.start_ns(), false);
     after_submission(call, *queue);
   } else if (List* list = g_lists.find(handle)) {
     list->commands.push(command);
@@ -218,6 +246,7 @@ void after_append(Call& call, ze_command_list_handle_t handle, const Work& work,
 }
 
 void after_failed_append(Call& call, ze_command_list_handle_t handle) {
+  if (call.reading != nullptr) end_reading(*call.reading, false);
   const Queue* queue = find_queue(handle);
   const List* list = g_lists.find(handle);
   if (call.own_event != nullptr && (queue != nullptr || list != nullptr)) {
@@ -233,6 +262,7 @@ void before_execution(Call& call, const void* handle,
   Queue* queue = find_queue(handle);
   if (queue == nullptr) return;
   for_each_command(lists, [&](Command& command) {
+    if (command.reading != nullptr) rearm_reading(*command.reading);
     command.choice = as_far_as_possible(
         queue->choose(call.start_ns(), slot_of(command.work.kernel), command.work.bytes),
         command.work, command.signal, command.owns_signal);
@@ -245,7 +275,7 @@ void after_execution(Call& call, const void* handle,
   call.finish();
   if (queue == nullptr) return;
   for_each_command(lists, [&](Command& command) {
-    record(*queue, command, call.start_ns(), false);
+    record(*queue, command, call.start_ns(), true);
     command.choice = {};  // in case the list is there twice
   });
   if (Recorder recorder; recorder && queue->is_synchronous) append_wait(recorder);

@@ -21,7 +21,7 @@ struct Work {
   uint32_t group_threads = 0;  // 0 for what the kernel has been given
 };
 
-void add_kernel(ze_kernel_handle_t kernel);
+void add_kernel(ze_kernel_handle_t kernel, const char* name);
 void remove_kernel(ze_kernel_handle_t kernel);
 void set_group_size(ze_kernel_handle_t kernel, uint32_t threads);
 void set_argument(ze_kernel_handle_t kernel, uint32_t index, size_t bytes, const void* value);
@@ -31,13 +31,17 @@ void set_arguments(ze_kernel_handle_t kernel, void* const* values);
 // it.
 void note_capture(bool begins);
 
-void add_regular_list(ze_command_list_handle_t list, ze_context_handle_t context);
+void add_regular_list(ze_command_list_handle_t list, ze_context_handle_t context,
+                      ze_device_handle_t device, const ze_command_list_desc_t& description);
 void empty_list(ze_command_list_handle_t list);
 void remove_list(ze_command_list_handle_t list);
 
 // It may put an event of its own in `signal`.
 void before_append(Call& call, ze_command_list_handle_t list, const Work& work,
                    ze_event_handle_t& signal);
+// After that, for a launch.
+void before_launch(Call& call, ze_command_list_handle_t list, const Work& work,
+                   std::span<ze_event_handle_t> waits);
 void after_append(Call& call, ze_command_list_handle_t list, const Work& work,
                   ze_event_handle_t signal);
 void after_failed_append(Call& call, ze_command_list_handle_t list);

@@ -4,6 +4,7 @@
 
 #include "collect/core/fingerprint.hpp"
 #include "collect/level_zero/commands.hpp"
+#include "collect/level_zero/counters.hpp"
 #include "collect/level_zero/devices.hpp"
 #include "collect/level_zero/events.hpp"
 #include "collect/level_zero/memory.hpp"
@@ -42,6 +43,7 @@ requires requires(P p) { p.pphContext; }
 void after(Call& call, P& p) { created(call, {ObjectKind::kContext, handle_of(**p.pphContext)}); }
 inline void before(Call& call, ze_context_destroy_params_t& p) {
   poll_all_queues();
+  drop_readings_in(*p.phContext);
   destroy_own_events(*p.phContext);
   releasing(call, *p.phContext);
 }
@@ -62,7 +64,7 @@ inline void after(Call& call, ze_command_list_create_immediate_params_t& p) {
   queue_created(call, ObjectKind::kCommandList, **p.pphCommandList, p, **p.paltdesc);
 }
 inline void after(Call& call, ze_command_list_create_params_t& p) {
-  add_regular_list(**p.pphCommandList, *p.phContext);
+  add_regular_list(**p.pphCommandList, *p.phContext, *p.phDevice, **p.pdesc);
   created(call, {ObjectKind::kCommandList, handle_of(**p.pphCommandList)});
 }
 inline void before(Call& /*call*/, ze_command_list_reset_params_t& p) {
@@ -140,7 +142,7 @@ inline void before(Call& call, ze_kernel_create_params_t& /*p*/) {
   call.failure.product = ObjectKind::kKernel;
 }
 inline void after(Call& call, ze_kernel_create_params_t& p) {
-  add_kernel(**p.pphKernel);
+  add_kernel(**p.pphKernel, (*p.pdesc)->pKernelName);
   created(call, {.kind = ObjectKind::kKernel,
                  .handle = handle_of(**p.pphKernel),
                  .name = (*p.pdesc)->pKernelName});
@@ -289,6 +291,10 @@ Work work_of(const P& p) {
 template <Command P>
 void before(Call& call, P& p) {
   before_append(call, *p.phCommandList, work_of(p), *p.phSignalEvent);
+  if constexpr (requires { p.phKernel; }) {
+    before_launch(call, *p.phCommandList, work_of(p),
+                  {*p.pphWaitEvents, *p.pphWaitEvents != nullptr ? *p.pnumWaitEvents : 0});
+  }
 }
 template <Command P>
 void after(Call& call, P& p) {

@@ -1,10 +1,13 @@
 #include "collect/level_zero/queues.hpp"
 
-#include "collect/core/handle_map.hpp"
+#include "collect/level_zero/counters.hpp"
 #include "collect/level_zero/devices.hpp"
 #include "collect/level_zero/events.hpp"
 
 namespace gpuwhy::collect::level_zero {
+
+constinit HandleMap<Queue> g_queues;
+
 namespace {
 
 constexpr uint64_t kPollIntervalNs = 100'000;
@@ -14,12 +17,11 @@ struct Batch {
   uint64_t last_number;
 };
 
-constinit HandleMap<Queue> g_queues;
 constinit HandleMap<Batch> g_fences;
 constinit uint64_t g_next_poll_ns = 0;
 
 // After a lost device no answer will come, so an error counts as an end.
-bool retire_if_finished(const Queue& queue, ze_event_handle_t handle, Event& event) {
+bool retire_if_finished(Queue& queue, ze_event_handle_t handle, Event& event) {
   const ze_result_t status = g_loader.zeEventQueryStatus(handle);
   if (status == ZE_RESULT_NOT_READY) return false;
   format::Completion completion{handle_of(queue.handle), event.number};
@@ -27,6 +29,8 @@ bool retire_if_finished(const Queue& queue, ze_event_handle_t handle, Event& eve
     add_times(queue.device, handle, event.enqueue_ns, completion);
   record_now(completion);
   if (completion.timed) g_kernel_watch.note_time(event.kernel, completion.duration_ns);
+  if (completion.timed) note_kernel_time(queue, event.number, completion.duration_ns);
+  queue.done_number = std::max(queue.done_number, event.number);
   event.is_watched = false;
   if (event.is_for_one_command) return_event(queue.context, handle);
   return true;
@@ -36,7 +40,11 @@ bool retire_if_finished(const Queue& queue, ze_event_handle_t handle, Event& eve
 
 CommandSampler::Choice Queue::choose(uint64_t time_ns, KernelWatch::Slot slot, uint64_t bytes) {
   if (!is_collecting()) return sampler.choose(format::TimingMode::kOff, time_ns, Interest::kUsual);
-  return sampler.choose(settings().timing, time_ns, interest_in(slot, bytes));
+  // A reading needs its kernel's time, and to know that other queues' kernels have ended.
+  const bool times_all =
+      !settings().counted.empty() && settings().timing != format::TimingMode::kOff;
+  return sampler.choose(times_all ? format::TimingMode::kAll : settings().timing, time_ns,
+                        interest_in(slot, bytes));
 }
 
 void Queue::attach(ze_event_handle_t signal, CommandSampler::Choice choice, uint64_t enqueue_ns,
@@ -57,11 +65,13 @@ void Queue::poll() {
     Event* event = find_event(signal);
     const bool is_current =
         event != nullptr && event->is_watched && event->queue == handle && event->number == number;
-    if (is_current && !retire_if_finished(*this, signal, *event)) return;
+    if (is_current && !retire_if_finished(*this, signal, *event)) break;
   }
+  collect_readings(*this);
 }
 
 void Queue::note_done(uint64_t number, bool waited) {
+  done_number = std::max(done_number, number);
   poll();
   record_now(format::QueueDone{handle_of(handle), number, waited});
 }
@@ -109,7 +119,7 @@ void poll_all_queues_if_due(uint64_t time_ns) {
 void settle(ze_event_handle_t handle) {
   Event* event = find_event(handle);
   if (event == nullptr || !event->is_watched) return;
-  const Queue* queue = find_queue(event->queue);
+  Queue* queue = find_queue(event->queue);
   if (queue == nullptr || !retire_if_finished(*queue, handle, *event)) event->is_watched = false;
 }
 

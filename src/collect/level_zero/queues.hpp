@@ -2,6 +2,7 @@
 // events inside the program's own calls. The caller holds the collector's lock.
 #pragma once
 
+#include "collect/core/handle_map.hpp"
 #include "collect/core/ring.hpp"
 #include "collect/level_zero/api.hpp"
 
@@ -19,6 +20,8 @@ struct Queue {
   bool is_synchronous = false;
   uint64_t last_number = 0;
   uint64_t awaited_number = 0;
+  uint64_t done_number = 0;
+  uint64_t last_kernel_number = 0;  // kept only while counters are read
   CommandSampler sampler;
   Ring<Watched> watched;
 
@@ -30,6 +33,8 @@ struct Queue {
   // The program has seen that the commands up to this one are done.
   void note_done(uint64_t number, bool waited = true);
 };
+
+extern constinit HandleMap<Queue> g_queues;
 
 // Valid until a queue is added or removed.
 Queue* find_queue(const void* handle);

@@ -11,6 +11,7 @@
 #include "collect/core/stand_ins.hpp"
 #include "collect/level_zero/handlers.hpp"
 #include "collect/level_zero/level_zero.hpp"
+#include "collect/level_zero/metrics.hpp"
 
 namespace gpuwhy::collect::level_zero {
 
@@ -21,7 +22,7 @@ namespace {
 using format::Role;
 
 // Held in the callbacks, and never across the program's call. They ask the driver nothing that
-// waits.
+// waits for the program.
 constinit pthread_mutex_t g_lock = PTHREAD_MUTEX_INITIALIZER;
 constinit std::atomic<bool> g_started{false};
 constinit bool g_is_forked = false;
@@ -172,6 +173,7 @@ bool start_tracer(uint64_t loader) {
   zel_tracer_handle_t tracer = nullptr;
   if (!has_all || create(&description, &tracer) != ZE_RESULT_SUCCESS) return false;
 
+  find_metrics_functions(loader);
   Registrar registrar(loader, tracer);
   zel_core_callbacks_t prologues{};
   zel_core_callbacks_t epilogues{};

@@ -98,6 +98,7 @@ const ApiTerms kCudaTerms{
     .allocate_from_pool =
         " Or use cudaMallocAsync and cudaFreeAsync, with a high release threshold.",
     .after_failed_release = "Nothing was freed.",
+    .hardware = {"multiprocessors", "warp", "tensor cores", "shared memory"},
     .has_tensor_libraries = true,
     .release_function = cuda_release_function,
     .advice_on_error = advice_on_cuda_error};

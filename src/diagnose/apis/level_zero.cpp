@@ -48,6 +48,7 @@ const ApiTerms kLevelZeroTerms{
     .bound_backlog =
         "Every 1,000 commands, have that command signal an event, then wait for and reset the one "
         "before (zeEventHostSynchronize, zeEventHostReset). The device stays busy.",
+    .hardware = {"vector engines", "sub-group", "matrix engines (XMX)", "shared local memory"},
     .release_function = level_zero_release_function,
     .advice_on_error = advice_on_level_zero_error};
 

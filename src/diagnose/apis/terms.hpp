@@ -16,6 +16,13 @@ struct ApiTerms {
   std::string_view allocate_from_pool;
   std::string_view bound_backlog;
   std::string_view after_failed_release = "The object's reference count did not change.";
+  // The parts of a device that has counters.
+  struct Hardware {
+    std::string_view units;
+    std::string_view warp;  // the threads that run in step
+    std::string_view matrix_units;
+    std::string_view shared_memory;
+  } hardware;
   bool has_tensor_libraries = false;  // so that a script which calls it is taken to use one
   // The function that gives back what that one made.
   std::string_view (*release_function)(const model::Holding&) = nullptr;

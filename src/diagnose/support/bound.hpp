@@ -4,18 +4,19 @@
 #include <string>
 #include <string_view>
 
+#include "model/api.hpp"
 #include "model/commands/kernel_counters.hpp"
 
 namespace gpuwhy::diagnose {
 
 struct Bottleneck {
-  std::string_view bound;  // "memory", "compute" or "latency"
+  std::string_view bound;  // "memory", "compute", "latency" or "unknown"
   std::string_view limit;  // which part of the device, or why it waits
   std::string reason;      // a sentence
-  std::string_view advice;
+  std::string advice;
 };
 
 // There must be a reading.
-Bottleneck judge_counters(const model::KernelCounters& counters);
+Bottleneck judge_counters(const model::KernelCounters& counters, model::Api api);
 
 }  // namespace gpuwhy::diagnose

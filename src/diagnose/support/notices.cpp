@@ -29,6 +29,21 @@ NoticeText explain_no_counters(const std::string& who, const std::string& text) 
     return because("its driver cannot be asked whether the device is idle",
                    "That needs a driver for CUDA 12.5 or later.");
   }
+  constexpr const char* kIntelsNeeds =
+      "Intel's driver needs its libraries libigdmd.so.1 and libigdml.so.1, a 0 in "
+      "/proc/sys/dev/xe/observation_paranoid or /proc/sys/dev/i915/perf_stream_paranoid, and no "
+      "other profiler.";
+  if (text == format::kNoMetricsSwitch) {
+    return because("its Level Zero cannot switch them on while the program runs",
+                   "Run it with ZET_ENABLE_METRICS=1. If zeInit then fails, the driver lacks its "
+                   "metrics libraries or the permission.");
+  }
+  if (text == format::kNoMetricGroup)
+    return because("the device offers no group ComputeBasic with the vector engines' metrics",
+                   kIntelsNeeds);
+  if (text == format::kEmptyMetrics)
+    return because("the driver's query came back empty", kIntelsNeeds);
+  if (text.starts_with("zet")) return because(text, kIntelsNeeds);
   if (model::contains_any(text, {"INSUFFICIENT_PRIVILEGES"})) {
     return because("the driver keeps them for administrators",
                    "One can allow them with options nvidia NVreg_RestrictProfilingToAdminUsers=0 "

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <optional>
 
 #include "format/profile_records.hpp"
 #include "model/count.hpp"
@@ -25,6 +26,8 @@ class KernelCounters {
     launches_ += launches;
     ns_ += ns;
     bytes_ += launches * static_cast<double>(reading.memory_bytes);
+    cache_bytes_ += launches * static_cast<double>(reading.cache_bytes);
+    unmeasured_ |= reading.unmeasured;
     for (size_t i = 0; i < format::kGauges; ++i) {
       shares_[i] += ns * std::min(reading.shares[i], format::Counters::kWhole);
     }
@@ -35,17 +38,36 @@ class KernelCounters {
     launches_ += other.launches_;
     ns_ += other.ns_;
     bytes_ += other.bytes_;
+    cache_bytes_ += other.cache_bytes_;
+    unmeasured_ |= other.unmeasured_;
     for (size_t i = 0; i < format::kGauges; ++i) shares_[i] += other.shares_[i];
   }
 
   // The rest mean nothing if this is 0.
   [[nodiscard]] uint64_t readings() const { return readings_; }
+  [[nodiscard]] std::optional<double> measured(Gauge gauge) const {
+    if ((unmeasured_ & format::Counters::bit_of(gauge)) != 0) return std::nullopt;
+    return share(gauge);
+  }
   [[nodiscard]] double share(Gauge gauge) const {
     return shares_[static_cast<size_t>(gauge)] / ns_ / format::Counters::kWhole;
   }
   // Of the cycles in which a scheduler had warps, those in which none was ready.
   [[nodiscard]] double stall_share() const { return 1 - share(Gauge::kIssue); }
-  [[nodiscard]] uint64_t bytes_per_second() const { return to_count(1e9 * bytes_ / ns_); }
+  // Of all cycles.
+  [[nodiscard]] double issuing_share() const {
+    return share(Gauge::kActivity) * share(Gauge::kIssue);
+  }
+  [[nodiscard]] double waiting_share() const { return share(Gauge::kActivity) * stall_share(); }
+  [[nodiscard]] double idle_share() const { return 1 - share(Gauge::kActivity); }
+  [[nodiscard]] std::optional<uint64_t> bytes_per_second() const {
+    if ((unmeasured_ & format::Counters::kNoMemoryBytes) != 0) return std::nullopt;
+    return to_count(1e9 * bytes_ / ns_);
+  }
+  [[nodiscard]] std::optional<uint64_t> cache_bytes_per_second() const {
+    if (cache_bytes_ == 0) return std::nullopt;
+    return to_count(1e9 * cache_bytes_ / ns_);
+  }
   [[nodiscard]] double mean_ns() const { return ns_ / launches_; }
 
  private:
@@ -56,6 +78,8 @@ class KernelCounters {
   double ns_ = 0;
   double bytes_ = 0;
   std::array<double, format::kGauges> shares_{};
+  uint32_t unmeasured_ = 0;
+  double cache_bytes_ = 0;
 };
 
 }  // namespace gpuwhy::model

@@ -41,6 +41,15 @@ WorkLog::Key WorkLog::key_of(const Command& command) {
                     : static_cast<uint32_t>(std::bit_width(command.bytes)));
 }
 
+Work* WorkLog::work_of(NameId kernel) {
+  Work* found = nullptr;
+  for (Work& work : process_.work) {
+    if (work.kind != CommandKind::kKernel || work.detail != static_cast<uint32_t>(kernel)) continue;
+    if (found == nullptr || work.is_shown) found = &work;
+  }
+  return found;
+}
+
 uint32_t WorkLog::source_for(const Command& command, const Caller& caller) {
   const Key key = key_of(command);
   const SourceKey whole{caller.stack, key, caller.context, command.is_pageable};

@@ -40,6 +40,8 @@ class WorkLog {
 
   [[nodiscard]] std::vector<Source>& sources() const { return sources_; }
   Work& work_of(uint32_t source) { return process_.work[sources_[source].site.work]; }
+  // Of that kernel on any device: the one that is shown, if there is one.
+  Work* work_of(NameId kernel);
   // The source of such a command, if the call that had the other made one too.
   [[nodiscard]] std::optional<uint32_t> source_beside(uint32_t other, Command command) const;
   [[nodiscard]] std::optional<uint32_t> shown_work(const Command& command) const;

@@ -46,6 +46,10 @@ void Handles::add_device(const format::Device& record) {
   }
 }
 
+NameId Handles::kernel_name(std::string_view recorded) {
+  return intern(readable_kernel_name(recorded));
+}
+
 void Handles::define_kernel(const format::Kernel& record) {
   Kernel& kernel = live_.kernels[record.id];
   if (kernel.name == NameId::kNone)
@@ -118,7 +122,7 @@ void Handles::create(const format::Create& record, const Caller& caller) {
     object.block = viewed->id;
     ledger_[object.holding].viewed = viewed->holding;
   } else if (record.kind == ObjectKind::kKernel) {
-    object.name = intern(readable_kernel_name(record.name));
+    object.name = kernel_name(record.name);
     if (const Object* original = find(record.parent)) object.arguments = original->arguments;
   }
   live_.objects.emplace(record.handle, std::move(object));

@@ -13,6 +13,7 @@ class Handles {
 
   void add_device(const format::Device& record);
   // A kernel that is part of the program's code, and no object that it could leak.
+  NameId kernel_name(std::string_view recorded);
   void define_kernel(const format::Kernel& record);
   void create(const format::Create& record, const Caller& caller);
   void create_event(Handle event, std::pair<Handle, uint64_t> command, const Caller& caller);

@@ -83,7 +83,8 @@ struct Stored {
   GPUWHY_STORE(WorkTimes, finished_, timed_, measured_ns_, min_ns_, max_ns_, closed_untimed_,
                estimated_ns_, stratum_ns_, last_mean_ns_, stratum_samples_, last_samples_,
                stratum_squares_, phase_commands_, phase_ns_, phase_squares_)
-  GPUWHY_STORE(KernelCounters, readings_, launches_, ns_, bytes_, shares_)
+  GPUWHY_STORE(KernelCounters, readings_, launches_, ns_, bytes_, shares_, unmeasured_,
+               cache_bytes_)
   GPUWHY_STORE(Share, stack, count, bytes)
   GPUWHY_STORE(Backlog, peak_pending, bytes_per_command, enqueues, repeats)
   GPUWHY_STORE(DeferredMemory, peak_bytes, buffers, pending, in_host_memory, enqueues)

@@ -9,7 +9,7 @@
 namespace fake {
 namespace {
 
-bool run_first(Queue& queue, uint64_t time_ns) {
+bool run_first(Queue& queue, uint64_t time_ns, uint64_t& effect_ns) {
   const Command& command = queue.commands.front();
   uint64_t start_ns = std::max(queue.free_ns, command.submitted_ns);
   for (const Event* event : command.waits) {
@@ -17,7 +17,7 @@ bool run_first(Queue& queue, uint64_t time_ns) {
     start_ns = std::max(start_ns, event->end_ns);
   }
   if (start_ns + command.duration_ns > time_ns) return false;
-  queue.free_ns = start_ns + command.duration_ns;
+  effect_ns = queue.free_ns = start_ns + command.duration_ns;
   if (command.effect) command.effect();
   if (Event* event = command.signal) {
     const bool has_moved_on = event->pool != nullptr && event->pool->counts && event->users > 1;
@@ -59,7 +59,7 @@ void Device::advance() {
   const uint64_t time_ns = now_ns();
   for (bool moved = true; std::exchange(moved, false);) {
     for (Queue* queue : busy_) {
-      while (!queue->commands.empty() && run_first(*queue, time_ns)) moved = true;
+      while (!queue->commands.empty() && run_first(*queue, time_ns, effect_ns)) moved = true;
     }
   }
   std::erase_if(busy_, [](const Queue* queue) { return queue->commands.empty(); });

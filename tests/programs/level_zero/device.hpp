@@ -77,6 +77,7 @@ class Device {
   [[nodiscard]] ze_memory_type_t type_of(const void* pointer) const;
   [[nodiscard]] bool is_idle() const { return busy_.empty(); }
 
+  uint64_t effect_ns = 0;  // when the command ended whose effect is being had
   std::mutex mutex;
   std::map<const char*, std::pair<size_t, ze_memory_type_t>> blocks;
   uint64_t used_bytes = 0;

@@ -9,7 +9,7 @@
 #include <cstring>
 #include <sstream>
 
-#include "device.hpp"
+#include "tables.hpp"
 
 namespace fake {
 namespace {
@@ -21,37 +21,6 @@ struct Kernel {
   uint32_t group_threads = 1;
   std::array<float*, 3> arguments{};
 };
-
-Device& device() {
-  static auto* const only = new Device;
-  return *only;
-}
-
-template <class T>
-T& as(auto* handle) {
-  require(handle != nullptr, "a handle is not null");
-  return *reinterpret_cast<T*>(handle);
-}
-
-template <class Handle>
-void give(Handle* result, auto* object) {
-  *result = reinterpret_cast<Handle>(object);
-}
-
-// Makes a lambda, which may return nothing, into an entry of a table.
-template <class Body, class... Arguments>
-void set(ze_result_t (*&entry)(Arguments...), Body /*body*/) {
-  entry = [](Arguments... arguments) {
-    const std::lock_guard lock(device().mutex);
-    device().advance();
-    if constexpr (std::is_void_v<decltype(Body{}(arguments...))>) {
-      Body{}(arguments...);
-      return ZE_RESULT_SUCCESS;
-    } else {
-      return Body{}(arguments...);
-    }
-  };
-}
 
 constexpr auto kListOne = [](auto* count, auto* handles) {
   *count = 1;
@@ -73,20 +42,6 @@ constexpr auto kReset = [](auto* event) {
   as<Event>(event).is_signalled = false;
 };
 
-void append(ze_command_list_handle_t handle, Command command, ze_event_handle_t signal,
-            uint32_t count = 0, ze_event_handle_t* waits = nullptr) {
-  auto& list = as<Queue>(handle);
-  require(!list.is_closed, "a list is open when it is appended to");
-  command.signal = reinterpret_cast<Event*>(signal);
-  require(signal == nullptr || command.signal->pool->context == list.context,
-          "a list and its events have one context");
-  for (uint32_t i = 0; i < count; ++i) command.waits.push_back(&as<Event>(waits[i]));
-  if (list.is_capturing) return require(signal == nullptr, "the tests' graphs have no events");
-  if (!list.is_immediate) return list.commands.push_back(std::move(command));
-  device().submit(list, std::move(command));
-  if (list.is_synchronous) kDrain(handle, UINT64_MAX);
-}
-
 // Past any hook on mmap, as a real driver's memory is.
 ze_result_t allocate(ze_memory_type_t type, size_t bytes, void** result) {
   // As Intel's driver does, it may find only later that it lacks the memory.
@@ -101,7 +56,12 @@ ze_result_t allocate(ze_memory_type_t type, size_t bytes, void** result) {
 }
 
 void fill(ze_global_dditable_t& table) {
-  set(table.pfnInit, [](auto) {});
+  // As Intel's driver does.
+  set(table.pfnInit, [](auto) {
+    const bool fails =
+        getenv("ZET_ENABLE_METRICS") != nullptr && getenv("FAKE_ZE_FAMILY") == nullptr;
+    return fails ? ZE_RESULT_ERROR_UNINITIALIZED : ZE_RESULT_SUCCESS;
+  });
 }
 
 ze_result_t create_event(ze_event_pool_handle_t handle, const ze_event_desc_t* how,
@@ -169,7 +129,12 @@ void fill(ze_device_dditable_t& table) {
   });
   set(table.pfnGetMemoryProperties, [](auto, auto* count, auto* parts) {
     *count = 1;
-    if (parts != nullptr) parts->totalSize = kMemoryBytes;
+    if (parts == nullptr) return;
+    parts->totalSize = kMemoryBytes;
+    if (auto* more = static_cast<ze_device_memory_ext_properties_t*>(parts->pNext)) {
+      more->readBandwidth = more->writeBandwidth = peak_bytes_per_ns();
+      more->bandwidthUnit = ZE_BANDWIDTH_UNIT_BYTES_PER_NANOSEC;
+    }
   });
   set(table.pfnGetGlobalTimestamps,
       [](auto, auto* host, auto* ticks) { *ticks = ticks_at(*host = now_ns()); });
@@ -182,7 +147,7 @@ void fill(ze_context_dditable_t& table) {
                                                : ZE_RESULT_ERROR_OUT_OF_DEVICE_MEMORY;
   });
   set(table.pfnDestroy, [](auto* context) {
-    require(as<Context>(context).pools == 0, "a context outlasts its pools");
+    require(as<Context>(context).pools == 0, "a context outlasts its pools of events and queries");
     delete &as<Context>(context);
   });
 }
@@ -255,12 +220,12 @@ void fill(ze_command_list_dditable_t& table) {
   set(table.pfnAppendImageCopyToMemory, kTakesNoTime);
   set(table.pfnAppendLaunchKernel, [](auto* list, auto* handle, auto* groups, auto... events) {
     const Kernel& kernel = as<Kernel>(handle);
-    const auto add = [arrays = kernel.arguments,
-                      count = groups->groupCountX * kernel.group_threads] {
-      for (uint32_t i = 0; i < count; ++i) arrays[2][i] = arrays[0][i] + arrays[1][i];
+    const auto run = [kernel, count = groups->groupCountX * kernel.group_threads] {
+      count_kernel(kernel.name, kernel.duration_ns);
+      const auto& [a, b, sum] = kernel.arguments;
+      for (uint32_t i = 0; kernel.name == "vadd" && i < count; ++i) sum[i] = a[i] + b[i];
     };
-    append(list, {kernel.duration_ns, kernel.name == "vadd" ? std::function(add) : nullptr},
-           events...);
+    append(list, {kernel.duration_ns, run}, events...);
   });
 }
 
@@ -418,6 +383,21 @@ void add_later_entries(ze_device_dditable_t& table, ze_api_version_t version) {
 void add_later_entries(const auto& /*table*/, ze_api_version_t /*version*/) {}
 
 }  // namespace
+
+void append(ze_command_list_handle_t handle, Command command, ze_event_handle_t signal,
+            uint32_t count, ze_event_handle_t* waits) {
+  auto& list = as<Queue>(handle);
+  require(!list.is_closed, "a list is open when it is appended to");
+  command.signal = reinterpret_cast<Event*>(signal);
+  require(signal == nullptr || command.signal->pool->context == list.context,
+          "a list and its events have one context");
+  for (uint32_t i = 0; i < count; ++i) command.waits.push_back(&as<Event>(waits[i]));
+  if (list.is_capturing) return require(signal == nullptr, "the tests' graphs have no events");
+  if (!list.is_immediate) return list.commands.push_back(std::move(command));
+  device().submit(list, std::move(command));
+  if (list.is_synchronous) kDrain(handle, UINT64_MAX);
+}
+
 }  // namespace fake
 
 // NOLINTBEGIN(readability-identifier-naming)

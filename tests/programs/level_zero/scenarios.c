@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define CHECK(call) check(call, __LINE__)
 
@@ -26,7 +27,7 @@ static ze_kernel_handle_t tick;
 static const ze_group_count_t kGroups = {kCount / kGroup, 1, 1};
 
 static ze_module_handle_t build(void) {
-  static const char kCode[] = "vadd 50000 tick 5000 step 30000 long 2000000";
+  static const char kCode[] = "vadd 50000 tick 5000 step 30000 long 2000000 chase 100000";
   const ze_module_desc_t code = {ZE_STRUCTURE_TYPE_MODULE_DESC, NULL, ZE_MODULE_FORMAT_NATIVE,
                                  strlen(kCode), (const uint8_t*)kCode};
   ze_module_handle_t module;
@@ -309,6 +310,33 @@ static void make_resident(void) {
   }
 }
 
+// Each is destroyed, and its list too, as soon as the program has seen its last launch end.
+static void launch_kinds(ze_module_handle_t module) {
+  static const char* const kNames[] = {"long", "step", "tick", "chase"};
+  for (int kind = 0; kind < 4; ++kind) {
+    ze_kernel_handle_t kernel = kernel_in(module, kNames[kind]);
+    ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+    for (int step = 0; step < 20; ++step) launch(list, kernel, step == 19 ? done : NULL);
+    CHECK(zeEventHostSynchronize(done, UINT64_MAX));
+    CHECK(zeEventHostReset(done));
+    CHECK(zeCommandListDestroy(list));
+    CHECK(zeKernelDestroy(kernel));
+  }
+}
+
+// One launch waits for the host, which signals it late. With company, another list runs meanwhile.
+static void launch_behind_host(ze_module_handle_t module, int has_company) {
+  ze_event_handle_t gate = event_at(1);
+  ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
+  CHECK(
+      zeCommandListAppendLaunchKernel(list, kernel_in(module, "chase"), &kGroups, done, 1, &gate));
+  if (has_company)
+    launch(immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS), kernel_in(module, "long"), NULL);
+  usleep(50000);
+  CHECK(zeEventHostSignal(gate));
+  CHECK(zeEventHostSynchronize(done, UINT64_MAX));
+}
+
 int main(int count, char** arguments) {
   if (count != 2) return 2;
   uint32_t one = 1;
@@ -344,6 +372,10 @@ int main(int count, char** arguments) {
     capture_a_graph(strstr(arguments[1], "extension") != NULL);
   } else if (strcmp(arguments[1], "resident") == 0) {
     make_resident();
+  } else if (strcmp(arguments[1], "kinds") == 0) {
+    launch_kinds(module);
+  } else if (strncmp(arguments[1], "gated", 5) == 0) {
+    launch_behind_host(module, strstr(arguments[1], "company") != NULL);
   } else if (strcmp(arguments[1], "later") == 0) {
     call_later_functions();
   } else {

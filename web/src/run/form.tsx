@@ -94,7 +94,7 @@ export function RunForm({ session }: { session: Session }): JSX.Element {
           />
           <label class="check">
             <input type="checkbox" name="counters" defaultChecked={"counters" in draft} />
-            Hardware counters (CUDA)
+            Hardware counters (CUDA, Level Zero)
           </label>
         </fieldset>
         {error && <Problem error={error} />}
