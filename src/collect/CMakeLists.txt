@@ -48,6 +48,7 @@ add_library(gpuwhy_collect_sources OBJECT
   heap/mmap_hooks.cpp
   heap/new_hooks.cpp
   host/thread_hooks.cpp
+  level_zero/card.cpp
   level_zero/commands.cpp
   level_zero/counters.cpp
   level_zero/devices.cpp
@@ -57,6 +58,7 @@ add_library(gpuwhy_collect_sources OBJECT
   level_zero/metrics.cpp
   level_zero/queues.cpp
   level_zero/tracer.cpp
+  libraries/torch.cpp
   markers/itt.cpp
   markers/markers.cpp
   markers/nvtx.cpp
@@ -77,6 +79,7 @@ add_library(gpuwhy_collect_sources OBJECT
   openmp/client.cpp
   openmp/construct.cpp
   openmp/declared.cpp
+  openmp/device_memory.cpp
   openmp/gcc.cpp
   openmp/llvm.cpp
   openmp/setup.cpp
@@ -103,7 +106,6 @@ if(GPUWHY_CUDA_INCLUDES)
     cuda/pool_errors.cpp
     cuda/subscription.cpp
     cuda/timing.cpp
-    cuda/torch.cpp
     cuda/transfers.cpp
     cuda/waits.cpp
     cuda/wrappers.cpp)

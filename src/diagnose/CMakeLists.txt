@@ -26,6 +26,7 @@ add_library(gpuwhy_diagnose STATIC
   libraries/pytorch.cpp
   libraries/sycl.cpp
   libraries/tensor_roles.cpp
+  libraries/tensorflow.cpp
   libraries/transformers.cpp
   libraries/triton.cpp
   memory/allocation_churn.cpp
@@ -45,6 +46,7 @@ add_library(gpuwhy_diagnose STATIC
   memory/memory_growth.cpp
   memory/queue_backlog.cpp
   memory/unused_allocation.cpp
+  offload/host_regions.cpp
   offload/inspection.cpp
   offload/no_gpu.cpp
   offload/situation.cpp

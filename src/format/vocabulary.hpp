@@ -145,6 +145,7 @@ enum class Construct : uint8_t {
   kExitData,
   kUpdate,
   kHostTeams,  // which is how Clang runs most regions on the host
+  kCopy,       // omp_target_memcpy, between the host and a device
 };
 
 // A device's multiprocessors or cores, and what each can hold at once. What is unknown is 0.

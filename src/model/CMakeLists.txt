@@ -31,6 +31,7 @@ add_library(gpuwhy_model STATIC
   process_builder.cpp
   ranks.cpp
   recordings.cpp
+  host_clocks.cpp
   result_folder.cpp
   run.cpp
   summary/checkpoint.cpp

@@ -228,7 +228,14 @@ void ProcessBuilder::add(const format::Failure& recorded) {
 
 void ProcessBuilder::add(const format::Create& record) {
   const Caller caller = change_at(record.stack);
-  handles_.create(record, caller);
+  if (const ApiFunction* construct = constructs_.allocator_on(lane());
+      construct != nullptr && Holding::is_memory(record.kind)) {
+    const ApiFunction function{caller.function.api, construct->name};
+    handles_.create(record,
+                    {caller.thread, caller.stack, function, caller.time_ns, caller.call_ns});
+  } else {
+    handles_.create(record, caller);
+  }
   if (record.bytes != 0) failures_.note_allocation(caller.stack, record.bytes);
   if (record.is_filled) log_.count_copy_at_creation(record.bytes, caller);
 }

@@ -16,6 +16,7 @@
 #include "format/atomic_file.hpp"
 #include "format/error.hpp"
 #include "format/layout.hpp"
+#include "model/host_clocks.hpp"
 #include "model/origin.hpp"
 #include "model/whole_file.hpp"
 
@@ -141,7 +142,8 @@ Manifest parse_manifest(const fs::path& folder, const std::string& text) {
             optional_field<uint64_t>(saved, "peak_disk_bytes"),
             optional_field<uint64_t>(saved, "waited_for_room_ns"),
             optional_field<Inventory>(saved, "inventory"),
-            saved.value("origin", "")};
+            saved.value("origin", ""),
+            optional_field<uint64_t>(saved, "start_by_folder_ns")};
   } catch (const json::exception&) {
     throw Error(fmt::format("{} is not a gpuwhy result: its {} is damaged", folder.string(),
                             kManifestName));
@@ -158,6 +160,8 @@ ResultFolder ResultFolder::create(const std::optional<fs::path>& path, Manifest 
   if (!make_private_folder(folder.processes_path())) throw_taken(folder.path_);
   folder.absolute_path_ = fs::absolute(folder.path_);
   manifest.origin = mark_origin(folder.path_);
+  if (manifest.rank)
+    manifest.start_by_folder_ns = by_clock_of(folder.processes_path(), manifest.start_unix_ns);
   if (!folder.update(std::move(manifest))) {
     const std::string reason = strerror(errno);
     folder.discard();
@@ -270,6 +274,7 @@ std::string ResultFolder::manifest_text() const {
   if (!manifest_.iteration.empty()) saved["iteration"] = manifest_.iteration;
   for (const auto& [name, number] : {std::pair{"duration_ns", manifest_.duration_ns},
                                      {"delay_ns", manifest_.delay_ns},
+                                     {"start_by_folder_ns", manifest_.start_by_folder_ns},
                                      {"memory_limit_bytes", manifest_.memory_limit_bytes},
                                      {"stopped_at_bytes", manifest_.stopped_at_bytes},
                                      {"keep_bytes", manifest_.keep_bytes},

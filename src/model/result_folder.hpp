@@ -47,8 +47,9 @@ struct Manifest {
   std::optional<uint64_t> keep_bytes;
   std::optional<uint64_t> peak_disk_bytes;
   std::optional<uint64_t> waited_for_room_ns;
-  std::optional<Inventory> inventory;  // since version 3
-  std::string origin;                  // see origin.hpp
+  std::optional<Inventory> inventory;          // since version 3
+  std::string origin;                          // see origin.hpp
+  std::optional<uint64_t> start_by_folder_ns;  // of a rank: see host_clocks.hpp
 
   [[nodiscard]] bool has_failed() const { return signal || exit_status.value_or(0) != 0; }
 };

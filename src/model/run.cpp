@@ -172,7 +172,7 @@ Run begin_run(const std::vector<ResultFolder>& folders, View view) {
       std::ranges::all_of(folders, [](const ResultFolder& folder) { return folder.is_own(); });
   Run run{.stacks = StackTable(SymbolStore(start_unix_ns, are_own ? Trust::kOwn : Trust::kForeign)),
           .view = std::move(view),
-          .start_unix_ns = start_unix_ns};
+          .clocks = HostClocks(folders)};
   for (const auto& folder : folders)
     run.symbols_damaged |= !folder.load_symbols(run.stacks.symbols());
   return run;

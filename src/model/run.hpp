@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "model/host_clocks.hpp"
 #include "model/process.hpp"
 #include "model/recordings.hpp"
 #include "model/result_folder.hpp"
@@ -24,7 +25,7 @@ struct Run {
   std::vector<Process> processes;
   StackTable stacks;
   View view;
-  uint64_t start_unix_ns = 0;
+  HostClocks clocks;
   std::vector<Machine> machines;  // saved only where they bear on a finding
   // What Clang built for the host alone, and so may have run with no call to see.
   std::map<ModuleId, std::vector<StackId>> host_only_regions;
@@ -38,7 +39,7 @@ struct Run {
   [[nodiscard]] bool has_ended() const;
   [[nodiscard]] bool has_launches() const;
   [[nodiscard]] uint64_t start_ns_of(const Process& process) const {
-    return process.start_unix_ns - std::min(process.start_unix_ns, start_unix_ns);
+    return clocks.since_start(process.host, process.start_unix_ns);
   }
 };
 

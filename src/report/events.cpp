@@ -39,7 +39,7 @@ Label label_of(const model::TracedCommand& command) {
 
 class Streamer {
  public:
-  Streamer(EventSink& sink, uint64_t start_unix_ns) : sink_(sink), start_unix_ns_(start_unix_ns) {}
+  Streamer(EventSink& sink, model::HostClocks clocks) : sink_(sink), clocks_(std::move(clocks)) {}
 
   void add(const model::TracedCall& call) {
     enter(call.process);
@@ -100,7 +100,7 @@ class Streamer {
       sink_.end_process();
     }
     processes_.push_back(identity_of(process));
-    offset_ns_ = process.start_unix_ns - std::min(process.start_unix_ns, start_unix_ns_);
+    offset_ns_ = clocks_.since_start(process.host, process.start_unix_ns);
     functions_.clear();
     ranges_.clear();
     commands_.clear();
@@ -122,7 +122,7 @@ class Streamer {
   }
 
   EventSink& sink_;
-  uint64_t start_unix_ns_;
+  model::HostClocks clocks_;
   const Process* process_ = nullptr;
   uint64_t offset_ns_ = 0;
   std::vector<Identity> processes_;
@@ -141,7 +141,7 @@ const char* name_of(EventKind kind) {
 
 StreamedRun stream_events(const std::vector<model::ResultFolder>& folders, EventSink& sink,
                           const model::ProgressCallback& on_progress) {
-  Streamer streamer(sink, model::start_unix_ns_of(folders));
+  Streamer streamer(sink, model::HostClocks(folders));
   const auto add = [&streamer](const auto& traced) { streamer.add(traced); };
   StreamedRun streamed{
       model::load_run(folders, {.on_command = add, .on_call = add, .on_range = add}, on_progress)};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <set>
 
+#include "diagnose/offload/host_regions.hpp"
 #include "diagnose/support/notices.hpp"
 #include "diagnose/support/process_tree.hpp"
 #include "diagnose/support/units.hpp"
@@ -137,13 +138,49 @@ void note_missing_stacks(const model::Run& run, Notes& notes) {
       });
 }
 
+void note_clocks(const model::Run& run, Notes& notes) {
+  const auto& leads = run.clocks.leads_ns();
+  const auto size_of = [](const auto& lead) { return std::abs(static_cast<double>(lead.second)); };
+  if (leads.empty()) return;
+  const auto& worst = *std::ranges::max_element(leads, {}, size_of);
+  notes.push_back(
+      fmt::format("The times of {} are corrected by the shared folder's clock. The clock of {} was "
+                  "{} {} the first host's.",
+                  diagnose::count_text(leads.size(), "host"), worst.first,
+                  diagnose::time_text(size_of(worst)), worst.second > 0 ? "ahead of" : "behind"));
+}
+
+// False if there are none.
+bool note_sampled_regions(const model::Run& run, Notes& notes) {
+  constexpr size_t kMostNamed = 3;
+  const std::vector<diagnose::SampledRegion> regions = diagnose::regions_seen_only_in_samples(run);
+  std::vector<std::string> named;
+  for (const auto& [place, cpu_ns] :
+       std::span(regions).first(std::min(regions.size(), kMostNamed))) {
+    named.push_back(fmt::format(
+        "{} (about {} of CPU time)",
+        place.file.empty() ? fmt::format("line {} in {}", place.line, place.function)
+                           : fmt::format("{}:{}", model::file_name_of(place.file), place.line),
+        diagnose::time_text(cpu_ns)));
+  }
+  if (regions.empty()) return false;
+  notes.push_back(
+      fmt::format("The `if` clause of {} chose the host: {}{}. Clang makes no call for such a "
+                  "region, so it is not in the table of constructs.",
+                  diagnose::count_text(regions.size(), "target region"), fmt::join(named, ", "),
+                  regions.size() > kMostNamed ? " and more" : ""));
+  return true;
+}
+
 // Where that is no fault, it still must not go unexplained.
 void note_no_kernels(const model::Run& run, const std::vector<diagnose::Finding>& findings,
                      Notes& notes) {
   const auto explains = [](const diagnose::Finding& f) {
     return f.rule->has(diagnose::kNothingRan | diagnose::kRanElsewhere | diagnose::kStopsWork);
   };
-  if (run.has_launches() || std::any_of(findings.begin(), findings.end(), explains)) return;
+  if (note_sampled_regions(run, notes) || run.has_launches() ||
+      std::ranges::any_of(findings, explains))
+    return;
   for (const Process& process : run.processes) {
     for (const model::ConstructRuns& runs : process.constructs) {
       if (runs.placement != model::Placement::kHostByChoice) continue;
@@ -180,6 +217,7 @@ std::vector<std::string> notes_on(const model::Run& run,
   note_untraced(run, findings, notes);
   note_notices(run, findings, notes);
   note_counters(run, notes);
+  note_clocks(run, notes);
   note_missing_stacks(run, notes);
   if (is_whole) note_no_kernels(run, findings, notes);
   const auto any = [&](const auto& test) {

@@ -290,6 +290,7 @@ const char* name_of(model::Construct construct) {
     case model::Construct::kEnterData: return "enter-data";
     case model::Construct::kExitData: return "exit-data";
     case model::Construct::kUpdate: return "update";
+    case model::Construct::kCopy: return "memcpy";
     default: return "region";
   }
 }

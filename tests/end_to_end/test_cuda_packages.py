@@ -107,3 +107,32 @@ def test_cupys_own_limit():
     result = run(f"throw(OutOfMemoryError('{text}'))", "site-packages/cupy/cuda/memory.so", 1)
     assert result.finding["evidence"]["requested_bytes"] == 2048
     assert "CUPY_GPU_MEMORY_LIMIT" in result.finding["fix"]
+
+
+ON_GPU = "/job:localhost/replica:0/task:0/device:GPU:0"
+OOM = f"OOM when allocating tensor with shape[64,1024,1024] and type half on {ON_GPU} by allocator"
+
+
+@pytest.mark.parametrize(
+    ("warning", "error", "size"),
+    [
+        ("", f"{OOM} GPU_0_bfc [Op:Fill]", 1 << 27),
+        (
+            WARNING.replace("to 1)", "to 4096)"),
+            f"Mul_device_{ON_GPU}}} failed to allocate memory",
+            4096,
+        ),
+        ("", f"{OOM} gpu_host_bfc", None),
+    ],
+    ids=["with a shape", "with no size", "on the host"],
+)
+def test_a_refusal_inside_tensorflows_pool(warning, error, size):
+    script = f"""class _NotOkStatusException(Exception): pass
+package.warn({warning.encode()})
+throw(_NotOkStatusException('{error}', 8))"""
+    result = run(script, "site-packages/tensorflow/python/_pywrap_tfe.so", 1)
+    found = [each for each in result.findings if each["id"] == "allocation-failed"]
+    assert [each["evidence"]["requested_bytes"] for each in found] == ([size] if size else [])
+    for finding in found:
+        assert finding["title"].startswith("TensorFlow's pool has no room")
+        assert FIRST_LINE + 2 in [frame["line"] for frame in finding["stack"]]

@@ -1,9 +1,10 @@
 """Ranks under torchrun and PALS."""
 
+import sqlite3
 import subprocess
 
 import pytest
-from harness import GPUWHY, RUNTIMES, execute, report, trace
+from harness import GPUWHY, PROGRAMS, RUNTIMES, execute, need_to_run, report, succeed, trace
 from toolchains import need
 
 pytestmark = pytest.mark.alone
@@ -36,3 +37,20 @@ def test_pals_gives_no_size_for_the_job():
     ]
     assert [rank.wait() for rank in ranks] == [0, 0, 0]
     assert ranks_in(report("result")) == [0, 1, 2]
+
+
+@pytest.mark.parametrize("lead_s", [0, 90, -90])
+def test_a_host_whose_clock_is_wrong_is_set_right(lead_s):
+    need_to_run("unshare", "-ru", "true")
+    ranks = []
+    for rank, lead in enumerate([0, lead_s]):
+        variables = f"PMI_RANK={rank} PMI_SIZE=2 SLURM_JOB_ID=7 CLOCK_LEAD_S={lead}"
+        script = f"""hostname node{rank}; sleep {rank}
+            exec env {variables} LD_PRELOAD={PROGRAMS}/libwrong_clock.so "$@" """
+        run = (GPUWHY, "run", "-q", "-o", "result", "--", "sleep", "1.5")
+        ranks.append(subprocess.Popen(["unshare", "-ru", "sh", "-c", script, "sh", *run]))
+    assert [rank.wait() for rank in ranks] == [0, 0]
+    assert ("The clock of node1 was" in report("result").notes) == (lead_s != 0)
+    succeed(GPUWHY, "export", "--to", "sqlite", "-o", "db", "result")
+    starts = dict(sqlite3.connect("db").execute("SELECT rank, start_ns FROM processes"))
+    assert 0.5e9 < starts[1] - starts[0] < 5e9

@@ -33,21 +33,37 @@ def test_a_kernel_is_read_in_every_kind_of_list(lists):
     shares = {"active": 0.1, "stalled": 0.9, "idle": 0}
     assert vadd["vector_engines"] == pytest.approx(shares, abs=0.005)
     assert (vadd["occupancy"], vadd["memory"]) == pytest.approx((0.9, 0.8), abs=0.005)
-    assert (result.json["kernels"][0]["calls"], result.json["kernels"][0]["total_ns"]) == (50, 2_500_000)
+    assert (result.json["kernels"][0]["calls"], result.json["kernels"][0]["total_ns"]) == (
+        50,
+        2_500_000,
+    )
     assert "zeCommandListAppendBarrier" not in result.calls or lists == "immediate"
 
 
 @pytest.mark.parametrize(
     ("family", "cache", "bound"),
-    [("max", 640e9, "memory"), ("battlemage", 640e9, "memory"), ("alchemist", None, "unknown"), ("tiger-lake", 640e9, "unknown")],
+    [
+        ("max", 640e9, "memory"),
+        ("battlemage", 640e9, "memory"),
+        ("alchemist", None, "unknown"),
+        ("tiger-lake", 640e9, "unknown"),
+    ],
 )
-def test_each_family_has_its_names_and_what_it_lacks_is_not_guessed(family, cache, bound, monkeypatch):
+def test_each_family_has_its_names_and_what_it_lacks_is_not_guessed(
+    family, cache, bound, monkeypatch
+):
     monkeypatch.setenv("FAKE_ZE_FAMILY", family)
     vadd = counters_of("add-immediate")[1]["vadd"]
     assert vadd["memory_bytes_per_second"] == pytest.approx(400e9, rel=0.001)
     assert vadd["cache_bytes_per_second"] == pytest.approx(cache, rel=0.001)
-    assert (vadd["bound"], vadd["memory"] is None, vadd["fp32"]) == (bound, bound == "unknown", None)
-    assert ("400 GB/s, and the driver does not give its peak" in vadd["reason"]) == (bound == "unknown")
+    assert (vadd["bound"], vadd["memory"] is None, vadd["fp32"]) == (
+        bound,
+        bound == "unknown",
+        None,
+    )
+    assert ("400 GB/s, and the driver does not give its peak" in vadd["reason"]) == (
+        bound == "unknown"
+    )
 
 
 def test_the_verdicts_are_cudas_in_intels_words():

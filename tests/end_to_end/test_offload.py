@@ -8,7 +8,18 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
-from harness import execute, gpuwhy, is_at, passes_through, report, trace
+from harness import (
+    PROGRAMS,
+    SOURCES,
+    execute,
+    gpuwhy,
+    is_at,
+    passes_through,
+    report,
+    succeed,
+    tagged,
+    trace,
+)
 from toolchains import (
     CONDAS_LIBGOMP,
     DRIVES,
@@ -388,3 +399,56 @@ def test_other_data_on_a_device_cannot_make_the_results_wrong():
     script = "import ctypes as c, sys; c.CDLL(sys.argv[1]).only_data(); c.CDLL(sys.argv[2]).steps()"
     result = trace("/usr/bin/python3", "-c", script, library("clang-cpu"), library("gcc-host"))
     assert not result.finding["evidence"]["wrong_results_possible"]
+
+
+def routine(toolchain, function, *first, **options):
+    built = build(toolchain, "-fPIC", "-shared", source="routines.c")
+    return trace(*DRIVES, built, function, *first, **options)
+
+
+def test_clangs_false_if_with_no_teams_is_found_in_the_samples():
+    result = routine("clang-cpu", "serial_by_choice")
+    assert result.sure_findings == []
+    assert (
+        f"1 target region chose the host: routines.c:{tagged('plain-if')[1]} (about" in result.notes
+    )
+    offloaded = routine("clang-cpu", "serial_by_choice", env={"LARGE": "1"}, output="large")
+    assert "chose the host" not in offloaded.notes
+
+
+@pytest.mark.parametrize(
+    ("toolchain", "first"), [("gcc-nvptx", []), ("clang-cpu", []), ("clang-cpu", ["libgomp.so.1"])]
+)
+def test_omp_target_alloc_is_device_memory_and_counts_once(toolchain, first):
+    result = routine(toolchain, "keeps_blocks", *first, env=device_for(toolchain))
+    finding = result.finding
+    assert (finding["id"], is_at(finding["site"], "alloc")) == ("device-leak", True)
+    assert finding["evidence"]["bytes_per_iteration"] == pytest.approx(ARRAY_BYTES, rel=0.02)
+    assert finding["fix"].startswith("Call omp_target_free")
+    assert row_at(result, "memcpy", "memcpy")["to_device_bytes"] == 100 * ARRAY_BYTES
+    (down,) = [t for t in result.json["transfers"] if t["direction"] == "device-to-host"]
+    assert (down["calls"], down["bytes"]) == (100, 800)
+    fixed = routine(toolchain, "frees_blocks", *first, env=device_for(toolchain), output="fixed")
+    assert fixed.sure_findings == []
+    assert "unused-allocation" not in [hint["id"] for hint in fixed.findings]
+
+
+def test_omp_target_alloc_that_fails():
+    finding = routine("clang-cpu", "asks_too_much", status=1).finding
+    assert (finding["id"], is_at(finding["site"], "too-much")) == ("allocation-failed", True)
+
+
+def test_under_a_runtime_that_uses_level_zero_nothing_counts_twice():
+    Path("versions").write_text("VERS1.0 { global: *; };")
+    stand_in = (SOURCES / "level_zero/intel_offload.c", "-o", "libomptarget.so.19.1")
+    succeed("gcc", "-shared", "-fPIC", "-Wl,--version-script=versions", *stand_in, "-lze_loader")
+    driver = PROGRAMS / "libze_test_driver.so"
+    env = {"LD_LIBRARY_PATH": str(Path.cwd()), "ZE_ENABLE_ALT_DRIVERS": str(driver)}
+    result = routine("clang-cpu", "keeps_blocks", env=env)
+    assert result.launches == {"step": 100}
+    assert sorted(each["calls"] for each in result.json["transfers"]) == [100, 100]
+    (region,) = [row for row in result.json["target_constructs"] if row["construct"] == "region"]
+    assert (region["calls"], region["kernels"], region["kernel_ns"]) == (100, ["step"], 3_000_000)
+    assert row_at(result, "memcpy", "memcpy")["to_device_bytes"] == 100 * ARRAY_BYTES
+    assert result.finding["title"].startswith("100 buffers leak 52.4 MB")
+    assert result.finding["fix"].startswith("Call omp_target_free")

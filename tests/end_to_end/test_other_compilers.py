@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import gpuwhy, succeed, trace
-from toolchains import OFFLOAD, PLUGIN, need, stand_in_gpu
+from toolchains import CONDAS_LIBGOMP, NVPTX, OFFLOAD, PLUGIN, need, stand_in_gpu
 
 SOURCE = OFFLOAD / "openacc.c"
 
@@ -49,3 +49,12 @@ def test_a_file_of_nvidias_compilers(libraries, variables, causes, fix):
     finding = trace("./app", env=stand_in_gpu(sm=90) | variables).empty_profile
     assert "app was built by NVIDIA's HPC compilers" in finding["detail"]
     assert fix in finding["fix"]
+
+
+def test_openacc_under_a_libgomp_that_has_no_plugin():
+    need(PLUGIN, CONDAS_LIBGOMP)
+    succeed("gcc", "-g", "-fopenacc", *NVPTX[1:], SOURCE, "-o", "app")
+    result = trace("./app", env=stand_in_gpu() | {"LD_PRELOAD": str(CONDAS_LIBGOMP)})
+    assert result.process.stdout == "499500\n"
+    assert "libgomp" in result.empty_profile["detail"].split("could run on a GPU, since")[1]
+    assert trace("./app", env=stand_in_gpu(), output="on-gpu").findings == []

@@ -65,13 +65,17 @@ add_library(offload_sources OBJECT EXCLUDE_FROM_ALL offload/declared.c offload/r
 target_include_directories(offload_sources SYSTEM PRIVATE /usr/lib/x86_64-linux-gnu/openmpi/include)
 
 find_library(GPUWHY_LEVEL_ZERO_LOADER ze_loader REQUIRED)
-add_library(ze_test_driver MODULE level_zero/device.cpp level_zero/driver.cpp level_zero/metrics.cpp
+add_library(ze_test_driver MODULE level_zero/device.cpp level_zero/driver.cpp level_zero/management.cpp level_zero/metrics.cpp
             level_zero/other_tables.c)
 target_compile_options(ze_test_driver PRIVATE -O1)
 gpuwhy_add_traced_program(level_zero_scenarios level_zero/scenarios.c)
 target_compile_options(level_zero_scenarios PRIVATE -Wno-missing-field-initializers)
 target_compile_definitions(level_zero_scenarios PRIVATE _GNU_SOURCE)
 target_link_libraries(level_zero_scenarios PRIVATE ${GPUWHY_LEVEL_ZERO_LOADER})
+add_library(wrong_clock MODULE wrong_clock.c)
+add_library(c10_xpu MODULE level_zero/xpu_allocator.cpp)
+target_compile_options(c10_xpu PRIVATE -g0)
+target_link_libraries(c10_xpu PRIVATE ${GPUWHY_LEVEL_ZERO_LOADER})
 
 # ITT's static library comes with scripts/install-runtimes.
 find_library(GPUWHY_ITT ittnotify HINTS $ENV{GPUWHY_TEST_RUNTIMES}/itt/lib)

@@ -172,8 +172,9 @@ inline constexpr size_t kStubBytes = 16;
       ".popsection")
 // clang-format on
 
-// Exports the two-argument function `name`, which asks `router` where to go and jumps there. The
-// target sees the original caller's return address, which C++ cannot promise.
+// Exports the function `name`, which asks `router` where to go and jumps there with its arguments,
+// none of which may be in a vector register. The target sees the original caller's return address,
+// which C++ cannot promise.
 // clang-format off
 #define GPUWHY_DEFINE_TRAMPOLINE(name, router)                  \
   asm(".pushsection .text\n"                                    \
@@ -182,14 +183,15 @@ inline constexpr size_t kStubBytes = 16;
       #name ":\n"                                               \
       ".cfi_startproc\n"                                        \
       "endbr64\n"                                               \
-      "push %rdi\n .cfi_adjust_cfa_offset 8\n"                  \
-      "push %rsi\n .cfi_adjust_cfa_offset 8\n"                  \
-      "sub $8, %rsp\n .cfi_adjust_cfa_offset 8\n"               \
+      ".irp reg, rax, rdi, rsi, rdx, rcx, r8, r9\n"             \
+      "push %\\reg\n .cfi_adjust_cfa_offset 8\n"                \
+      ".endr\n"                                                 \
       "call " #router "\n"                                      \
-      "add $8, %rsp\n .cfi_adjust_cfa_offset -8\n"              \
-      "pop %rsi\n .cfi_adjust_cfa_offset -8\n"                  \
-      "pop %rdi\n .cfi_adjust_cfa_offset -8\n"                  \
-      "jmp *%rax\n"                                             \
+      "mov %rax, %r11\n"                                        \
+      ".irp reg, r9, r8, rcx, rdx, rsi, rdi, rax\n"             \
+      "pop %\\reg\n .cfi_adjust_cfa_offset -8\n"                \
+      ".endr\n"                                                 \
+      "jmp *%r11\n"                                             \
       ".cfi_endproc\n"                                          \
       ".size " #name ", .-" #name "\n"                          \
       ".popsection")

@@ -8,6 +8,7 @@
 
 #include "collect/core/next_symbol.hpp"
 #include "collect/cuda/contexts.hpp"
+#include "collect/cuda/wrappers.hpp"
 
 namespace gpuwhy::collect::cuda {
 namespace {
@@ -204,6 +205,8 @@ void record_card_at_start() {
   const OwnCalls own;
   record_now(state_of(device));
 }
+
+Handle traced_device(int ordinal) { return is_tracing() ? device_handle(ordinal) : Handle::kNone; }
 
 void record_card_at_failure(format::Failure& failure) {
   if (failure.context == Handle::kNone) failure.context = current_device();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collect/cuda/calls.hpp"
+#include "collect/cuda/cuda.hpp"
 
 namespace gpuwhy::collect::cuda {
 
@@ -15,8 +16,6 @@ Handle device_of_block(CUdeviceptr address);
 
 // Call it before each allocation. It notes what the card held before the first.
 void record_card_at_start();
-// Records who holds the card's memory. Sets the failure's device if it has none.
-void record_card_at_failure(format::Failure& failure);
 
 // The pools that the program has made, beside each device's own.
 void add_pool(CUmemoryPool pool, CUdevice device);

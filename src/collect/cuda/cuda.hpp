@@ -1,6 +1,8 @@
 // What the rest of the collector sees of CUDA. A build with no CUDA toolkit has this much too.
 #pragma once
 
+#include "format/records.hpp"
+
 namespace gpuwhy::collect::cuda {
 
 inline bool is_driver_name(const char* name) {
@@ -16,6 +18,11 @@ void wrap_driver_for(void* library, bool is_forked);
 void start();
 // A forked child cannot use its parent's CUDA.
 void stop_after_fork();
+
+// For a library's allocator. The first gives none unless CUDA is being traced.
+format::Handle traced_device(int ordinal);
+// Records who holds the card's memory. Sets the failure's device if it has none.
+void record_card_at_failure(format::Failure& failure);
 
 // For a region that the program profiles: at its start, and before its summary.
 void time_next_commands();

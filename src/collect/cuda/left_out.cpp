@@ -9,6 +9,8 @@ void wrap_driver() {}
 void wrap_driver_for(void* /*library*/, bool /*is_forked*/) {}
 void start() { record_now(format::Notice{format::NoticeKind::kNoCudaCollector}); }
 void stop_after_fork() {}
+format::Handle traced_device(int /*ordinal*/) { return {}; }
+void record_card_at_failure(format::Failure& /*failure*/) {}
 void time_next_commands() {}
 void wait_for_times() {}
 

@@ -177,6 +177,7 @@ inline void allocating(Call& call, uint64_t bytes, ze_device_handle_t device = n
 template <Allocation P>
 void before(Call& call, P& p) {
   if constexpr (requires { p.phDevice; }) {
+    note_request(*p.phContext, *p.phDevice);
     allocating(call, *p.psize, *p.phDevice);
   } else {
     allocating(call, *p.psize);
@@ -230,6 +231,7 @@ inline void before(Call& call, ze_image_destroy_params_t& p) {
 
 inline void before(Call& call, ze_physical_mem_create_params_t& p) {
   constexpr ze_physical_mem_flags_t kOnHost = 1U << 1U;
+  note_request(*p.phContext, *p.phDevice);
   const ze_physical_mem_desc_t* memory = *p.pdesc;
   allocating(call, memory != nullptr && (memory->flags & kOnHost) == 0 ? memory->size : 0,
              *p.phDevice);

@@ -12,6 +12,8 @@ struct Image {
 
 constinit HandleMap<Image> g_images;
 constinit bool g_has_unlisted_memory = false;
+constinit ze_context_handle_t g_asked_context = nullptr;
+constinit ze_device_handle_t g_asked_device = nullptr;
 
 // A format of video counts as a byte, which is the least that one takes.
 uint64_t pixel_bytes_of(const ze_image_desc_t& image) {
@@ -66,6 +68,20 @@ Work image_copy(ze_image_handle_t image, const ze_image_region_t* region, const 
 }
 
 void note_unlisted_memory() { g_has_unlisted_memory = true; }
+
+void note_request(ze_context_handle_t context, ze_device_handle_t device) {
+  if (device == nullptr) return;
+  g_asked_context = context;
+  g_asked_device = device;
+}
+
+ze_device_handle_t device_holding(const void* block) {
+  ze_memory_allocation_properties_t memory{.stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
+  ze_device_handle_t device = nullptr;
+  if (block != nullptr && g_asked_context != nullptr)
+    g_loader.zeMemGetAllocProperties(g_asked_context, block, &memory, &device);
+  return device != nullptr ? device : g_asked_device;
+}
 
 CommandKind kind_of(const Work& work, ze_context_handle_t context) {
   if (!g_has_unlisted_memory || work.kind != CommandKind::kCopy) return work.kind;

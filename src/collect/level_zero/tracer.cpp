@@ -9,6 +9,7 @@
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/patience.hpp"
 #include "collect/core/stand_ins.hpp"
+#include "collect/level_zero/card.hpp"
 #include "collect/level_zero/handlers.hpp"
 #include "collect/level_zero/level_zero.hpp"
 #include "collect/level_zero/metrics.hpp"
@@ -26,6 +27,7 @@ using format::Role;
 constinit pthread_mutex_t g_lock = PTHREAD_MUTEX_INITIALIZER;
 constinit std::atomic<bool> g_started{false};
 constinit bool g_is_forked = false;
+constinit std::atomic<uint64_t> g_traced_loader{0};
 
 // The layer traces no call inside another.
 struct ThreadCall {
@@ -225,6 +227,7 @@ ze_result_t start_loader(ze_result_t (*real)(Arguments...), Arguments... argumen
     const Locked locked;
     const auto loader = reinterpret_cast<uint64_t>(real);
     const bool failed = !g_started && !start_tracer(loader);
+    if (!g_started && !failed) g_traced_loader = loader;
     g_started = true;
     if (Recorder recorder; recorder && failed) {
       const auto module = module_at(loader, recorder.path_buffer());
@@ -269,6 +272,30 @@ void await_all_queues() {
     if (std::exchange(is_first, false)) await_commands_so_far();
     return count_awaited_commands();
   });
+  t_call.is_polling = false;
+}
+
+Handle device_of_tensor(int8_t index, const void* block) {
+  static constinit std::array<std::atomic<Handle>, 256> devices{};
+  if (g_traced_loader == 0 || g_is_forked) return Handle::kNone;
+  std::atomic<Handle>& known = devices[static_cast<uint8_t>(index)];
+  if (known != Handle::kNone) return known;
+  const Locked locked;
+  t_call.is_polling = true;
+  ze_device_handle_t device = device_holding(block);
+  if (device != nullptr && block != nullptr) {
+    known = handle_of(device);
+    record_card_state(g_traced_loader, device);
+  }
+  t_call.is_polling = false;
+  return handle_of(device);
+}
+
+void record_card(Handle device) {
+  const Locked locked;
+  t_call.is_polling = true;
+  record_card_state(g_traced_loader,
+                    reinterpret_cast<ze_device_handle_t>(format::address_of(device)));
   t_call.is_polling = false;
 }
 

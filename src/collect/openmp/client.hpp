@@ -23,6 +23,12 @@ struct Entry {
   uint32_t index;  // among a client's entries
 };
 
+// Calls that function of the runtime at that address. 0 if it has none.
+inline int ask_in(uint64_t runtime, const char* name) {
+  auto* question = reinterpret_cast<int (*)()>(symbol_in_module(runtime, name));
+  return question != nullptr ? question() : 0;
+}
+
 // A compiler's table of the variables that a module has on the device.
 struct DeclaredTable {
   // Each but the first is a place in an entry.
@@ -60,6 +66,9 @@ class Client {
     if (found == nullptr) fail_to_bind(entry.name());
     return reinterpret_cast<Function*>(found);
   }
+
+  // For a function that GCC's and LLVM's runtimes both have, under versions that tell them apart.
+  void* real_in_own_runtime(const Entry& entry);
 
   [[nodiscard]] uint64_t address() const { return start_; }
   [[nodiscard]] format::Handle handle() const { return static_cast<format::Handle>(address()); }

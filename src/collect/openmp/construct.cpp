@@ -4,6 +4,7 @@ namespace gpuwhy::collect::openmp {
 namespace {
 
 constinit std::array<std::atomic<format::Handle>, 512> g_defined_places{};
+constinit std::atomic<bool> g_is_device_traced{false};
 
 }  // namespace
 
@@ -25,6 +26,7 @@ void Construct::write_begin(Recorder& recorder, TargetBegin record, const char* 
 
 void Construct::end(TargetEnd::Outcome outcome, bool is_api_call) const {
   const uint64_t end_ns = now_ns();
+  if (in_runtime_) note_calls_since(start_ns_);
   leave_call(start_ns_, end_ns);
   if (Recorder recorder; recorder) {
     if (is_api_call) {
@@ -32,6 +34,12 @@ void Construct::end(TargetEnd::Outcome outcome, bool is_api_call) const {
     }
     recorder.write(end_ns, TargetEnd{outcome});
   }
+}
+
+bool is_device_traced() { return g_is_device_traced.load(std::memory_order_relaxed); }
+
+void note_calls_since(uint64_t start_ns) {
+  if (t_thread.call_end_ns > start_ns) g_is_device_traced.store(true, std::memory_order_relaxed);
 }
 
 void forget_places() {

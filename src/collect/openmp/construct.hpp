@@ -44,6 +44,11 @@ class Construct {
   bool in_runtime_ = true;
 };
 
+// Whether the runtime reaches its devices through a traced API, whose records then have its memory.
+// That is learnt from a call of that API inside one of the runtime's, which began at that time.
+bool is_device_traced();
+void note_calls_since(uint64_t start_ns);
+
 // Makes each place be defined again.
 void forget_places();
 

@@ -23,6 +23,7 @@ constexpr Entry kEndData(2, "GOMP_target_end_data");
 constexpr Entry kUpdate(3, "GOMP_target_update_ext");
 constexpr Entry kEnterOrExit(4, "GOMP_target_enter_exit_data");
 constexpr Entry kRegister(5, "GOMP_offload_register_ver");
+constexpr Entry kOpenAccRegion(6, "GOACC_parallel_keyed");
 
 constexpr int kDefaultDevice = -1;
 constexpr int kHostDevice = -2;
@@ -75,14 +76,10 @@ TargetBegin ask_runtime(Client& client, const Entry& entry, Kind kind, int devic
   }
   void* runtime = client.find(entry);
   const auto address = reinterpret_cast<uint64_t>(runtime);
-  const auto ask = [&](const char* name) {
-    auto* question = reinterpret_cast<int (*)()>(symbol_in_module(address, name));
-    return question != nullptr ? question() : 0;
-  };
-  const int devices = ask("omp_get_num_devices");
+  const int devices = ask_in(address, "omp_get_num_devices");
   if (client.needs_describing()) describe_gcc_setup(client, address, devices, has_plugin(runtime));
   if (device == kDefaultDevice) {
-    device = ask("omp_get_default_device");
+    device = ask_in(address, "omp_get_default_device");
     if (device == kInitialDevice) record.flags = TargetBegin::kChoseHost;
   } else {
     record.flags = TargetBegin::kNamesDevice;
@@ -149,6 +146,22 @@ void* find_plugin_entry(void* library, const char* name) {
   }
   return StandIns<LoadImage, load_image>::for_real(real_dlsym()(library, name));
 }
+
+// OpenACC's regions are seen as the CUDA calls that they make. This notes why they may make none.
+extern "C" [[gnu::visibility("hidden"), gnu::used]] void* gpuwhy_route_openacc(int /*flags*/,
+                                                                               void* body) {
+  Client& client = Client::at(body);
+  void* real = client.real<void>(kOpenAccRegion);
+  if (is_recording() && client.needs_describing()) {
+    ++t_thread.api_depth;
+    const auto runtime = reinterpret_cast<uint64_t>(real);
+    const int devices = ask_in(runtime, "omp_get_num_devices");
+    describe_gcc_setup(client, runtime, devices, has_plugin(real));
+    --t_thread.api_depth;
+  }
+  return real;
+}
+GPUWHY_DEFINE_TRAMPOLINE(GOACC_parallel_keyed, gpuwhy_route_openacc);
 
 // NOLINTBEGIN(readability-identifier-naming)
 GPUWHY_EXPORT void GOMP_offload_register_ver(unsigned version, void* const* const* table, int type,

@@ -98,7 +98,7 @@ TargetBegin ask_runtime(Client& client, const Request& request) {
   };
   // Until some module has registered an image, the runtime may not be asked anything.
   const bool is_ready = Client::at(reinterpret_cast<void*>(runtime)).has_image;
-  const int devices = is_ready ? ask(symbol_in_module(runtime, "omp_get_num_devices")) : 0;
+  const int devices = is_ready ? ask_in(runtime, "omp_get_num_devices") : 0;
   const auto host_runtime = reinterpret_cast<uint64_t>(client.find(kInHostRuntime));
   if (client.needs_describing()) describe_llvm_setup(client, runtime, host_runtime, devices);
   const bool is_named = request.device != -1;

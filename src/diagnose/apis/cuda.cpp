@@ -99,6 +99,7 @@ const ApiTerms kCudaTerms{
         " Or use cudaMallocAsync and cudaFreeAsync, with a high release threshold.",
     .after_failed_release = "Nothing was freed.",
     .hardware = {"multiprocessors", "warp", "tensor cores", "shared memory"},
+    .card_tools = {"torch.cuda", "PYTORCH_CUDA_ALLOC_CONF", "CUDA_VISIBLE_DEVICES", "nvidia-smi"},
     .has_tensor_libraries = true,
     .release_function = cuda_release_function,
     .advice_on_error = advice_on_cuda_error};

@@ -49,6 +49,7 @@ const ApiTerms kLevelZeroTerms{
         "Every 1,000 commands, have that command signal an event, then wait for and reset the one "
         "before (zeEventHostSynchronize, zeEventHostReset). The device stays busy.",
     .hardware = {"vector engines", "sub-group", "matrix engines (XMX)", "shared local memory"},
+    .card_tools = {"torch.xpu", "PYTORCH_ALLOC_CONF", "ZE_AFFINITY_MASK", "xpu-smi"},
     .release_function = level_zero_release_function,
     .advice_on_error = advice_on_level_zero_error};
 

@@ -23,6 +23,13 @@ struct ApiTerms {
     std::string_view matrix_units;
     std::string_view shared_memory;
   } hardware;
+  // For a card that is full.
+  struct CardTools {
+    std::string_view torch_module;
+    std::string_view torch_variable;
+    std::string_view choosing_variable;
+    std::string_view monitor;
+  } card_tools;
   bool has_tensor_libraries = false;  // so that a script which calls it is taken to use one
   // The function that gives back what that one made.
   std::string_view (*release_function)(const model::Holding&) = nullptr;

@@ -52,7 +52,7 @@ struct Library {
 
 namespace libraries {
 extern const Library kCompilers, kCuPy, kJax, kMpi, kNccl, kNumPy, kOnnxRuntime, kPyOpenCl, kPython,
-    kPyTorch, kTransformers, kTriton;
+    kPyTorch, kTensorFlow, kTransformers, kTriton;
 }
 
 inline std::span<const model::Frame* const> frames_within_site(const model::Stack& stack) {

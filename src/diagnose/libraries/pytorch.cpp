@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include "diagnose/apis/terms.hpp"
 #include "diagnose/libraries/slow_step.hpp"
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/units.hpp"
@@ -132,7 +133,13 @@ std::string fit_dispatch(const SlowStep& step, const model::StackTable& stacks) 
   const std::string compile = fmt::format("torch.compile({}, mode=\"reduce-overhead\")",
                                           3 * model_ns >= step.idle_ns ? "model" : "function");
   std::string fix;
-  if (step_has({"/_inductor/cudagraph_trees.py"})) {
+  if (std::ranges::any_of(step.process->work, [](const model::Work& work) {
+        return terms_of(work.api).card_tools.torch_module == "torch.xpu";
+      })) {
+    fix = step_has({"/_inductor/", "/_aot_autograd/"})
+              ? "The step is compiled already."
+              : "torch.compile(model) fuses the operators.";
+  } else if (step_has({"/_inductor/cudagraph_trees.py"})) {
     fix =
         "Part of the step already runs as CUDA graphs. Compile the rest with it, and see what "
         "TORCH_LOGS=graph_breaks,perf_hints says is left out.";

@@ -44,8 +44,9 @@ void describe(const Leak& leak, const model::Stack& stack, Finding& finding) {
         "Give each `target enter data` a `target exit data` with map(delete: ...) or map(from: "
         "...) for the same array, before the host's copy is freed. A `release` undoes only one "
         "`enter`. Better, map one array before the loop and refresh it with `target update`.";
-  } else if (std::ranges::any_of(
-                 stack.frames, [](auto* frame) { return frame->function == "omp_target_alloc"; })) {
+  } else if (holding.api->has_target_regions || std::ranges::any_of(stack.frames, [](auto* frame) {
+               return frame->function == "omp_target_alloc";
+             })) {
     finding.fix =
         "Call omp_target_free on each block from this omp_target_alloc when you are done with it.";
   } else if (!advise_on_keeper(leak, stack, finding)) {

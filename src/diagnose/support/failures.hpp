@@ -35,9 +35,11 @@ inline bool is_lack_of_memory(const model::Failure& failure) {
          fills_device(account, account.used_bytes + account.untouched_bytes);
 }
 
-// JAX or CuPy refused it from a pool that gpuwhy cannot see into, and did not ask the driver.
+// JAX, CuPy or TensorFlow refused it from a pool that gpuwhy cannot see into, and did not ask the
+// driver.
 inline bool is_pools_own(const model::Failure& failure) {
-  return failure.function.starts_with("JAX") || failure.function == "CuPy";
+  return failure.function.starts_with("JAX") || failure.function == "CuPy" ||
+         failure.function == "TensorFlow";
 }
 
 // A library may ask for much and make do with less, and a script may catch the error. So a refusal

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/offload/host_regions.hpp"
 #include "diagnose/offload/no_gpu.hpp"
 #include "diagnose/support/notices.hpp"
 #include "diagnose/support/process_tree.hpp"
@@ -50,7 +51,7 @@ bool is_empty_on_purpose(const Run& run) {
         return true;  // or else offload-fallback has it
     }
   }
-  return transfers >= kManyTransfers;
+  return transfers >= kManyTransfers || !regions_seen_only_in_samples(run).empty();
 }
 
 const char* fix_for_untraced(const model::UntracedProgram& program) {
@@ -180,15 +181,20 @@ void add_idle_code(const Run& run, Finding& finding) {
   for (const auto& [module, process] : loaders) {
     if (++named > kFilesNamed) break;
     const model::Binary& binary = *symbols.binary_of(module);
+    // Only a region of OpenACC's describes its runtime and leaves no construct.
+    const bool has_asked =
+        binary.is_openacc && !process->setups.empty() && process->constructs.empty();
     const Situation situation{
         .file = model::file_name_of(symbols.path_of(module)),
         .binary = &binary,
         .package = symbols.package_of(module),
         .machine = run.machine_of(*process),
         .variables = process->variables,
-        .setup = {binary.toolchain.value_or(model::Toolchain::kLlvm)},
+        .setup = has_asked
+                     ? process->setups.front()
+                     : model::OffloadSetup{binary.toolchain.value_or(model::Toolchain::kLlvm)},
         .is_openmp = binary.may_offload(),
-        .asked_runtime = false,
+        .asked_runtime = has_asked,
         .has_image = binary.is_nvhpc() ? binary.is_for_gpu : !binary.images.empty()};
     finding.detail += fmt::format(" {} {}.", situation.file, contents_text(binary));
     std::vector<Cause> causes = causes_in(situation);
@@ -201,7 +207,8 @@ void add_idle_code(const Run& run, Finding& finding) {
     }
     if (causes.empty() && binary.toolchain == model::Toolchain::kLlvm) {
       finding.detail +=
-          " Under Clang, one with a false `if` clause and no `teams` leaves no trace.";
+          " Under Clang, one with a false `if` clause and no `teams` makes no call, and a brief "
+          "one escapes the host's samples.";
     }
     if (causes.empty()) continue;
     finding.detail += fmt::format(" Nothing in it could run on a GPU, since {}.",

@@ -54,6 +54,8 @@ void Commands::add(const format::Command& command, const Caller& caller) {
                                operands, caller);
   to_.log.sources()[ticket.source].site.replayed += is_further ? 1 : 0;
   to_.queues.enqueue(command, ticket, blocks_, caller);
+  const uint32_t work = to_.log.sources()[ticket.source].site.work;
+  to_.constructs.note_command(caller.lane, process_.work[work].kind, work, command.bytes, 0);
   const bool blocks = (command.flags & format::Command::kBlocking) != 0;
   feed({ticket.source, operands.source, operands.target, command.bytes, blocks}, caller);
   if (command.event != Handle::kNone) {
@@ -138,7 +140,7 @@ void Commands::add(const format::StreamCommand& command, const Caller& caller) {
   }
   feed({*last, operation.source, operation.target, operation.bytes, blocks}, caller);
   if (command.graph == Handle::kNone) {
-    to_.constructs.note_command(caller.lane, kind, site.work, operation);
+    to_.constructs.note_command(caller.lane, kind, site.work, operation.bytes, operation.grid[0]);
   }
 }
 

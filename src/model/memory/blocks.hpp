@@ -33,6 +33,7 @@ class Blocks {
   void allocate(const format::DeviceAlloc& record, uint32_t device, const Caller& caller);
   // Gives the kind of the block, if there was one.
   std::optional<MemoryKind> free(const format::DeviceFree& record, const Caller& caller);
+  [[nodiscard]] Pool pool_at(StackId stack) const { return stacks_[stack].pool; }
   void retain(Handle physical);
   void map(const format::DeviceMap& record, const Caller& caller);
   void end_context(Handle context) { live_.ended_contexts.push_back(context); }

@@ -103,11 +103,16 @@ void Handles::create(const format::Create& record, const Caller& caller) {
   Object object{.kind = record.kind, .device = device_of(record.parent)};
   if (Holding::is_memory(record.kind)) {
     const bool is_pointer = record.kind == ObjectKind::kSharedMemory || record.is_pointer;
+    const bool is_reserve =
+        record.kind != ObjectKind::kPinnedBuffer && blocks_.pool_at(caller.stack) == Pool::kPyTorch;
     const Block& block =
         blocks_.add({.kind = record.kind == ObjectKind::kPinnedBuffer ? MemoryKind::kPinned
                              : is_pointer                             ? MemoryKind::kDevice
+                             : is_reserve                             ? MemoryKind::kPhysical
                                                                       : MemoryKind::kArray,
-                     .address = is_pointer ? address_of(record.handle) : 0,
+                     .pool = is_reserve ? Pool::kPyTorch : Pool::kNone,
+                     .is_reserve = is_reserve,
+                     .address = is_pointer || is_reserve ? address_of(record.handle) : 0,
                      .bytes = record.bytes,
                      .device = object.device},
                     record.kind, caller);

@@ -25,6 +25,9 @@ bool site_calls(const Stack& stack, const auto& test) {
 
 // By who called the runtime: a framework's libraries, such as cuBLAS, allocate for themselves.
 Pool pool_of(const Stack& stack) {
+  if (any_frame(stack,
+                [](const Frame& frame) { return contains_any(frame.module, {"/libc10_xpu"}); }))
+    return Pool::kPyTorch;  // by way of SYCL
   const auto caller = std::ranges::find_if(stack.frames, [](const Frame* frame) {
     return frame->owner != CodeOwner::kRuntime && frame->owner != CodeOwner::kSystem;
   });

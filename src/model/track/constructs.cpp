@@ -366,14 +366,14 @@ const ApiFunction* Constructs::allocator_on(uint32_t lane) const {
   return open != nullptr ? &allocator_for(open->record.construct) : nullptr;
 }
 
-void Constructs::note_command(uint32_t lane, CommandKind kind, uint32_t work,
-                              const format::Operation& operation) {
+void Constructs::note_command(uint32_t lane, CommandKind kind, uint32_t work, uint64_t bytes,
+                              uint32_t teams) {
   Open* open = on_device(lane);
   if (open == nullptr) return;
-  add_copy(open->work, kind, operation.bytes);
+  add_copy(open->work, kind, bytes);
   if (kind != CommandKind::kKernel || open->record.construct != Construct::kRegion) return;
   ++open->work.launches;
-  open->work.most_teams = std::max(open->work.most_teams, operation.grid[0]);
+  open->work.most_teams = std::max(open->work.most_teams, teams);
   add_kernel(open->work, work);
 }
 

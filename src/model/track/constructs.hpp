@@ -43,8 +43,8 @@ class Constructs {
   [[nodiscard]] std::optional<StackId> stack_on(uint32_t lane) const;
   // Under whose name memory is held.
   [[nodiscard]] const ApiFunction* allocator_on(uint32_t lane) const;
-  void note_command(uint32_t lane, CommandKind kind, uint32_t work,
-                    const format::Operation& operation);
+  // `teams` is 0 if it is not known.
+  void note_command(uint32_t lane, CommandKind kind, uint32_t work, uint64_t bytes, uint32_t teams);
   // True if that is the device's image being refused, which is no error of the program's.
   bool note_failed_build(uint32_t lane);
 

@@ -100,6 +100,7 @@ void Failures::add(const format::Failure& record, const Caller& caller) {
   if (!may_concern_memory(record.kind)) return;
   const bool by_pool =
       record.memory == MemoryKind::kTensor ||
+      (stacks_[stack].pool == Pool::kPyTorch && record.product == ObjectKind::kBuffer) ||
       (stacks_[stack].pool != Pool::kNone && record.requested_bytes > 0 &&
        (record.product == ObjectKind::kSharedMemory || record.product == ObjectKind::kNone));
   by_pool ? note_pool_shortage(group, record, caller) : note_shortage(group, record, caller);
@@ -155,9 +156,9 @@ void Failures::note_pool_shortage(size_t group, const format::Failure& record,
   auto& open = live_.pool_shortages[stacks_[caller.stack].site_key()];
   std::erase_if(open, [&](const Shortage& earlier) {
     Failure& attempt = process_.failures[earlier.group];
-    if (attempt.product != ObjectKind::kSharedMemory) return false;  // the pool's own error
+    if (attempt.product == ObjectKind::kNone) return false;  // the pool's own error
     attempt.retried_calls += earlier.calls;
-    refused_bytes = earlier.requested_bytes;
+    refused_bytes = earlier.requested_bytes != 0 ? earlier.requested_bytes : record.requested_bytes;
     return true;
   });
   if (open.empty() || open.back().group != group)

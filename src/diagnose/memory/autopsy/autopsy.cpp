@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "diagnose/apis/terms.hpp"
 #include "diagnose/libraries/library.hpp"
 #include "diagnose/libraries/tensor_roles.hpp"
 #include "diagnose/support/failures.hpp"
@@ -22,7 +23,10 @@ struct Words {
 class Writer {
  public:
   Writer(const Balance& balance, const model::StackTable& stacks)
-      : balance_(balance), card_(balance.card), stacks_(stacks) {}
+      : balance_(balance),
+        card_(balance.card),
+        stacks_(stacks),
+        tools_(terms_of(balance.failure.api).card_tools) {}
 
   [[nodiscard]] Words words_for(const std::string& cause) const {
     if (is_pools_own(balance_.failure) && cause != "other-process") return refused_by_pool(cause);
@@ -56,15 +60,16 @@ class Writer {
   }
 
   [[nodiscard]] Words refused_by_pool(const std::string& cause) const {
-    const Library& library =
-        balance_.failure.function == "CuPy" ? libraries::kCuPy : libraries::kJax;
+    const Library& library = balance_.failure.function == "CuPy"         ? libraries::kCuPy
+                             : balance_.failure.function == "TensorFlow" ? libraries::kTensorFlow
+                                                                         : libraries::kJax;
     if (cause == "single-allocation-limit") {
       return {fmt::format("One array of {} is more than the whole card has", request()),
               "No setting of the pool would help.", std::string(library.on_large_array)};
     }
     return {fmt::format("{}'s pool has no room for {}", library.name, request()),
             "What is inside the pool cannot be seen.",
-            balance_.shortfall_bytes() > 0
+            balance_.shortfall_bytes() > 0 || balance_.requested_bytes == 0
                 ? std::string(library.on_large_array)
                 : fmt::format("{} {}", library.on_large_array, library.on_full_pool)};
   }
@@ -123,7 +128,7 @@ class Writer {
       words.title = fmt::format("PyTorch's pool has {} idle, but could not use it for {}",
                                 size_text(balance_.idle_in_asking_pool()), request());
       words.detail =
-          "An idle block serves only the stream, or the CUDA graph, that it was made for, and is "
+          "An idle block serves only the stream, or the graph, that it was made for, and is "
           "kept while any tensor shares its pages.";
       words.fix =
           "Allocate on one stream, give graphs one shared pool, and allocate long-lived tensors "
@@ -138,9 +143,10 @@ class Writer {
           size_text(card_.largest_idle_bytes), count_text(pin.blocks, "tensor"), at(pin.stack),
           size_text(pin.bytes));
     }
-    words.fix =
-        "Run with PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True, which lets PyTorch give back "
-        "and reuse idle pages. Or allocate long-lived tensors before large temporary ones.";
+    words.fix = fmt::format(
+        "Run with {}=expandable_segments:True, which lets PyTorch give back "
+        "and reuse idle pages. Or allocate long-lived tensors before large temporary ones.",
+        tools_.torch_variable);
     return words;
   }
 
@@ -160,8 +166,9 @@ class Writer {
     if (card_.asker == Pool::kPyTorch && card_.refused_bytes == 0) {
       return {fmt::format("PyTorch refused {} with {} free on the card", request(), free()),
               "It did not ask the driver, so it had reached a limit of its own.",
-              "Raise the limit set by torch.cuda.set_per_process_memory_fraction, or by "
-              "per_process_memory_fraction in PYTORCH_CUDA_ALLOC_CONF."};
+              fmt::format("Raise the limit set by {}.set_per_process_memory_fraction, or by "
+                          "per_process_memory_fraction in {}.",
+                          tools_.torch_module, tools_.torch_variable)};
     }
     return {
         fmt::format("The driver refused {} while reporting {} free", request(), free()),
@@ -176,8 +183,9 @@ class Writer {
                         size_text(balance_.others_bytes), request()),
             fmt::format("The most, {}{}, is held by {}.", balance_.others_estimated ? "about " : "",
                         size_text(largest.bytes), largest.name),
-            "Wait for them or stop them, or choose another card with CUDA_VISIBLE_DEVICES. If they "
-            "are ranks or workers of this job, give each a card of its own."};
+            fmt::format("Wait for them or stop them, or choose another card with {}. If they are "
+                        "ranks or workers of this job, give each a card of its own.",
+                        tools_.choosing_variable)};
   }
 
   [[nodiscard]] Words preallocation() const {
@@ -208,7 +216,10 @@ class Writer {
     } else if (card_.live_bytes + balance_.stack_bytes < balance_.shortfall_bytes()) {
       words.title =
           fmt::format("The card cannot give {}, even with nothing else allocated", request());
-      words.fix = "Work through the data in parts that fit in what cudaMemGetInfo says is free.";
+      words.fix = fmt::format("Work through the data in parts that fit in what {} says is free.",
+                              card_.asker == Pool::kPyTorch
+                                  ? fmt::format("{}.mem_get_info()", tools_.torch_module)
+                                  : "cudaMemGetInfo");
     } else if (!card_.holders.empty() && card_.holders.front().is_reserve) {
       const Pool pool = card_.holders.front().pool;
       words.detail = fmt::format(
@@ -231,13 +242,15 @@ class Writer {
             fmt::format(
                 "The process's own blocks do not explain it, and {} of the card is unexplained.",
                 size_text(balance_.unexplained_bytes)),
-            "Look for other users of the card with nvidia-smi, outside any container. Graphics "
-            "and memory shared by another process are not seen from here."};
+            fmt::format("Look for other users of the card with {}, outside any container. Graphics "
+                        "and memory shared by another process are not seen from here.",
+                        tools_.monitor)};
   }
 
   const Balance& balance_;
   const model::CardAccount& card_;
   const model::StackTable& stacks_;
+  const ApiTerms::CardTools& tools_;
 };
 
 }  // namespace

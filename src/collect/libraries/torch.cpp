@@ -3,13 +3,13 @@
 #include "collect/core/api_call.hpp"
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/python/cycles.hpp"
-#include "collect/cuda/card.hpp"
-#include "collect/cuda/wrappers.hpp"
+#include "collect/cuda/cuda.hpp"
+#include "collect/level_zero/level_zero.hpp"
 
 #define GPUWHY_REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
 #define GPUWHY_REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
 
-namespace gpuwhy::collect::cuda {
+namespace gpuwhy::collect {
 
 // c10::Device
 struct TorchDevice {
@@ -24,19 +24,33 @@ GPUWHY_EXPORT void report_failure(int64_t bytes, size_t allocated, size_t reserv
 
 namespace {
 
+using format::Handle;
 using format::MemoryKind;
 
 constexpr int8_t kCudaDevice = 1;
-constexpr format::Function kAllocator{format::Role::kCreate, kApi, "PyTorch's allocator"};
+constexpr int8_t kXpuDevice = 12;
+constexpr format::Function kAllocator{format::Role::kCreate, "cuda", "PyTorch's allocator"};
+constexpr format::Function kXpuAllocator{format::Role::kCreate, "level-zero", kAllocator.name};
 
-constinit Entry<0, decltype(report_usage)> real_report_usage(GPUWHY_REPORT_USAGE);
-constinit Entry<0, decltype(report_failure)> real_report_failure(GPUWHY_REPORT_FAILURE);
+// Whichever library has it, since Python loads PyTorch out of the global scope.
+template <class Function>
+Function* real(const char* name) {
+  static constinit std::atomic<void*> found{nullptr};
+  if (found.load(std::memory_order_relaxed) == nullptr) found = symbol_in_any_module(name);
+  return reinterpret_cast<Function*>(found.load(std::memory_order_relaxed));
+}
 
-void record_usage(Handle block, int64_t bytes, int8_t index) {
+// None if its API is not traced.
+Handle device_of(TorchDevice device, const void* block) {
+  if (device.type == kCudaDevice) return cuda::traced_device(device.index);
+  return device.type == kXpuDevice ? level_zero::device_of_tensor(device.index, block)
+                                   : Handle::kNone;
+}
+
+void record_usage(Handle block, int64_t bytes, Handle device) {
   if (bytes < 0)
     return record_now(
         format::DeviceFree{MemoryKind::kTensor, block, python::is_collecting_cycles()});
-  const Handle device = device_handle(index);
   if (Recorder recorder; recorder) {
     const format::StackSlot stack =
         recorder.stack(Variety::kMany, reinterpret_cast<uint64_t>(&kAllocator));
@@ -49,22 +63,25 @@ void record_usage(Handle block, int64_t bytes, int8_t index) {
 
 void report_usage(void* block, int64_t bytes, size_t allocated, size_t reserved,
                   TorchDevice device) {
-  if (device.type == kCudaDevice && is_tracing())
-    record_usage(handle_of(block), bytes, device.index);
-  if (auto* real = real_report_usage.get()) real(block, bytes, allocated, reserved, device);
+  if (const Handle traced = device_of(device, block); traced != Handle::kNone)
+    record_usage(format::handle_of(block), bytes, traced);
+  if (auto* next = real<decltype(report_usage)>(GPUWHY_REPORT_USAGE))
+    next(block, bytes, allocated, reserved, device);
 }
 
 void report_failure(int64_t bytes, size_t allocated, size_t reserved, TorchDevice device) {
-  if (device.type == kCudaDevice && is_tracing()) {
+  if (const Handle traced = device_of(device, nullptr); traced != Handle::kNone) {
     format::Failure failure{.error = "torch.OutOfMemoryError",
                             .kind = format::ErrorKind::kOutOfMemory,
-                            .context = device_handle(device.index),
+                            .context = traced,
                             .requested_bytes = static_cast<uint64_t>(bytes),
                             .memory = MemoryKind::kTensor};
-    record_card_at_failure(failure);
-    ApiCall(kAllocator).fail(failure);
+    const bool is_cuda = device.type == kCudaDevice;
+    is_cuda ? cuda::record_card_at_failure(failure) : level_zero::record_card(traced);
+    ApiCall(is_cuda ? kAllocator : kXpuAllocator).fail(failure);
   }
-  if (auto* real = real_report_failure.get()) real(bytes, allocated, reserved, device);
+  if (auto* next = real<decltype(report_failure)>(GPUWHY_REPORT_FAILURE))
+    next(bytes, allocated, reserved, device);
 }
 
-}  // namespace gpuwhy::collect::cuda
+}  // namespace gpuwhy::collect
