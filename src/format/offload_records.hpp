@@ -126,7 +126,7 @@ struct TargetMap {
 
 struct TargetEnd {
   static constexpr uint8_t kTag = 41;
-  enum Outcome : uint8_t { kOnHost, kOnDevice, kImageRejected };
+  enum Outcome : uint8_t { kOnHost, kOnDevice, kImageRejected, kFailed };
   Outcome outcome{};
   static void fields(auto& r, auto& io) { io(r.outcome); }
 };

@@ -146,6 +146,7 @@ enum class Construct : uint8_t {
   kUpdate,
   kHostTeams,  // which is how Clang runs most regions on the host
   kCopy,       // omp_target_memcpy, between the host and a device
+  kAssociate,  // omp_target_associate_ptr, or with a map of no bytes its undoing
 };
 
 // A device's multiprocessors or cores, and what each can hold at once. What is unknown is 0.

@@ -69,7 +69,8 @@ void note_counters(const model::Run& run, Notes& notes) {
         "was disturbed or could not be completed is left out.",
         count_text(unread, "kernel"),
         has_vector_engines
-            ? "in a list that can be cloned or changed, or while another queue has a kernel pending"
+            ? "in a list that can be cloned or changed, for a short launch that is not timed, or "
+              "while another queue has a kernel pending"
             : "for NCCL or NVSHMEM, or while another thread's kernel is being read"));
   }
   if (cost_ns > 0) {

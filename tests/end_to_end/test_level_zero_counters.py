@@ -88,8 +88,24 @@ def test_only_the_chosen_kernel_is_read():
 
 
 def test_a_wait_for_the_host_is_kept_out_of_the_reading():
-    chase = counters_of("gated", "--counters", "--timing", "off")[1]["chase"]
-    assert chase["activity"] > 0.8
+    long = counters_of("gated", "--counters", "--timing", "off")[1]["long"]
+    assert long["activity"] > 0.95
+
+
+def test_a_short_launch_with_no_time_is_not_read():
+    read = counters_of("kinds", "--counters", "--timing", "off")[1]
+    assert [name for name, counters in read.items() if counters] == ["long"]
+
+
+def test_a_kernel_that_is_still_inside_another_threads_call_is_not_counted_in():
+    read = counters_of("side-by-side")[1]
+    speeds = {name: round(each["memory_bytes_per_second"] / 1e9, 1) for name, each in read.items() if each}
+    assert speeds and speeds.items() <= {"long": 20, "chase": 4}.items()
+
+
+def test_a_query_that_the_driver_flags_is_left_out(monkeypatch):
+    monkeypatch.setenv("FAKE_ZE_FAMILY", "lossy")
+    assert counters_of("add-immediate")[1] == {"vadd": None}
 
 
 def test_another_queues_kernel_spoils_a_reading():

@@ -436,6 +436,23 @@ def test_omp_target_alloc_is_device_memory_and_counts_once(toolchain, first):
 def test_omp_target_alloc_that_fails():
     finding = routine("clang-cpu", "asks_too_much", status=1).finding
     assert (finding["id"], is_at(finding["site"], "too-much")) == ("allocation-failed", True)
+    assert finding["title"].startswith("omp_target_alloc could not give 70.4 TB")
+
+
+def test_omp_target_memcpy_that_fails():
+    result = routine("clang-cpu", "copies_to_nowhere")
+    (finding,) = [each for each in result.findings if each["id"] == "api-error"]
+    assert (is_at(finding["site"], "nowhere"), result.json["transfers"]) == (True, [])
+
+
+def test_memory_that_the_program_has_associated_is_not_copied():
+    result = routine("clang-cpu", "associates")
+    assert (result.process.stdout, result.json["transfers"]) == ("1\n", [])
+
+
+def test_a_program_with_no_runtime_finds_no_memory_routines():
+    probe = "import ctypes; print(hasattr(ctypes.CDLL(None), 'omp_target_alloc'))"
+    assert trace(DRIVES[0], "-c", probe).process.stdout == "False\n"
 
 
 def test_under_a_runtime_that_uses_level_zero_nothing_counts_twice():

@@ -106,6 +106,7 @@ void record(Queue& queue, const Command& command, uint64_t enqueue_ns, bool is_l
 }
 
 void after_submission(Call& call, Queue& queue) {
+  queue.is_launching = false;
   queue.is_synchronous ? queue.note_done(queue.last_number)
                        : poll_all_queues_if_due(call.start_ns());
 }
@@ -211,6 +212,7 @@ void before_append(Call& call, ze_command_list_handle_t handle, const Work& work
 
 void before_launch(Call& call, ze_command_list_handle_t handle, const Work& work,
                    std::span<ze_event_handle_t> waits) {
+  if (Queue* queue = find_queue(handle)) begin_launching(*queue);
   const Kernel* kernel = g_kernels.find(work.kernel);
   if (kernel == nullptr || kernel->counted_name == nullptr || g_open_captures > 0) return;
   const uint64_t threads =
@@ -245,8 +247,13 @@ void after_append(Call& call, ze_command_list_handle_t handle, const Work& work,
   }
 }
 
+void after_failed_execution(const void* handle) {
+  if (Queue* queue = find_queue(handle)) queue->is_launching = false;
+}
+
 void after_failed_append(Call& call, ze_command_list_handle_t handle) {
   if (call.reading != nullptr) end_reading(*call.reading, false);
+  after_failed_execution(handle);
   const Queue* queue = find_queue(handle);
   const List* list = g_lists.find(handle);
   if (call.own_event != nullptr && (queue != nullptr || list != nullptr)) {
@@ -262,7 +269,8 @@ void before_execution(Call& call, const void* handle,
   Queue* queue = find_queue(handle);
   if (queue == nullptr) return;
   for_each_command(lists, [&](Command& command) {
-    if (command.reading != nullptr) rearm_reading(*command.reading);
+    if (command.work.kernel != nullptr && !queue->is_launching) begin_launching(*queue);
+    if (command.reading != nullptr) rearm_reading(*command.reading, *queue);
     command.choice = as_far_as_possible(
         queue->choose(call.start_ns(), slot_of(command.work.kernel), command.work.bytes),
         command.work, command.signal, command.owns_signal);

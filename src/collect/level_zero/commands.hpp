@@ -50,5 +50,6 @@ void before_execution(Call& call, const void* queue,
                       std::span<const ze_command_list_handle_t> lists);
 void after_execution(Call& call, const void* queue,
                      std::span<const ze_command_list_handle_t> lists);
+void after_failed_execution(const void* queue);
 
 }  // namespace gpuwhy::collect::level_zero

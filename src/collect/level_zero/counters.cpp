@@ -26,6 +26,8 @@ struct Reading {
   uint64_t cost_ns = 0;
   bool is_broken = false;  // the device may still use its query and event, so they are not reused
   Tally executions;
+  const void* next_queue = nullptr;  // from just before it is submitted there, until it lands
+  bool has_company = false;          // another queue has had a kernel in that time
 
   struct Flight {
     const void* queue = nullptr;  // null if the device does not have it
@@ -68,7 +70,10 @@ bool land(Reading& reading, uint64_t patience_ns) {
   if (g_loader.zeEventHostSynchronize(reading.ended, patience_ns) != ZE_RESULT_SUCCESS)
     return false;
   const Reading::Flight flight = std::exchange(reading.flight, {});
-  const auto read = flight.is_wanted ? read_query(reading.query, flight.kernel_ns) : std::nullopt;
+  reading.next_queue = nullptr;
+  const auto read = flight.is_wanted && !reading.has_company
+                        ? read_query(reading.query, flight.kernel_ns)
+                        : std::nullopt;
   format::Counters counters = read.value_or(format::Counters{});
   counters.launch = std::max(reading.number, reading.executions.launches);
   counters.cost_ns += std::exchange(reading.cost_ns, 0);
@@ -84,7 +89,7 @@ bool has_kernels_elsewhere(ze_device_handle_t device, const void* own_queue) {
   g_queues.for_each([&](Queue& queue) {
     if (queue.device != device || queue.handle == own_queue) return;
     queue.poll();
-    has |= queue.last_kernel_number > queue.done_number;
+    has |= queue.is_launching || queue.last_kernel_number > queue.done_number;
   });
   return has;
 }
@@ -119,14 +124,16 @@ Reading* begin_reading(const Launch& launch) {
                                                   std::bit_width(launch.threads));
   Tally* tally = g_tallies.find(key);
   if (tally == nullptr) tally = g_tallies.set(key, {});
-  if (tally == nullptr || ++tally->launches < tally->next_read || !is_collecting()) return nullptr;
-  if (find_queue(launch.list) != nullptr && has_kernels_elsewhere(launch.device, launch.list))
+  if (tally == nullptr || ++tally->launches < tally->next_read) return nullptr;
+  const bool is_immediate = find_queue(launch.list) != nullptr;
+  if (is_immediate && (!is_collecting() || has_kernels_elsewhere(launch.device, launch.list)))
     return nullptr;
   Reading* reading = free_reading();
   if (reading == nullptr) return nullptr;
   *reading = {.launch = launch,
               .query = borrow_query(launch.context, launch.device),
-              .number = tally->launches};
+              .number = tally->launches,
+              .next_queue = is_immediate ? launch.list : nullptr};
   if (reading->query != nullptr) reading->ended = borrow_event(launch.context);
   if (reading->ended == nullptr || !append_start(*reading)) {
     release(*reading);
@@ -142,25 +149,32 @@ void end_reading(Reading& reading, bool is_launched) {
       !append_query_end(reading.launch.list, reading.query, reading.ended) || !is_launched;
 }
 
-void rearm_reading(Reading& reading) {
-  reading.is_broken |= !land(reading, kLongestEndNs);
+void rearm_reading(Reading& reading, const Queue& queue) {
+  reading.is_broken |= !land(reading, 0);
   if (reading.is_broken) return;
+  reading.has_company = has_kernels_elsewhere(queue.device, queue.handle);
+  reading.next_queue = queue.handle;
   g_loader.zeEventHostReset(reading.ended);
   reset_query(reading.query);
 }
 
-void note_kernel(Queue& queue, Reading* reading, bool is_repeatable) {
+void begin_launching(Queue& queue) {
   if (settings().counted.empty()) return;
-  queue.last_kernel_number = queue.last_number;
-  const bool has_company = has_kernels_elsewhere(queue.device, queue.handle);
-  for (Reading& other : readings()) {
-    if (other.launch.device == queue.device && other.flight.queue != queue.handle)
-      other.flight.is_wanted = false;
+  queue.is_launching = true;
+  poll_all_queues();
+  for (Reading& reading : readings()) {
+    reading.has_company |= reading.launch.device == queue.device && reading.next_queue != nullptr &&
+                           reading.next_queue != queue.handle;
   }
+}
+
+void note_kernel(Queue& queue, Reading* reading, bool is_repeatable) {
+  queue.last_kernel_number = queue.last_number;
   if (reading == nullptr || reading->is_broken) return;
   Tally& executions = reading->executions;
   const bool is_wanted =
-      ++executions.launches >= executions.next_read && !has_company && is_collecting();
+      ++executions.launches >= executions.next_read && !reading->has_company && is_collecting();
+  if (!is_collecting()) --executions.launches;
   if (is_wanted) executions.next_read = next_read_after(executions.launches);
   reading->flight = {queue.handle, queue.last_number, 0, is_wanted, is_repeatable};
 }

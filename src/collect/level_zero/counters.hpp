@@ -26,7 +26,9 @@ Reading* begin_reading(const Launch& launch);
 void end_reading(Reading& reading, bool is_launched);
 
 // Before each execution of a regular list that has it.
-void rearm_reading(Reading& reading);
+void rearm_reading(Reading& reading, const Queue& queue);
+// Before a call that gives the queue a kernel, which may run to its end inside that call.
+void begin_launching(Queue& queue);
 // The queue's last command is a kernel, which may have a reading.
 void note_kernel(Queue& queue, Reading* reading, bool is_repeatable);
 void note_kernel_time(const Queue& queue, uint64_t number, uint64_t duration_ns);

@@ -44,6 +44,7 @@ void after(Call& call, P& p) { created(call, {ObjectKind::kContext, handle_of(**
 inline void before(Call& call, ze_context_destroy_params_t& p) {
   poll_all_queues();
   drop_readings_in(*p.phContext);
+  forget_requests_in(*p.phContext);
   destroy_own_events(*p.phContext);
   releasing(call, *p.phContext);
 }
@@ -332,6 +333,10 @@ inline void after(Call& call, ze_command_queue_execute_command_lists_params_t& p
   if (const Queue* queue = find_queue(*p.phCommandQueue)) note_fence(*p.phFence, *queue);
 }
 
+inline void after_failure(Call& /*call*/, ze_command_queue_execute_command_lists_params_t& p) {
+  after_failed_execution(*p.phCommandQueue);
+}
+
 template <class P>
 concept ListsAppended = requires(P p) {
   p.phCommandListImmediate;
@@ -345,6 +350,10 @@ template <ListsAppended P>
 void after(Call& call, P& p) {
   after_execution(call, *p.phCommandListImmediate, lists_in(p));
   if (Queue* queue = find_queue(*p.phCommandListImmediate)) queue->attach(*p.phSignalEvent, {}, 0);
+}
+template <ListsAppended P>
+void after_failure(Call& /*call*/, P& p) {
+  after_failed_execution(*p.phCommandListImmediate);
 }
 
 // ---- Waits ----

@@ -75,6 +75,10 @@ void note_request(ze_context_handle_t context, ze_device_handle_t device) {
   g_asked_device = device;
 }
 
+void forget_requests_in(ze_context_handle_t context) {
+  if (g_asked_context == context) g_asked_context = nullptr;
+}
+
 ze_device_handle_t device_holding(const void* block) {
   ze_memory_allocation_properties_t memory{.stype = ZE_STRUCTURE_TYPE_MEMORY_ALLOCATION_PROPERTIES};
   ze_device_handle_t device = nullptr;

@@ -18,6 +18,7 @@ Work image_copy(ze_image_handle_t image, const ze_image_region_t* region, const 
 void note_unlisted_memory();
 
 void note_request(ze_context_handle_t context, ze_device_handle_t device);
+void forget_requests_in(ze_context_handle_t context);
 // For an allocator that has just asked for memory. With no block, it is the device that was asked.
 ze_device_handle_t device_holding(const void* block);
 // From then on, the driver is asked which way each copy goes.

@@ -69,4 +69,9 @@ inline constexpr auto kMetricNames = [] {
   });
 }();
 
+// Flags by which the driver says that a query's figures are not to be used.
+inline constexpr auto kSpoilingFlags =
+    std::to_array<std::string_view>({"ReportError", "ReportLost", "ReportInconsistent",
+                                     "ReportContextMismatch", "ReportWithoutWorkload"});
+
 }  // namespace gpuwhy::collect::level_zero

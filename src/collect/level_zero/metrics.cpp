@@ -1,6 +1,7 @@
 #include "collect/level_zero/metrics.hpp"
 
 #include <algorithm>
+#include <bitset>
 #include <cstdio>
 #include <cstdlib>
 #include <new>
@@ -51,6 +52,7 @@ struct Meter {
   zet_metric_query_pool_handle_t pool;  // null if there are no counters
   uint32_t metrics;
   std::array<Source, kQuantities> sources;
+  std::bitset<kMostMetrics> is_spoiling;
   double peak_bytes_per_ns;  // 0 for unknown
   Ring<zet_metric_query_handle_t> all;
   Ring<zet_metric_query_handle_t> spare;
@@ -128,6 +130,7 @@ bool find_sources(Meter& meter) {
   for (uint32_t index = 0; index < count; ++index) {
     zet_metric_properties_t about{.stype = ZET_STRUCTURE_TYPE_METRIC_PROPERTIES};
     if (!GPUWHY_TRY(zetMetricGetProperties, g_scratch->metrics[index], &about)) return false;
+    meter.is_spoiling[index] = std::ranges::count(kSpoilingFlags, std::string_view(about.name)) > 0;
     const auto* known =
         std::ranges::find(kMetricNames, std::string_view(about.name), &MetricName::name);
     if (known == kMetricNames.end()) continue;
@@ -184,6 +187,7 @@ double number_in(const zet_typed_value_t& typed) {
     case ZET_VALUE_TYPE_UINT64: return static_cast<double>(typed.value.ui64);
     case ZET_VALUE_TYPE_FLOAT32: return typed.value.fp32;
     case ZET_VALUE_TYPE_FLOAT64: return typed.value.fp64;
+    case ZET_VALUE_TYPE_BOOL8: return typed.value.b8;
     default: return 0;
   }
 }
@@ -212,6 +216,10 @@ std::optional<Quantities> calculate(const Meter& meter, zet_metric_query_handle_
   size_t first = 0;
   for (const uint32_t count : std::span(counts).first(tiles)) {
     if (count < meter.metrics) return Quantities{};
+    for (size_t index = 0; index < std::min(count, kMostMetrics); ++index) {
+      if (meter.is_spoiling[index] && number_in(g_scratch->values[first + index]) != 0)
+        return std::nullopt;
+    }
     for (size_t quantity = 0; quantity < kQuantities; ++quantity) {
       const auto [index, unit] = meter.sources[quantity];
       const bool adds_up = quantity >= static_cast<size_t>(Quantity::kMemoryRead);
@@ -294,6 +302,9 @@ std::optional<Counters> read_query(zet_metric_query_handle_t query, uint64_t ker
     if (of(kTime) < 1) refuse(format::kEmptyMetrics);
     return std::nullopt;
   }
+  // The query's own time would pass for idleness in a shorter one.
+  constexpr double kShortestUntimedNs = 500'000;
+  if (kernel_ns == 0 && of(kTime) < kShortestUntimedNs) return std::nullopt;
   const double ns = kernel_ns > 0 ? std::min(of(kTime), static_cast<double>(kernel_ns)) : of(kTime);
   const double dilution = of(kTime) / ns;
   const double memory_bytes = of(kMemoryRead) + of(kMemoryWritten);

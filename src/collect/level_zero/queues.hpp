@@ -21,7 +21,8 @@ struct Queue {
   uint64_t last_number = 0;
   uint64_t awaited_number = 0;
   uint64_t done_number = 0;
-  uint64_t last_kernel_number = 0;  // kept only while counters are read
+  uint64_t last_kernel_number = 0;
+  bool is_launching = false;  // a thread is inside such a call
   CommandSampler sampler;
   Ring<Watched> watched;
 

@@ -80,17 +80,6 @@ void* Client::look_up(const char* name) const {
   return found;
 }
 
-void* Client::real_in_own_runtime(const Entry& entry) {
-  if (void* known = entries_[entry.index].load(std::memory_order_relaxed)) return known;
-  const char* mark = start_ == 0                                           ? nullptr
-                     : needed_by_module(start_, "libomptarget") != nullptr ? "__tgt_register_lib"
-                     : needed_by_module(start_, "libgomp") != nullptr      ? "GOMP_target_ext"
-                                                                           : nullptr;
-  if (void* runtime = mark != nullptr ? look_up(mark) : nullptr)
-    find_in(reinterpret_cast<uint64_t>(runtime), entry);
-  return real<void>(entry);
-}
-
 void Client::fail_to_bind(const char* name) const {
   const char* path = name_of_module(start_);
   dprintf(STDERR_FILENO, "%s: symbol lookup error: %s: undefined symbol: %s\n",

@@ -67,9 +67,6 @@ class Client {
     return reinterpret_cast<Function*>(found);
   }
 
-  // For a function that GCC's and LLVM's runtimes both have, under versions that tell them apart.
-  void* real_in_own_runtime(const Entry& entry);
-
   [[nodiscard]] uint64_t address() const { return start_; }
   [[nodiscard]] format::Handle handle() const { return static_cast<format::Handle>(address()); }
   // True once in each process, for the thread that is to record its OffloadSetup.
@@ -86,6 +83,7 @@ class Client {
   bool shares_memory = false;
   // LLVM's runtime will give it no device, though it may have some.
   std::atomic<bool> barred{false};
+  std::atomic<bool> is_watched_runtime{false};
 
  private:
   friend void forget_unloaded_clients();

@@ -26,12 +26,16 @@ void Construct::write_begin(Recorder& recorder, TargetBegin record, const char* 
 
 void Construct::end(TargetEnd::Outcome outcome, bool is_api_call) const {
   const uint64_t end_ns = now_ns();
+  const bool has_inner_calls = t_thread.call_end_ns > start_ns_;
   if (in_runtime_) note_calls_since(start_ns_);
   leave_call(start_ns_, end_ns);
   if (Recorder recorder; recorder) {
     if (is_api_call) {
       recorder.write(end_ns, format::Call{recorder.define(function_), end_ns - start_ns_});
     }
+    // A traced API has told of its own failure, if it was reached.
+    if (outcome == TargetEnd::kFailed && !has_inner_calls)
+      append_failure(recorder, function_.role, {.error = "a status other than 0"});
     recorder.write(end_ns, TargetEnd{outcome});
   }
 }

@@ -19,7 +19,10 @@ using format::TargetMap;
 
 class Construct {
  public:
-  explicit Construct(const Entry& entry) : function_(entry.function) { ++t_thread.api_depth; }
+  explicit Construct(const format::Function& function) : function_(function) {
+    ++t_thread.api_depth;
+  }
+  explicit Construct(const Entry& entry) : Construct(entry.function) {}
   Construct(const Construct&) = delete;
   Construct& operator=(const Construct&) = delete;
   ~Construct() { leave_runtime(); }

@@ -1,33 +1,31 @@
-// The device memory routines, which are the same in every runtime.
-#include "collect/core/next_symbol.hpp"
+#include "collect/openmp/device_memory.hpp"
+
+#include "collect/core/redirect.hpp"
+#include "collect/core/stand_ins.hpp"
 #include "collect/openmp/construct.hpp"
 
 namespace gpuwhy::collect::openmp {
 namespace {
 
-constexpr Entry kAllocate(24, "omp_target_alloc", format::Role::kCreate);
-constexpr Entry kFree(25, "omp_target_free", format::Role::kRelease);
-constexpr Entry kCopy(26, "omp_target_memcpy");
+using format::Role;
 
-// A runtime calls these itself, and one may hand them on to another.
-bool is_watched() { return is_recording() && t_thread.api_depth == 0; }
+constexpr format::Function kAllocate{Role::kCreate, "openmp", "omp_target_alloc"};
+constexpr format::Function kFree{Role::kRelease, "openmp", "omp_target_free"};
+constexpr format::Function kCopy{Role::kEnqueue, "openmp", "omp_target_memcpy"};
+constexpr format::Function kAssociate{Role::kConfigure, "openmp", "omp_target_associate_ptr"};
+constexpr format::Function kDisassociate{Role::kConfigure, "openmp", "omp_target_disassociate_ptr"};
 
-// The other numbers are the host's, or wrong.
-bool is_device(void* real, int number) {
-  return number >= 0 && number < ask_in(reinterpret_cast<uint64_t>(real), "omp_get_num_devices");
+// The other numbers are the host's, or wrong. A runtime also calls these functions itself.
+bool is_for_device(auto* real, int number) {
+  return is_recording() && t_thread.api_depth == 0 && number >= 0 &&
+         number < ask_in(reinterpret_cast<uint64_t>(real), "omp_get_num_devices");
 }
 
-}  // namespace
-
-GPUWHY_EXPORT void* omp_target_alloc(size_t bytes, int device) {
-  void* real = Client::at(__builtin_return_address(0)).real_in_own_runtime(kAllocate);
-  const auto call_real = [&] {
-    return reinterpret_cast<decltype(&omp_target_alloc)>(real)(bytes, device);
-  };
-  if (!is_watched() || bytes == 0 || !is_device(real, device) || is_device_traced())
-    return call_real();
-  ApiCall call(kAllocate.function);
-  void* block = call_real();
+using Allocate = void* (*)(size_t, int);
+void* allocate(Allocate real, size_t bytes, int device) {
+  if (bytes == 0 || is_device_traced() || !is_for_device(real, device)) return real(bytes, device);
+  ApiCall call(kAllocate);
+  void* block = real(bytes, device);
   note_calls_since(call.start_ns());
   if (is_device_traced()) return block;
   if (block == nullptr) {
@@ -46,43 +44,79 @@ GPUWHY_EXPORT void* omp_target_alloc(size_t bytes, int device) {
   return block;
 }
 
-GPUWHY_EXPORT void omp_target_free(void* block, int device) {
-  void* real = Client::at(__builtin_return_address(0)).real_in_own_runtime(kFree);
-  const auto call_real = [&] { reinterpret_cast<decltype(&omp_target_free)>(real)(block, device); };
-  if (!is_watched() || block == nullptr || is_device_traced() || !is_device(real, device))
-    return call_real();
-  ApiCall call(kFree.function);
+using Release = void (*)(void*, int);
+void release(Release real, void* block, int device) {
+  if (block == nullptr || is_device_traced() || !is_for_device(real, device))
+    return real(block, device);
+  ApiCall call(kFree);
   record_now(format::Release{handle_of(block)});
-  call_real();
+  real(block, device);
   call.finish();
 }
 
-GPUWHY_EXPORT int omp_target_memcpy(void* target, const void* source, size_t bytes,
-                                    size_t target_offset, size_t source_offset, int target_device,
-                                    int source_device) {
-  Client& client = Client::at(__builtin_return_address(0));
-  void* real = client.real_in_own_runtime(kCopy);
-  const auto call_real = [&] {
-    return reinterpret_cast<decltype(&omp_target_memcpy)>(real)(
-        target, source, bytes, target_offset, source_offset, target_device, source_device);
-  };
-  if (!is_watched()) return call_real();
-  const bool is_upload = is_device(real, target_device);
-  if (is_upload == is_device(real, source_device)) return call_real();
-  const uint64_t on_host = is_upload ? reinterpret_cast<uint64_t>(source) + source_offset
-                                     : reinterpret_cast<uint64_t>(target) + target_offset;
-  Construct construct(kCopy);
-  construct.begin({.construct = format::Construct::kCopy,
+int as_construct(const format::Function& function, format::Construct kind, int device,
+                 const TargetMap& map, const auto& call_real) {
+  Construct construct(function);
+  construct.begin({.construct = kind,
                    .flags = TargetBegin::kHasDevice,
-                   .module = client.handle(),
-                   .device = static_cast<uint32_t>(is_upload ? target_device : source_device)},
-                  [&](Recorder& recorder) {
-                    recorder.append(TargetMap{static_cast<format::Handle>(on_host), bytes,
-                                              is_upload ? TargetMap::kTo : TargetMap::kFrom});
-                  });
+                   .device = static_cast<uint32_t>(device)},
+                  [&](Recorder& recorder) { recorder.append(map); });
   const int status = call_real();
-  construct.end(status == 0 ? TargetEnd::kOnDevice : TargetEnd::kOnHost);
+  construct.end(status == 0 ? TargetEnd::kOnDevice : TargetEnd::kFailed);
   return status;
+}
+
+using Copy = int (*)(char*, const char*, size_t, size_t, size_t, int, int);
+int copy(Copy real, char* target, const char* source, size_t bytes, size_t target_offset,
+         size_t source_offset, int target_device, int source_device) {
+  const auto call_real = [&] {
+    return real(target, source, bytes, target_offset, source_offset, target_device, source_device);
+  };
+  const bool is_upload = is_for_device(real, target_device);
+  if (bytes == 0 || is_upload == is_for_device(real, source_device)) return call_real();
+  const TargetMap map{handle_of(is_upload ? source : target), bytes,
+                      is_upload ? TargetMap::kTo : TargetMap::kFrom};
+  return as_construct(kCopy, format::Construct::kCopy, is_upload ? target_device : source_device,
+                      map, call_real);
+}
+
+using Associate = int (*)(const void*, const void*, size_t, size_t, int);
+int associate(Associate real, const void* host, const void* block, size_t bytes, size_t offset,
+              int device) {
+  const auto call_real = [&] { return real(host, block, bytes, offset, device); };
+  if (bytes == 0 || !is_for_device(real, device)) return call_real();
+  return as_construct(kAssociate, format::Construct::kAssociate, device, {handle_of(host), bytes},
+                      call_real);
+}
+
+using Disassociate = int (*)(const void*, int);
+int disassociate(Disassociate real, const void* host, int device) {
+  const auto call_real = [&] { return real(host, device); };
+  if (!is_for_device(real, device)) return call_real();
+  return as_construct(kDisassociate, format::Construct::kAssociate, device, {handle_of(host)},
+                      call_real);
+}
+
+// An import that is not bound yet leads into its own module, and will find the changed export.
+void* stand_in_for(const char* name, void* function) {
+  if (!Client::at(function).is_watched_runtime) return nullptr;
+  if (name == kAllocate.name) return StandIns<Allocate, allocate>::for_real(function);
+  if (name == kFree.name) return StandIns<Release, release>::for_real(function);
+  if (name == kCopy.name) return StandIns<Copy, copy>::for_real(function);
+  if (name == kAssociate.name) return StandIns<Associate, associate>::for_real(function);
+  return name == kDisassociate.name ? StandIns<Disassociate, disassociate>::for_real(function)
+                                    : nullptr;
+}
+
+}  // namespace
+
+void watch_device_memory(void* function) {
+  constexpr std::string_view kPrefix = "omp_target_";
+  Client& runtime = Client::at(function);
+  if (!is_recording() || runtime.address() == 0 || runtime.is_watched_runtime.exchange(true))
+    return;
+  redirect_exports(runtime.address(), kPrefix, stand_in_for);
+  redirect_bound_imports(kPrefix, stand_in_for);
 }
 
 }  // namespace gpuwhy::collect::openmp

@@ -8,6 +8,7 @@
 #include "collect/core/stand_ins.hpp"
 #include "collect/openmp/construct.hpp"
 #include "collect/openmp/declared.hpp"
+#include "collect/openmp/device_memory.hpp"
 #include "collect/openmp/gcc_map_kinds.hpp"
 #include "collect/openmp/openmp.hpp"
 #include "collect/openmp/setup.hpp"
@@ -172,6 +173,7 @@ GPUWHY_EXPORT void GOMP_offload_register_ver(unsigned version, void* const* cons
   client.gcc_regions = table[0];
   client.gcc_region_count = static_cast<size_t>(table[1] - table[0]);
   client.real<decltype(GOMP_offload_register_ver)>(kRegister)(version, table, type, image);
+  watch_device_memory(client.find(kRegister));
 }
 
 GPUWHY_EXPORT void GOMP_target_ext(int device, void* body, size_t count, void** addresses,

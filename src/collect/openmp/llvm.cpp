@@ -8,6 +8,7 @@
 #include "collect/core/next_symbol.hpp"
 #include "collect/openmp/construct.hpp"
 #include "collect/openmp/declared.hpp"
+#include "collect/openmp/device_memory.hpp"
 #include "collect/openmp/setup.hpp"
 
 GPUWHY_DEFINE_CALL_WITH();
@@ -153,6 +154,7 @@ GPUWHY_EXPORT void __tgt_register_lib(const void* images) {
   real(images);
   --t_thread.api_depth;
   note_llvm_entries(client, images);
+  watch_device_memory(reinterpret_cast<void*>(real));
   client.has_image = Client::at(reinterpret_cast<void*>(real)).has_image = true;
 }
 

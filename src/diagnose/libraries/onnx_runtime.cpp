@@ -7,7 +7,7 @@ const Library kOnnxRuntime{
     .package = "onnxruntime",
     .on_cpu_build =
         "With pip, uninstall onnxruntime and install onnxruntime-gpu: the two overwrite each "
-        "other. With conda, install \"onnxruntime=*=*cuda\". Then pass "
+        "other. With conda, install \"onnxruntime=*=*cuda*\". Then pass "
         "providers=[\"CUDAExecutionProvider\"] to InferenceSession.",
     .on_work_left_on_cpu =
         "Pass providers=[\"CUDAExecutionProvider\"] to InferenceSession. Its get_providers() says "

@@ -138,6 +138,13 @@ void explain(const Case& found, Finding& finding) {
         "Pin less at once: stage the data through one buffer of a few hundred megabytes. Check "
         "ulimit -l and the memory limit of your batch job, and free pinned blocks that are "
         "finished with.";
+  } else if (account.device.memory_bytes == 0) {
+    finding.title = fmt::format("{} could not give {}", found.failure->function, request);
+    finding.detail +=
+        fmt::format(" The program's other blocks held {}. The device's size is not known.", held);
+    finding.fix =
+        "Check the size. If it is right, free what is no longer needed before this call, or work "
+        "through the data in parts.";
   } else {
     finding.title = fmt::format("{} ran out of memory", found.failure->function);
     finding.detail += fmt::format(

@@ -5,13 +5,14 @@
 #include <set>
 
 #include "model/binary/regions.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose {
 
 std::vector<SampledRegion> regions_seen_only_in_samples(const model::Run& run) {
   const model::SymbolStore& symbols = run.stacks.symbols();
   std::set<std::string> with_images;
-  std::set<uint32_t> lines_that_called;
+  std::set<std::pair<std::string, uint32_t>> lines_that_called;
   for (const model::Process& process : run.processes) {
     for (const model::Library& library : process.libraries) {
       const model::Binary* binary = symbols.binary_of(library.module);
@@ -22,7 +23,7 @@ std::vector<SampledRegion> regions_seen_only_in_samples(const model::Run& run) {
       if (runs.construct != model::Construct::kRegion) continue;
       const model::Frame* site = run.stacks[runs.stack].site;
       if (site == nullptr || site->line == 0) return {};  // It could be any of them.
-      lines_that_called.insert(site->line);
+      lines_that_called.emplace(model::file_name_of(site->file), site->line);
     }
   }
   if (with_images.empty()) return {};
@@ -32,7 +33,12 @@ std::vector<SampledRegion> regions_seen_only_in_samples(const model::Run& run) {
       for (const model::Frame* frame : run.stacks[sample.stack].frames) {
         auto place = model::region_in_name(frame->function);
         if (!place || !with_images.contains(frame->module)) continue;
-        if (lines_that_called.contains(place->line) || sample.is_blocked()) break;
+        const bool has_called =
+            frame->file.empty()
+                ? std::ranges::count(lines_that_called, place->line,
+                                     &decltype(lines_that_called)::value_type::second) > 0
+                : lines_that_called.contains({model::file_name_of(frame->file), place->line});
+        if (has_called || sample.is_blocked()) break;
         SampledRegion& region = found[{place->function, place->line}];
         region.place = {place->function, frame->file, place->line};
         region.cpu_ns += sample.duration_ns;

@@ -77,6 +77,10 @@ void blame_library(const Frame& library, const model::Stack& stack, Finding& fin
   const Frame* callee = site != stack.frames.begin() && stack.site != &library ? site[-1] : nullptr;
   const bool named = callee != nullptr && !callee->function.empty() && !callee->in_interpreter &&
                      callee->module != stack.site->module;
+  if (named && callee->function == "omp_target_alloc") {
+    finding.fix += "Call omp_target_free on each block from this omp_target_alloc when you are done with it.";
+    return;
+  }
   finding.title += " in " + package_of(library);
   finding.fix += fmt::format(
       "It is allocated inside {0}, not in your code{1}. If {0} has a function that frees what it "

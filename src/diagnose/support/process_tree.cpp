@@ -122,7 +122,8 @@ std::vector<std::string> runtimes_of(const Process& process) {
       default: break;
     }
   }
-  if (!process.setups.empty()) add("OpenMP offload");
+  // Only a region of OpenACC's describes its runtime and leaves no construct.
+  if (!process.setups.empty()) add(process.constructs.empty() ? "OpenACC" : "OpenMP offload");
   return names;
 }
 

@@ -165,6 +165,12 @@ std::string contents_text(const model::Binary& binary) {
                      count_text(binary.regions.size(), "target region"));
 }
 
+bool starts_elsewhere(const Run& run) {
+  return std::ranges::any_of(run.processes, [](const Process& p) {
+    return model::starts_with_any(name_of(p), {"ssh", "srun", "sbatch", "docker", "podman"});
+  });
+}
+
 // What the loaded files hold that did not run, and what stands in its way.
 void add_idle_code(const Run& run, Finding& finding) {
   const model::SymbolStore& symbols = run.stacks.symbols();
@@ -205,12 +211,18 @@ void add_idle_code(const Run& run, Finding& finding) {
         return cause == Cause::kNoDevice || cause == Cause::kNoDriver;
       });
     }
-    if (causes.empty() && binary.toolchain == model::Toolchain::kLlvm) {
+    if (causes.empty() && binary.toolchain == model::Toolchain::kLlvm && !binary.regions.empty()) {
       finding.detail +=
-          " Under Clang, one with a false `if` clause and no `teams` makes no call, and a brief "
-          "one escapes the host's samples.";
+          " Under Clang, one with a false `if` clause and no `teams` makes no call. The host's "
+          "samples show it only if it takes some time, in a build with -g.";
+      finding.fix =
+          "Check that this input reaches those regions, and what their `if` clauses come to.";
     }
     if (causes.empty()) continue;
+    if (finding.fix == fix_for(causes.front(), situation)) {
+      fix = finding.fix;  // The cause has been given already.
+      continue;
+    }
     finding.detail += fmt::format(" Nothing in it could run on a GPU, since {}.",
                                   reason_for(causes.front(), situation));
     if (!fix.empty()) continue;
@@ -219,7 +231,7 @@ void add_idle_code(const Run& run, Finding& finding) {
     if (!reason.empty() && finding.evidence.empty())
       finding.evidence = {{fact::reason, std::string(reason)}};
   }
-  if (!fix.empty()) finding.fix = fix + " " + finding.fix;
+  if (!fix.empty()) finding.fix = starts_elsewhere(run) ? fix + " " + finding.fix : fix;
 }
 
 Finding no_kernels(const Run& run) {
@@ -294,10 +306,7 @@ Finding no_gpu_calls(const Run& run) {
       }
     }
   }
-  const bool starts_ranks = std::ranges::any_of(run.processes, [](const Process& p) {
-    return model::starts_with_any(name_of(p), {"ssh", "srun", "sbatch", "docker", "podman"});
-  });
-  if (starts_ranks) {
+  if (starts_elsewhere(run)) {
     finding.title = "No process that gpuwhy could follow made a call to a GPU";
     finding.fix =
         "Work that is started on another host, by a scheduler or in a container may be out of "

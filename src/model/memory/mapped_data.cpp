@@ -7,6 +7,9 @@ namespace {
 
 using format::TargetMap;
 
+// The count of what no construct can take off the device.
+constexpr uint64_t kEndless = uint64_t{1} << 62U;
+
 bool has(const TargetMap& map, TargetMap::Flags flag) { return (map.flags & flag) != 0; }
 
 // Adds the copy in that direction, if one is forced.
@@ -93,7 +96,7 @@ std::vector<MappedData::Copy> MappedData::exit(const Request& request) {
     Live::MappedBlock& block = entry->second;
     if (std::exchange(block.counted_at, live_.step) != live_.step && block.references > 0)
       --block.references;
-    if (has(map, TargetMap::kDelete)) block.references = 0;
+    if (has(map, TargetMap::kDelete) && block.references < kEndless / 2) block.references = 0;
     if (map.bytes > 0 && has(map, TargetMap::kFrom) &&
         (block.references == 0 || has(map, TargetMap::kAlways))) {
       copies.push_back({CommandKind::kDeviceToHost, map.bytes});
@@ -108,6 +111,14 @@ std::vector<MappedData::Copy> MappedData::exit(const Request& request) {
     live_.mapped.erase(entry);
   }
   return copies;
+}
+
+void MappedData::associate(uint32_t device, std::span<const TargetMap> maps) {
+  for (const TargetMap& map : maps) {
+    const std::pair key(device, format::address_of(map.address));
+    if (map.bytes == 0) live_.mapped.erase(key);
+    if (map.bytes > 0) live_.mapped.try_emplace(key, Live::MappedBlock{map.bytes, kEndless});
+  }
 }
 
 // The table lacks what `declare target` puts on a device, so every item is taken to be present.

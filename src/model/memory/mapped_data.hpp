@@ -28,6 +28,8 @@ class MappedData {
   std::vector<Copy> enter(const Request& request);
   std::vector<Copy> exit(const Request& request);
   static std::vector<Copy> update(const Request& request);
+  // The program has put a block of its own behind that host memory, or with no bytes taken it away.
+  void associate(uint32_t device, std::span<const format::TargetMap> maps);
 
   [[nodiscard]] uint64_t bytes() const;
   // Of the blocks that these items lie in, on any device.

@@ -35,6 +35,12 @@ std::string kernel_name_of(const Frame* site) {
                         : fmt::format("{}, at {:#x}", function, site->offset);
 }
 
+// The compiler may spell one file's path in two ways, and a build with no lines gives none.
+bool is_same_line(const Stack& teams, const Stack& region) {
+  return region.site == nullptr || region.site->line == 0 ||
+         (teams.site != nullptr && teams.site->line == region.site->line);
+}
+
 void add_kernel(ConstructRuns& row, uint32_t work) {
   if (std::find(row.kernels.begin(), row.kernels.end(), work) == row.kernels.end()) {
     row.kernels.push_back(work);
@@ -217,13 +223,12 @@ void Constructs::count_kernel(const Moment& now, ConstructRuns& row,
 void Constructs::close(const Moment& now, Open open, Placement placement, bool finished) {
   Lane& lane = live_.lanes[now.lane];
   const Construct construct = open.record.construct;
+  if (construct == Construct::kAssociate) return data_.associate(open.record.device, open.maps);
   const uint64_t duration_ns = now.time_ns - open.start_ns;
   const std::optional<size_t> refused_row = std::exchange(lane.refused_row, std::nullopt);
   if (construct == Construct::kHostTeams && refused_row &&
       (!open.stack ||
-       stacks_[*open.stack].site_key() ==
-           stacks_[process_.constructs[*refused_row].stack].site_key() ||
-       stacks_[process_.constructs[*refused_row].stack].site->line == 0)) {
+       is_same_line(stacks_[*open.stack], stacks_[process_.constructs[*refused_row].stack]))) {
     ConstructRuns& row = process_.constructs[*refused_row];
     ++row.timed_runs;
     row.total_ns += duration_ns;
@@ -283,6 +288,7 @@ void Constructs::end(const Moment& now, TargetEnd::Outcome outcome) {
   }
   Open open = std::move(stack.back());
   stack.pop_back();
+  if (outcome == TargetEnd::kFailed) return;
   const Placement placement = placement_of(open, outcome == TargetEnd::kOnDevice);
   close(now, std::move(open), placement, true);
 }

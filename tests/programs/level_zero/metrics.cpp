@@ -81,6 +81,14 @@ const Family* family() {
          {"GtiReadThroughput", kMemory, 0.75},
          {"GtiWriteThroughput", kMemory, 0.25}}}},
       {"unknown", {0, 1, {{"GpuTime", kTime, 1}}}},
+      {"lossy",
+       {0,
+        1,
+        {{"GpuTime", kTime, 1},
+         {"EuActive", kActive},
+         {"EuStall", kStalled},
+         {"EuThreadOccupancy", kThreads},
+         {"ReportLost", kTime, 1}}}},
   };
   const char* name = getenv("FAKE_ZE_FAMILY");
   return name != nullptr ? &kFamilies.at(name) : nullptr;

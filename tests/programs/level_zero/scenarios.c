@@ -328,13 +328,26 @@ static void launch_kinds(ze_module_handle_t module) {
 static void launch_behind_host(ze_module_handle_t module, int has_company) {
   ze_event_handle_t gate = event_at(1);
   ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS);
-  CHECK(
-      zeCommandListAppendLaunchKernel(list, kernel_in(module, "chase"), &kGroups, done, 1, &gate));
+  CHECK(zeCommandListAppendLaunchKernel(list, kernel_in(module, "long"), &kGroups, done, 1, &gate));
   if (has_company)
-    launch(immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS), kernel_in(module, "long"), NULL);
+    launch(immediate_list(ZE_COMMAND_QUEUE_MODE_ASYNCHRONOUS), kernel_in(module, "chase"), NULL);
   usleep(50000);
   CHECK(zeEventHostSignal(gate));
   CHECK(zeEventHostSynchronize(done, UINT64_MAX));
+}
+
+static void* launch_synchronously(void* kernel) {
+  ze_command_list_handle_t list = immediate_list(ZE_COMMAND_QUEUE_MODE_SYNCHRONOUS);
+  for (int step = 0; step < 100; ++step) launch(list, kernel, NULL);
+  return NULL;
+}
+
+static void launch_side_by_side(ze_module_handle_t module) {
+  pthread_t other;
+  pthread_create(&other, NULL, launch_synchronously, kernel_in(module, "long"));
+  usleep(5000);
+  launch_synchronously(kernel_in(module, "chase"));
+  pthread_join(other, NULL);
 }
 
 int main(int count, char** arguments) {
@@ -372,6 +385,8 @@ int main(int count, char** arguments) {
     capture_a_graph(strstr(arguments[1], "extension") != NULL);
   } else if (strcmp(arguments[1], "resident") == 0) {
     make_resident();
+  } else if (strcmp(arguments[1], "side-by-side") == 0) {
+    launch_side_by_side(module);
   } else if (strcmp(arguments[1], "kinds") == 0) {
     launch_kinds(module);
   } else if (strncmp(arguments[1], "gated", 5) == 0) {

@@ -5,6 +5,9 @@
 int omp_get_initial_device(void);
 void* omp_target_alloc(size_t bytes, int device);
 void omp_target_free(void* block, int device);
+#pragma weak omp_target_associate_ptr
+int omp_target_associate_ptr(const void* host, const void* block, size_t bytes, size_t offset,
+                             int device);
 int omp_target_memcpy(void* to, const void* from, size_t bytes, size_t to_offset,
                       size_t from_offset, int to_device, int from_device);
 
@@ -47,4 +50,18 @@ double asks_too_much(void) {
   return 0;
 }
 
+
+double associates(void) {
+  double* x = ones(kCount);
+  omp_target_associate_ptr(x, omp_target_alloc(kCount * sizeof *x, 0), kCount * sizeof *x, 0, 0);
+  for (int step = 0; step < kSteps; ++step) {
+#pragma omp target map(tofrom : x[:kCount])
+    x[0] = 2;
+  }
+  return x[0];
+}
+
+double copies_to_nowhere(void) {
+  return omp_target_memcpy(NULL, ones(kCount), 8, 0, 0, 0, omp_get_initial_device());  // @nowhere
+}
 // clang-format on

@@ -1,0 +1,10 @@
+// The device memory routines, such as omp_target_alloc, which are the same in every runtime. A
+// program may test for them, so the collector exports none.
+#pragma once
+
+namespace gpuwhy::collect::openmp {
+
+// Stands in front of those of the runtime that has this function.
+void watch_device_memory(void* function);
+
+}  // namespace gpuwhy::collect::openmp
