@@ -98,18 +98,17 @@ class TimeTables {
     };
     add("device busy with kernels", split.kernel_ns);
     add("transfers, and no kernel", split.transfer_ns);
-    add("compilation", split.build_ns, true);
+    add("building or loading code", split.build_ns, true);
     add("host waiting, device idle", split.wait_ns);
     add("host working, device idle", split.idle_ns);
     write(rows);
     if (summary_.working_ns == 0 || 10 * summary_.working_ns > 9 * split.elapsed_ns()) return;
-    page_.paragraph(
-        2, {},
-        {fmt::format(
-             "Without start-up, compilation and the end, it is {} and the device is busy {}%.",
-             time_text(summary_.working_ns),
-             percent_text(summary_.busy_while_working_ns, summary_.working_ns)),
-         Style::kDim});
+    page_.paragraph(2, {},
+                    {fmt::format("From the first kernel to the last, less that building, it is {} "
+                                 "and the device is busy {}%.",
+                                 time_text(summary_.working_ns),
+                                 percent_text(summary_.busy_while_working_ns, summary_.working_ns)),
+                     Style::kDim});
   }
 
   void write_ranges() {

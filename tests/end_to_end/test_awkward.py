@@ -151,6 +151,8 @@ def test_results_open_after_kills_at_random_moments():
         "changing_ids",
         "coroutine",
         "lowest_descriptor",
+        "tiny_signal_stack",
+        "standard_threads",
         "child_unshares",
         "replaced_while_sampled",
     ],

@@ -52,12 +52,18 @@ def test_counts_are_exact_however_many_are_timed(timing, timed):
     assert kernel["timed_calls"] == timed if timed is not None else kernel["estimated"]
 
 
-@pytest.mark.parametrize("mode", ["guest", "early-guest"])
+@pytest.mark.parametrize("mode", ["guest", "early-guest", "hasty-guest"])
 def test_a_profiler_inside_the_program_gets_what_it_would_alone(mode):
     result = trace(PROGRAM, mode)
     assert result.process.stdout == execute(PROGRAM, mode).stdout == "0 60 20\n"
     assert [(k["calls"], k["timed_calls"]) for k in result.json["kernels"]] == [(60, 10)]
     assert "asked for CUPTI's device times (cuda_driver)" in result.notes
+
+
+def test_a_signal_handler_may_exit_in_the_middle_of_a_launch():
+    for turn in range(40):
+        done = gpuwhy("run", "-q", "-o", f"r{turn}", "--", "timeout", "-sKILL", "10", PROGRAM, "exit-on-signal")
+        assert done.returncode == 0
 
 
 def test_a_guest_of_the_second_version_gets_cupti_to_itself():

@@ -122,6 +122,15 @@ def test_a_wait_is_followed_to_what_it_waits_for(scenario, reason, tags, words):
     assert words in hints[reason]["title"] + hints[reason]["detail"]
 
 
+def test_a_thread_that_only_sleeps_is_no_source_of_input():
+    assert list(idle_hints(trace(PYTHON, REASONS, "monitored"))) == ["sleep"]
+
+
+def test_what_comes_now_and_then_is_not_said_of_each_step():
+    title = idle_hints(trace(PYTHON, REASONS, "now-and-then"))["host-code"]["title"]
+    assert re.match(r"One step in (9|10|11) spends 1\d\d ms in spin", title), title
+
+
 def test_one_long_stall_is_no_fault_of_each_step():
     assert "sleep" not in idle_hints(trace(PYTHON, REASONS, "once"))
 

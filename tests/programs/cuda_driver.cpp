@@ -20,6 +20,7 @@ constexpr size_t kGigabyte = 1'000'000'000;
 CUfunction g_kernel;
 int g_guest_callbacks = 0;
 size_t g_guest_bytes = 0;
+bool g_enables_first = false;
 
 void launch(int times, CUdeviceptr block = 0) {
   void* argument = &block;
@@ -139,8 +140,9 @@ void profile(bool before_the_driver, const char* subscribe) {
   FROM_CUPTI(cuptiEnableCallback)
   (1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, CUPTI_DRIVER_TRACE_CBID_cuLaunchKernel);
   launch(10);
-  FROM_CUPTI(cuptiActivityRegisterCallbacks)(lend, take);
+  if (!g_enables_first) FROM_CUPTI(cuptiActivityRegisterCallbacks)(lend, take);
   FROM_CUPTI(cuptiActivityEnable)(CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL);
+  if (g_enables_first) FROM_CUPTI(cuptiActivityRegisterCallbacks)(lend, take);
   launch(20);
   cuCtxSynchronize();
   FROM_CUPTI(cuptiActivityFlushAll)(0);
@@ -175,7 +177,14 @@ int main(int /*count*/, char** arguments) {
   if (mode.starts_with("crash")) crash(mode == "crash-alone");
   if (mode == "poll") poll();
   if (mode == "long" || mode == "stuck") launch_for_long(mode == "stuck");
+  if (mode == "exit-on-signal") {
+    signal(SIGALRM,
+           [](int) { std::exit(0); });  // NOLINT(bugprone-signal-handler): as many programs do
+    ualarm(20'000, 0);
+    launch(2'000'000'000);
+  }
   if (mode.ends_with("guest")) {
+    g_enables_first = mode == "hasty-guest";
     profile(mode == "early-guest", mode == "new-guest" ? "cuptiSubscribe_v2" : "cuptiSubscribe");
   }
 }

@@ -91,6 +91,20 @@ def timeout():
     return lambda: never.wait(0.012)  # @times-out
 
 
+def timeout_beside_monitor():
+    def monitor():
+        while True:
+            time.sleep(0.01)
+
+    threading.Thread(target=monitor, daemon=True).start()
+    return timeout()
+
+
+def now_and_then():
+    steps = iter(range(STEPS))
+    return lambda: spin(0.15 * (next(steps) % 10 == 5))
+
+
 def gil():
     def count():
         while True:
@@ -136,6 +150,8 @@ REASONS = {
     "joined-sleeper": lambda: joined(lambda seconds: time.sleep(seconds)),
     "framework": on_host_in_framework,
     "timeout": timeout,
+    "monitored": timeout_beside_monitor,
+    "now-and-then": now_and_then,
     "gil": gil,
     "crowded": crowded,
     "late-rank": lambda: ranks(False),

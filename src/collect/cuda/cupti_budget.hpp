@@ -41,7 +41,7 @@ class CuptiBudget {
     const bool is_hidden =
         !command.is_timed_in_full && 5 * window.commands * mean_device_ns_ >= 4 * window.active_ns;
     // A burst's new kernels have had their first launches in it.
-    return is_dense && !is_hidden && command.needed_share < kMostNeededShare &&
+    return retry_ns_ == 0 && is_dense && !is_hidden && command.needed_share < kMostNeededShare &&
            (window.is_burst || !window.has_new_work);
   }
 
@@ -55,6 +55,7 @@ class CuptiBudget {
   // For each attempt at either, whether it succeeded or not.
   void charge(uint64_t cost_ns, bool is_attached, bool was_attached) {
     last_ns_ += cost_ns;
+    if (was_attached && is_attached) retry_ns_ = std::min(kTimePerCost * cost_ns, kLongestRestNs);
     window_ = {.is_burst = is_attached && !was_attached};
     cost_ns += window_.is_burst ? kBurstCommands * kCommandCostNs : 0;
     if (!was_attached && rest_ns_ > 0) {
@@ -98,6 +99,7 @@ class CuptiBudget {
     window_.active_ns += std::min(gap_ns, kLongestGapNs);
     const uint64_t earned_ns = std::min(gap_ns, 10 * kLongestGapNs);
     rest_ns_ -= std::min(rest_ns_, earned_ns);
+    retry_ns_ -= std::min(retry_ns_, gap_ns);
     reserve_ns_ =
         std::min(reserve_ns_ + static_cast<int64_t>(earned_ns / kTimePerCost), kMostReserveNs);
   }
@@ -105,6 +107,7 @@ class CuptiBudget {
   Window window_;
   uint64_t last_ns_ = 0;
   uint64_t rest_ns_ = 0;                 // until the next burst
+  uint64_t retry_ns_ = 0;                // until it may try again to detach
   int64_t reserve_ns_ = kMostReserveNs;  // for bursts that come sooner
   uint64_t mean_device_ns_ = 0;
   std::atomic<uint64_t> timed_ns_{0};

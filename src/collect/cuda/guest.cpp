@@ -16,6 +16,7 @@
 namespace gpuwhy::collect::cuda {
 namespace {
 
+GPUWHY_CUPTI(cuptiActivityEnable);
 GPUWHY_CUPTI(cuptiActivityRegisterCallbacks);
 GPUWHY_CUPTI(cuptiEnableAllDomains);
 GPUWHY_CUPTI(cuptiEnableCallback);
@@ -92,12 +93,13 @@ void give_times_to(const void* code) {
   record_now(format::Notice{format::NoticeKind::kTimingTaken, guest ? guest->path : ""});
 }
 
-constexpr std::array<std::string_view, 10> kSharedEntries = {
+constexpr std::array<std::string_view, 11> kSharedEntries = {
     "cuptiSubscribe",          "cuptiSubscribe_v2",
     "cuptiUnsubscribe",        "cuptiEnableCallback",
     "cuptiEnableDomain",       "cuptiEnableAllDomains",
     "cuptiFinalize",           "cuptiActivityRegisterCallbacks",
-    "cuptiProfilerInitialize", "cuptiPCSamplingEnable"};
+    "cuptiProfilerInitialize", "cuptiPCSamplingEnable",
+    "cuptiActivityEnable"};
 
 }  // namespace
 
@@ -174,6 +176,16 @@ GPUWHY_EXPORT CUptiResult cuptiEnableDomain(uint32_t enable, CUpti_SubscriberHan
 
 GPUWHY_EXPORT CUptiResult cuptiEnableAllDomains(uint32_t enable, CUpti_SubscriberHandle handle) {
   return is_shared(handle) ? want_all(enable) : real_cuptiEnableAllDomains(enable, handle);
+}
+
+// A guest may ask for records before it says where they are to go.
+GPUWHY_EXPORT CUptiResult cuptiActivityEnable(CUpti_ActivityKind kind) {
+  const void* caller = __builtin_return_address(0);
+  const bool is_cuptis_own =
+      symbol_in_module(reinterpret_cast<uint64_t>(caller), "cuptiSubscribe") ==
+      reinterpret_cast<void*>(real_cuptiSubscribe.get());
+  if (!OwnCalls::are_being_made() && !is_cuptis_own) give_times_to(caller);
+  return real_cuptiActivityEnable(kind);
 }
 
 GPUWHY_EXPORT CUptiResult cuptiActivityRegisterCallbacks(CUpti_BuffersCallbackRequestFunc lend,

@@ -51,8 +51,8 @@ constinit std::atomic<Mode> g_mode{Mode::kOff};
 constinit std::atomic<bool> g_on{false};
 constinit std::atomic<bool> g_suspended{false};
 constinit std::atomic<bool> g_is_detached{false};
-constinit std::atomic<bool> g_stays{false};  // attached, as soon as it can be
-constinit bool g_is_exiting = false;         // other threads may still be launching
+constinit std::atomic<bool> g_stays{false};       // attached, as soon as it can be
+constinit std::atomic<bool> g_is_exiting{false};  // other threads may still be launching
 constinit CuptiBudget g_budget;
 constinit bool g_is_restless =
     false;  // for bench/cupti_soak.py: it attaches and detaches all the time
@@ -240,12 +240,18 @@ void start_timing() {
   if (!is_ours() && settings().counted.empty()) return;
   g_is_restless = getenv("GPUWHY_TEST_RESTLESS_CUPTI") != nullptr;
   attach();
+  if (uint32_t version = 0;
+      subscriber() != nullptr &&
+      (real_cuptiGetVersion(&version) != CUPTI_SUCCESS || version < kFirstSafeWithGraphs))
+    g_stays = true;  // A graph may come at any time.
   if (timing != format::TimingMode::kOff && g_mode == Mode::kOff && !has_cupti())
     g_mode = Mode::kEvents;
   atexit([] {
-    std::unique_lock lock(g_lock);
     g_is_exiting = true;
-    lock.unlock();
+    // A signal's handler may call exit in the middle of this thread's launch, which has the lock.
+    if (t_is_in_call && !g_lock.try_lock()) return;
+    if (!t_is_in_call) g_lock.lock();
+    g_lock.unlock();
     collect_all();
   });
   if (g_is_restless)
@@ -293,9 +299,6 @@ void wait_for_times() {
 
 void keep_timing_on() {
   if (Mode bursts = Mode::kBursts; g_mode.compare_exchange_strong(bursts, Mode::kAll)) {
-    uint32_t version = 0;
-    real_cuptiGetVersion(&version);
-    if (version < kFirstSafeWithGraphs) g_stays = true;
     switch_records_now();
   }
 }

@@ -94,6 +94,14 @@ void note_gpu_use() {
   watch();
 }
 
+void note_signal_stack(size_t bytes) {
+  if (g_create == nullptr || bytes >= kLeastSignalStackBytes || !is_recorded_process()) return;
+  const int saved_errno = errno;
+  if (auto* place = static_cast<SampledThread*>(pthread_getspecific(g_place_key)))
+    delete_timer(*place);
+  errno = saved_errno;
+}
+
 void stop_watcher_if_alone() {
   const int saved_errno = errno;
   if (count_threads() <= 1 && is_recorded_process()) stop_watcher();

@@ -18,6 +18,8 @@ void start_sampling(CreateThread* create);
 int create_sampled_thread(CreateThread* create, pthread_t* thread, const pthread_attr_t* attributes,
                           void* (*start)(void*), void* argument);
 void note_gpu_use();
+// The thread is about to take a signal stack of that size.
+void note_signal_stack(size_t bytes);
 // For a moment at which the program must find itself with no thread but its own.
 void stop_watcher_if_alone();
 // In a forked child, once its recording is open; and again when the other handlers have run too.

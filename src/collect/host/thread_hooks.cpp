@@ -2,7 +2,11 @@
 #include "collect/host/thread_hooks.hpp"
 
 #include <sched.h>
+#include <threads.h>
 #include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
 
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/recorder.hpp"
@@ -14,6 +18,7 @@ namespace {
 GPUWHY_NEXT(fork);
 GPUWHY_NEXT(pthread_create);
 GPUWHY_NEXT(setns);
+GPUWHY_NEXT(sigaltstack);
 GPUWHY_NEXT(unshare);
 
 constinit std::atomic<bool> g_has_started{false};
@@ -22,7 +27,7 @@ constinit std::atomic<bool> g_has_started{false};
 
 void start() {
   if (g_has_started || gettid() != getpid() || g_has_started.exchange(true)) return;
-  find_now(next_fork, next_pthread_create, next_setns, next_unshare);
+  find_now(next_fork, next_pthread_create, next_setns, next_sigaltstack, next_unshare);
   start_recording();
   start_sampling(next_pthread_create.get());
 }
@@ -31,6 +36,19 @@ GPUWHY_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attrib
                                  void* (*function)(void*), void* argument) noexcept {
   start();
   return create_sampled_thread(next_pthread_create.get(), thread, attributes, function, argument);
+}
+
+// glibc's own makes a thread in the same way, but not through that function.
+GPUWHY_EXPORT int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
+  auto* as_pthreads = reinterpret_cast<void* (*)(void*)>(reinterpret_cast<void*>(function));
+  const int error = pthread_create(thread, nullptr, as_pthreads, argument);
+  return error == 0 ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
+}
+
+// The kernel kills a process whose signal stack cannot hold the processor's registers.
+GPUWHY_EXPORT int sigaltstack(const stack_t* stack, stack_t* old) noexcept {
+  if (stack != nullptr && (stack->ss_flags & SS_DISABLE) == 0) note_signal_stack(stack->ss_size);
+  return next_sigaltstack(stack, old);
 }
 
 GPUWHY_EXPORT pid_t fork() noexcept {

@@ -19,8 +19,8 @@ using format::ThreadActivity;
 // glibc keeps this signal for setuid in a process with threads, so no program can catch it, block
 // it or wait for it. glibc's own handler passes over one that comes from a timer.
 constexpr int kSignal = 33;
-// The program's own SA_ONSTACK handlers may come to use it too.
-constexpr size_t kSignalStackBytes = size_t{256} * 1024;
+// The program's own SA_ONSTACK handlers may come to use it too. Untouched pages cost nothing.
+constexpr size_t kSignalStackBytes = size_t{1} << 20U;
 constexpr size_t kWorkStackBytes = size_t{64} * 1024;
 // Most of the processes of a script end sooner, and are not worth a lane.
 constexpr uint64_t kFirstSampleOfMainNs = 12'000'000;
@@ -112,7 +112,7 @@ void on_signal(int signal, siginfo_t* info, void* context) {
 bool has_signal_stack(SampledThread& thread) {
   stack_t stack{};
   if (sigaltstack(nullptr, &stack) != 0) return false;
-  if ((stack.ss_flags & SS_DISABLE) == 0) return true;
+  if ((stack.ss_flags & SS_DISABLE) == 0) return stack.ss_size >= kLeastSignalStackBytes;
   if (thread.signal_stack == nullptr) thread.signal_stack = format::map_private(kSignalStackBytes);
   stack = {.ss_sp = thread.signal_stack, .ss_size = kSignalStackBytes};
   return thread.signal_stack != nullptr && sigaltstack(&stack, nullptr) == 0;
@@ -146,8 +146,12 @@ void start_timer(SampledThread& thread, bool is_main) {
   set_timer(thread, is_main ? kFirstSampleOfMainNs : 1, sampling_period_ns(is_main));
 }
 
-void stop_timer(SampledThread& thread) {
+void delete_timer(SampledThread& thread) {
   if (thread.timer >= 0) syscall(SYS_timer_delete, std::exchange(thread.timer, -1));
+}
+
+void stop_timer(SampledThread& thread) {
+  delete_timer(thread);
   stack_t stack{};
   if (sigaltstack(nullptr, &stack) != 0 || stack.ss_sp != thread.signal_stack) return;
   stack.ss_flags = SS_DISABLE;

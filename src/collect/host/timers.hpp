@@ -9,6 +9,9 @@ namespace gpuwhy::collect::host {
 void install_signal_handler();
 // These are for the calling thread.
 void start_timer(SampledThread& thread, bool is_main);
+// The registers take up to 3.6 KB, but for AMX's, for which the kernel itself demands room.
+inline constexpr size_t kLeastSignalStackBytes = 4096;
+void delete_timer(SampledThread& thread);
 void stop_timer(SampledThread& thread);
 void forget_timers_after_fork();
 

@@ -38,6 +38,14 @@ bool joins_thread(const Frame& frame) {
       frame.function, {"pthread_join", "thread::join", "Thread.join", "_wait_for_tstate_lock"});
 }
 
+// An event carries no data, and its wait with a timeout is the usual way to sleep until told to
+// stop.
+bool waits_for_event(const Stack& stack) {
+  const Frame* callee = callee_of(stack);
+  return callee != nullptr && callee->file.ends_with("/threading.py") &&
+         callee->function.ends_with("wait");
+}
+
 // Python's own locks wait on a semaphore or a parking lot, and only the GIL on a timed condition.
 bool waits_for_gil(const Stack& stack) {
   const auto caller = std::ranges::find_if(
@@ -216,7 +224,9 @@ class Reader {
       }
     }
     const Meanwhile meanwhile = !rest.empty() ? meanwhile_of(waits, process_, run_) : Meanwhile{};
-    if (meanwhile.process == nullptr) return;
+    if (meanwhile.process == nullptr || (meanwhile.activity == ThreadActivity::kSleeping &&
+                                         waits_for_event(run_.stacks[moments[rest.front()].stack])))
+      return;
     const Stack& helper = run_.stacks[meanwhile.stack];
     const std::optional<Meaning> meaning = meaning_of(helper);
     const bool is_users = helper.site != nullptr && helper.site->owner == CodeOwner::kUser;

@@ -64,6 +64,7 @@ std::string function_name(const model::Frame& frame) {
   constexpr std::string_view kAnonymous = "(anonymous namespace)::";
   std::string name =
       frame.function.substr(frame.function.starts_with(kAnonymous) ? kAnonymous.size() : 0);
+  if (name == "operator()") return "a lambda or function object";
   const size_t end = name.rfind(')');
   if (frame.is_script || end == std::string::npos ||
       name.find_first_of(":>}", end) != std::string::npos)
@@ -84,8 +85,14 @@ std::vector<std::string> callees_of(const model::Stack& stack) {
     // A package's own function says more than a helper of another's that it calls.
     const bool is_of_package = callee.is_script && callee.module.starts_with('/') &&
                                package_of(callee) == package_of(*site[1]);
-    if (is_of_package && callee.function.find_first_of("_<") != 0 &&
-        callee.function.find("._") == std::string::npos) {
+    constexpr std::string_view kCall = ".__call__";
+    if (is_of_package && each == site + 1 && callee.function.ends_with(kCall) &&
+        !callee.function.starts_with('_')) {
+      names.push_back(
+          fmt::format("{}'s {}", package_of(callee),
+                      callee.function.substr(0, callee.function.size() - kCall.size())));
+    } else if (is_of_package && callee.function.find_first_of("_<") != 0 &&
+               callee.function.find("._") == std::string::npos) {
       names.push_back(fmt::format("{}'s {}", package_of(callee), callee.function));
     } else if (!stack.site->is_script && each == site + 1 && !callee.function.empty() &&
                callee.module != stack.site->module && callee.owner != model::CodeOwner::kSystem) {

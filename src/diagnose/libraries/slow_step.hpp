@@ -18,6 +18,7 @@ struct SlowStep {
   double busy_ns;
   double idle_ns;
   const model::HostGaps* gaps;  // the gap between two calls that seems to be this, if any
+  double steps_apart = 1;       // where that comes in only some steps
 
   [[nodiscard]] double idle_ns_where(const model::StackTable& stacks, const auto& test) const {
     double ns = 0;

@@ -49,6 +49,38 @@ bool recurs(const Moments& moments, const model::Process& process) {
   return moments.size() >= kLeastSamples && std::min(steps.size(), commands.size()) >= kLeastSteps;
 }
 
+// A stall that has several samples cannot have been missed, so their number can be counted.
+double steps_between_stalls(const Moments& moments, double steps) {
+  constexpr size_t kLeastSamplesEach = 4;
+  double all_ns = 0;
+  std::map<uint64_t, double> by_stall;  // each known by the command before it
+  for (const Moment* moment : moments) {
+    all_ns += moment->ns;
+    by_stall[moment->sample->time_ns - moment->sample->quiet_ns] += moment->ns;
+  }
+  double stalls = 0;
+  double long_ns = 0;
+  for (const auto& [start_ns, ns] : by_stall) {
+    if (ns < kLeastSamplesEach * all_ns / static_cast<double>(moments.size())) continue;
+    ++stalls;
+    long_ns += ns;
+  }
+  const double apart = std::round(steps / std::max(stalls, 1.0));
+  return long_ns >= 0.9 * all_ns && apart >= 2 ? apart : 1;
+}
+
+// repeated-build has that time.
+bool is_repeated_build(const Moment& moment, const model::Process& process,
+                       const model::StackTable& stacks) {
+  if (moment.pursuit != Pursuit::kCompiling ||
+      (moment.library != nullptr && !moment.library->on_compiling.empty()))
+    return false;
+  return std::ranges::any_of(process.profile.builds, [&](const model::BuildSite& site) {
+    return site.repeats >= 2 && is_worth_saving(process, static_cast<double>(site.repeat_ns)) &&
+           stacks[site.stack].site_key() == stacks[moment.stack].site_key();
+  });
+}
+
 Case case_of(const Moments& moments, const model::Process& process,
              const model::StackTable& stacks) {
   const model::Loop& loop = *moments.front()->loop;
@@ -156,6 +188,7 @@ void add_cases(const model::Process& process, const model::Run& run, bool are_ra
     const bool is_unexplained =
         moment.pursuit == Pursuit::kOtherWait && !moment.sample->follows_wait;
     if (moment.idle_ns <= 0 || !has_hint(moment.pursuit) || is_unexplained ||
+        is_repeated_build(moment, process, run.stacks) ||
         (are_ranks_uneven && moment.pursuit == Pursuit::kOtherRank))
       continue;
     groups[{moment.loop, moment.pursuit == Pursuit::kLoading ? Pursuit::kInput : moment.pursuit}]
@@ -177,6 +210,7 @@ void add_cases(const model::Process& process, const model::Run& run, bool are_ra
     each.busy_ns = each.step_ns * busy_share_of(*loop, process);
     each.typical.pursuit = pursuit;
     each.gaps = gaps_like(found);
+    each.steps_apart = steps_between_stalls(moments, found.steps);
     // Which line a thread is at when it lacks a core, or dispatches, is a matter of chance.
     const bool is_anywhere = pursuit == Pursuit::kNoCore || pursuit == Pursuit::kDispatch;
     merger.add(fmt::format("{} {}", static_cast<int>(pursuit),

@@ -96,7 +96,9 @@ Words words_for_host_code(const SlowStep& found, const model::StackTable& stacks
   const bool is_interpreted =
       stack.site != nullptr && stack.site->is_script && found.callee.empty();
   words.fix = fmt::format(
-      "Make {} code quicker{}, or move it into a kernel.{}", is_elsewhere ? "that" : "this",
+      "Make {} code quicker{}, or run it less often. If it is arithmetic on the data, move it into "
+      "a kernel.{}",
+      is_elsewhere ? "that" : "this",
       is_interpreted ? ", with operations on whole arrays in place of any Python loop over items"
                      : "",
       overlap_advice(found,
@@ -118,7 +120,20 @@ bool is_in_one_routine(const SlowStep& found, const model::StackTable& stacks) {
         lines.insert(frame->line);
     }
   }
-  return lines.size() >= kLeastLines && 4 * found.spots.front().ns >= 3 * found.idle_ns;
+  // The loop itself may be the routine's, where the script calls that in a loop of its own.
+  const bool has_loop =
+      !found.loop->outer.empty() &&
+      std::ranges::all_of(found.loop->beats,
+                          [&](model::BeatId id) {
+                            return stacks[found.process->beat(id).stack].site_key() ==
+                                   stacks[found.spots.front().stack].site_key();
+                          }) &&
+      std::ranges::any_of(found.loop->outer, [&](model::BeatId id) {
+        return stacks[found.process->beat(id).stack].site_key() ==
+               stacks[found.spots.front().stack].site_key();
+      });
+  return (lines.size() >= kLeastLines || (has_loop && !found.callee.empty())) &&
+         4 * found.spots.front().ns >= 3 * found.idle_ns;
 }
 
 Words words_for(const SlowStep& found, const model::StackTable& stacks) {
@@ -129,7 +144,7 @@ Words words_for(const SlowStep& found, const model::StackTable& stacks) {
       const std::string_view name = library != nullptr ? library->name : "a library";
       Words words{
           "dispatch", fmt::format("in {}'s own cost for each operation, API calls included,", name),
-          fmt::format(" A step has {}, and the host needs {} more for each than the device does.",
+          fmt::format(" A step has {}, so that is {} for each.",
                       count_text(found.loop->commands_per_step, "device command"),
                       time_text(found.idle_ns / std::max(1.0, found.loop->commands_per_step))),
           advice_of(found, stacks, &Library::on_dispatch,
@@ -153,13 +168,17 @@ Words words_for(const SlowStep& found, const model::StackTable& stacks) {
                 "in asyncio.sleep, "
                 "shorten that, or launch the next step before it."};
       }
+      if (typical.sample->activity == ThreadActivity::kWaitingForChild && library == nullptr) {
+        return {"input", "waiting for a child process to end", meanwhile_text(found, stacks),
+                "Start it earlier, or start several at once, and wait only when its result is "
+                "needed. Or run it less often."};
+      }
+      const bool computes = !typical.sample->is_blocked() && typical.meanwhile.process == nullptr;
       return {
-          "input", "waiting for input",
+          "input", computes ? "loading input" : "waiting for input",
           typical.meanwhile.process != nullptr ? meanwhile_text(found, stacks)
-          : typical.sample->activity == ThreadActivity::kWaitingForChild
-              ? " It waits for a child process to end."
-          : typical.sample->is_blocked() ? " It is blocked on a file, a pipe or a socket."
-                                         : "",
+          : typical.sample->is_blocked()       ? " It is blocked on a file, a pipe or a socket."
+                                               : "",
           advice_of(found, stacks, &Library::on_input,
                     is_made_elsewhere ? "Prepare several inputs at once, in more threads or "
                                         "processes, or make that code quicker."
@@ -169,7 +188,8 @@ Words words_for(const SlowStep& found, const model::StackTable& stacks) {
     }
     case Pursuit::kOutput:
       return {"host-code", "writing output", "",
-              "Write less often, or hand the data to another thread that writes it."};
+              advice_of(found, stacks, &Library::on_output,
+                        "Write less often, or hand the data to another thread that writes it.")};
     case Pursuit::kCompiling:
       return {"host-code", "compiling", " That comes again and again after the warm-up.",
               advice_of(found, stacks, &Library::on_compiling,
@@ -220,12 +240,16 @@ Finding word(const SlowStep& found, const model::StackTable& stacks) {
   const Words words = words_for(found, stacks);
   const bool names_one_spot =
       words.doing.starts_with("in " + spot_text(stacks[found.spots.front().stack]));
+  const double each_ns = names_one_spot ? found.spots.front().ns : found.idle_ns;
+  const bool is_rare = found.steps_apart > 1;
   return {.stack = found.spots.front().stack,
-          .title = fmt::format("Each step spends {} {} while the device has no work",
-                               time_text(names_one_spot ? found.spots.front().ns : found.idle_ns),
-                               words.doing),
-          .detail = fmt::format("A step takes {}, and the device works for {} of it.{}",
-                                time_text(found.step_ns), time_text(found.busy_ns), words.more),
+          .title = fmt::format(
+              "{} spends {} {} while the device has no work",
+              is_rare ? fmt::format("One step in {}", count_text(found.steps_apart)) : "Each step",
+              time_text(each_ns * found.steps_apart), words.doing),
+          .detail = fmt::format("{} step takes {}, and the device works for {} of it.{}",
+                                is_rare ? "On average a" : "A", time_text(found.step_ns),
+                                time_text(found.busy_ns), words.more),
           .fix = words.fix,
           .evidence = {{fact::reason, words.reason}}};
 }

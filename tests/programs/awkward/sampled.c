@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <sys/time.h>
 #include <sys/wait.h>
+#include <threads.h>
 #include <ucontext.h>
 #include <unistd.h>
 
@@ -134,11 +135,33 @@ static void replaced_while_sampled(Rig rig) {
   execlp("sh", "sh", "-c", "n=0; while [ $n -lt 100000 ]; do n=$((n + 1)); done; exit 3", NULL);
 }
 
+static void tiny_signal_stack(Rig rig) {
+  (void)rig;
+  static char stack[2048];
+  compute(0.2);
+  sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+  compute(0.1);
+}
+
+static int compute_and_answer(void* unused) {
+  (void)unused;
+  compute(0.3);
+  return -7;
+}
+
+static void standard_threads(Rig rig) {
+  (void)rig;
+  thrd_t thread;
+  int answer = 0;
+  REQUIRE(thrd_create(&thread, compute_and_answer, NULL) == thrd_success);
+  REQUIRE(thrd_join(thread, &answer) == thrd_success && answer == -7);
+}
+
 int main(int argc, char** argv) {
   static const Scenario kScenarios[] = {
-      SCENARIO(brief_waits),     SCENARIO(own_timers),
-      SCENARIO(blocked_signals), SCENARIO(changing_ids),
-      SCENARIO(coroutine),       SCENARIO(lowest_descriptor),
-      SCENARIO(child_unshares),  SCENARIO(replaced_while_sampled)};
+      SCENARIO(brief_waits),           SCENARIO(own_timers),       SCENARIO(blocked_signals),
+      SCENARIO(changing_ids),          SCENARIO(coroutine),        SCENARIO(lowest_descriptor),
+      SCENARIO(tiny_signal_stack),     SCENARIO(standard_threads), SCENARIO(child_unshares),
+      SCENARIO(replaced_while_sampled)};
   return RUN_SCENARIO(kScenarios) == 0 ? 3 : 2;
 }
