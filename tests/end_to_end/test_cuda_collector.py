@@ -62,7 +62,18 @@ def test_a_profiler_inside_the_program_gets_what_it_would_alone(mode):
 
 def test_a_signal_handler_may_exit_in_the_middle_of_a_launch():
     for turn in range(40):
-        done = gpuwhy("run", "-q", "-o", f"r{turn}", "--", "timeout", "-sKILL", "10", PROGRAM, "exit-on-signal")
+        done = gpuwhy(
+            "run",
+            "-q",
+            "-o",
+            f"r{turn}",
+            "--",
+            "timeout",
+            "-sKILL",
+            "10",
+            PROGRAM,
+            "exit-on-signal",
+        )
         assert done.returncode == 0
 
 

@@ -99,7 +99,9 @@ def test_a_short_launch_with_no_time_is_not_read():
 
 def test_a_kernel_that_is_still_inside_another_threads_call_is_not_counted_in():
     read = counters_of("side-by-side")[1]
-    speeds = {name: round(each["memory_bytes_per_second"] / 1e9, 1) for name, each in read.items() if each}
+    speeds = {
+        name: round(each["memory_bytes_per_second"] / 1e9, 1) for name, each in read.items() if each
+    }
     assert speeds and speeds.items() <= {"long": 20, "chase": 4}.items()
 
 

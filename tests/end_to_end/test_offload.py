@@ -412,6 +412,7 @@ def test_clangs_false_if_with_no_teams_is_found_in_the_samples():
     assert (
         f"1 target region chose the host: routines.c:{tagged('plain-if')[1]} (about" in result.notes
     )
+    assert "1 target region chose the host" in routine("clang-cpu", "on_both", output="both").notes
     offloaded = routine("clang-cpu", "serial_by_choice", env={"LARGE": "1"}, output="large")
     assert "chose the host" not in offloaded.notes
 

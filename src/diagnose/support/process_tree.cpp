@@ -107,6 +107,8 @@ std::vector<TreeRow> process_tree(const model::Run& run) {
 }
 
 std::vector<std::string> runtimes_of(const Process& process) {
+  // Only a region of OpenACC's describes its runtime and leaves no construct.
+  const bool is_openacc = !process.setups.empty() && process.constructs.empty();
   std::vector<std::string> names;
   const auto add = [&](const char* name) {
     if (std::find(names.begin(), names.end(), name) == names.end()) names.emplace_back(name);
@@ -116,14 +118,13 @@ std::vector<std::string> runtimes_of(const Process& process) {
       case LibraryKind::kCudaDriver:
       case LibraryKind::kCudaRuntime: add("CUDA"); break;
       case LibraryKind::kOpenCl: add("OpenCL"); break;
-      case LibraryKind::kOpenMpTarget: add("OpenMP offload"); break;
+      case LibraryKind::kOpenMpTarget: add(is_openacc ? "OpenACC" : "OpenMP offload"); break;
       case LibraryKind::kLevelZero: add("Level Zero"); break;
       case LibraryKind::kHip: add("HIP"); break;
       default: break;
     }
   }
-  // Only a region of OpenACC's describes its runtime and leaves no construct.
-  if (!process.setups.empty()) add(process.constructs.empty() ? "OpenACC" : "OpenMP offload");
+  if (!process.setups.empty()) add(is_openacc ? "OpenACC" : "OpenMP offload");
   return names;
 }
 

@@ -111,28 +111,25 @@ Words words_for_host_code(const SlowStep& found, const model::StackTable& stacks
 bool is_in_one_routine(const SlowStep& found, const model::StackTable& stacks) {
   constexpr size_t kLeastLines = 4;
   std::set<uint32_t> lines;
+  // With several kernels, and nothing else in the step.
+  std::set<model::StackId> launches;
+  bool has_others = false;
   for (const model::BeatId id : found.loop->beats) {
     const model::Stack& stack = stacks[found.process->beat(id).stack];
     const auto names = callees_of(stack);
-    if (names.empty() || names.front() != found.callee) continue;
+    if (names.empty() || names.front() != found.callee) {
+      has_others = true;
+      continue;
+    }
+    if (found.process->beat(id).kind == model::BeatKind::kKernel)
+      launches.insert(found.process->beat(id).stack);
     for (const model::Frame* frame : frames_within_site(stack)) {
       if (frame->is_script && found.callee.ends_with("'s " + frame->function))
         lines.insert(frame->line);
     }
   }
-  // The loop itself may be the routine's, where the script calls that in a loop of its own.
-  const bool has_loop =
-      !found.loop->outer.empty() &&
-      std::ranges::all_of(found.loop->beats,
-                          [&](model::BeatId id) {
-                            return stacks[found.process->beat(id).stack].site_key() ==
-                                   stacks[found.spots.front().stack].site_key();
-                          }) &&
-      std::ranges::any_of(found.loop->outer, [&](model::BeatId id) {
-        return stacks[found.process->beat(id).stack].site_key() ==
-               stacks[found.spots.front().stack].site_key();
-      });
-  return (lines.size() >= kLeastLines || (has_loop && !found.callee.empty())) &&
+  const bool is_in_one_call = !has_others && launches.size() > 2;
+  return (lines.size() >= kLeastLines || is_in_one_call) &&
          4 * found.spots.front().ns >= 3 * found.idle_ns;
 }
 

@@ -51,6 +51,8 @@ double asks_too_much(void) {
 }
 
 
+double on_both(void) { return own_blocks(1) + serial_by_choice(); }
+
 double associates(void) {
   double* x = ones(kCount);
   omp_target_associate_ptr(x, omp_target_alloc(kCount * sizeof *x, 0), kCount * sizeof *x, 0, 0);
