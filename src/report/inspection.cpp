@@ -195,8 +195,11 @@ std::string to_text(const Inspection& inspection, const Terminal& terminal, bool
     write_package(page, package);
   if (inspection.searched_packages && inspection.packages.empty()) {
     page.blank_line();
-    page.paragraph(0, {},
-                   {"No PyTorch, JAX, CuPy, TensorFlow or ONNX Runtime was found, nor a package with target regions that lack device code. A script stands for the interpreter in its first line, or else python3 on PATH: name another interpreter if it runs under that."});
+    page.paragraph(
+        0, {},
+        {"No PyTorch, JAX, CuPy, TensorFlow or ONNX Runtime was found, nor a package with target "
+         "regions that lack device code. A script stands for the interpreter in its first line, or "
+         "else python3 on PATH: name another interpreter if it runs under that."});
   }
   for (const InspectedFile& file : inspection.files) write_file(page, file, everything);
   if (inspection.searched_folders) {

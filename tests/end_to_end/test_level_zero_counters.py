@@ -102,7 +102,8 @@ def test_a_kernel_that_is_still_inside_another_threads_call_is_not_counted_in():
     speeds = {
         name: round(each["memory_bytes_per_second"] / 1e9, 1) for name, each in read.items() if each
     }
-    assert speeds and speeds.items() <= {"long": 20, "chase": 4}.items()
+    assert speeds
+    assert speeds.items() <= {"long": 20, "chase": 4}.items()
 
 
 def test_a_query_that_the_driver_flags_is_left_out(monkeypatch):

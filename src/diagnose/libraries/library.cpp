@@ -7,9 +7,11 @@ namespace gpuwhy::diagnose {
 namespace {
 
 constexpr std::array kLibraries = {
-    &libraries::kPyTorch, &libraries::kTransformers, &libraries::kTriton, &libraries::kJax,
-    &libraries::kCuPy,    &libraries::kPyOpenCl,     &libraries::kNumPy,  &libraries::kOnnxRuntime,
-    &libraries::kMpi,     &libraries::kNccl,         &libraries::kPython, &libraries::kCompilers, &libraries::kTensorFlow};
+    &libraries::kPyTorch,   &libraries::kTransformers, &libraries::kTriton,
+    &libraries::kJax,       &libraries::kCuPy,         &libraries::kPyOpenCl,
+    &libraries::kNumPy,     &libraries::kOnnxRuntime,  &libraries::kMpi,
+    &libraries::kNccl,      &libraries::kPython,       &libraries::kCompilers,
+    &libraries::kTensorFlow};
 
 bool matches(const FrameMeaning& known, const model::Frame& frame) {
   return frame.module.find(known.in_module) != std::string::npos &&

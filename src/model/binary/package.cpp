@@ -121,8 +121,8 @@ std::optional<Package> python_package_at(const fs::path& folder) {
   fs::path library;
   add_contents(folder, contents, library);
   // These come in builds for the CPU alone. JAX's code for a GPU is a package of its own.
-  const bool is_framework =
-      contents.folder == "torch" || contents.folder == "jaxlib" || contents.folder == "onnxruntime" || contents.folder == "tensorflow";
+  const bool is_framework = contents.folder == "torch" || contents.folder == "jaxlib" ||
+                            contents.folder == "onnxruntime" || contents.folder == "tensorflow";
   if (contents.folder == "jaxlib") {
     std::error_code ignored;
     const fs::path plugins = folder.parent_path() / "jax_plugins";
