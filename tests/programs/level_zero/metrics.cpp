@@ -15,12 +15,6 @@ using Counts = std::array<double, 7>;
 enum Count : uint8_t { kActive, kStalled, kThreads, kMatrix, kMemory, kCache, kTime };
 constexpr uint64_t kQueryNs = 10'000;  // of its start, and of its end
 
-const std::map<std::string, Counts> kKernels = {
-    {"vadd", {0.1, 0.9, 0.9, 0, 400, 640}}, {"long", {0.9, 0.1, 0.8, 0.8, 20, 64}},
-    {"step", {0.02, 0.08, 0.05, 0, 2, 64}}, {"tick", {0.2, 0.3, 0.1, 0, 2, 64}},
-    {"chase", {0.05, 0.95, 0.9, 0, 4, 64}},
-};
-
 struct Metric {
   std::string name;
   Count count;
@@ -251,6 +245,11 @@ void fill(zet_command_list_dditable_t& table) {
 uint32_t peak_bytes_per_ns() { return family() != nullptr ? family()->peak_bytes_per_ns : 0; }
 
 void count_kernel(const std::string& name, uint64_t duration_ns) {
+  static const std::map<std::string, Counts> kKernels = {
+      {"vadd", {0.1, 0.9, 0.9, 0, 400, 640}}, {"long", {0.9, 0.1, 0.8, 0.8, 20, 64}},
+      {"step", {0.02, 0.08, 0.05, 0, 2, 64}}, {"tick", {0.2, 0.3, 0.1, 0, 2, 64}},
+      {"chase", {0.05, 0.95, 0.9, 0, 4, 64}},
+  };
   for (size_t i = 0; i < kTime; ++i)
     g_counts[i] += kKernels.at(name)[i] * static_cast<double>(duration_ns);
 }

@@ -49,12 +49,21 @@ export const counterColumns: Column<Kernel>[] = [
     value: (row) => row.counters?.bound,
     show: ({ counters: c }) => c && <abbr title={`${c.reason} ${c.advice}`}>{c.bound}</abbr>,
   },
-  { title: "Active", value: ({ counters: c }) => c?.vector_engines?.active ?? c?.activity, format: percent },
-  { title: "Stalled", value: ({ counters: c }) => c?.vector_engines?.stalled ?? c?.stalled, format: percent },
+  {
+    title: "Active",
+    value: ({ counters: c }) => c?.vector_engines?.active ?? c?.activity,
+    format: percent,
+  },
+  {
+    title: "Stalled",
+    value: ({ counters: c }) => c?.vector_engines?.stalled ?? c?.stalled,
+    format: percent,
+  },
   { title: "Occupancy", value: (row) => row.counters?.occupancy, format: percent },
   {
     title: "Float",
-    value: ({ counters: c }) => c?.fp32 == null ? null : Math.max(c.fp32, c.fp64 ?? 0, c.tensor ?? 0),
+    value: ({ counters: c }) =>
+      c?.fp32 == null ? null : Math.max(c.fp32, c.fp64 ?? 0, c.tensor ?? 0),
     format: percent,
   },
   { title: "Bandwidth", value: (row) => row.counters?.memory_bytes_per_second, format: speed },
