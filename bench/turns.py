@@ -136,12 +136,8 @@ class Contest:
         self, count: int, size: int = 0, cores: int = 1, policy: int = os.SCHED_OTHER
     ) -> dict[str, Figures]:
         everyone = [worker for copies in self.workers.values() for worker in copies]
-        for worker in everyone:  # Libraries load at their first use, which can take seconds.
-            worker.ask(1, size)
-        for worker in everyone:
-            worker.answer()
-        # This uses up what a tool does only at the start. They take turns here too, since kernels
-        # that share a device vary in length, and have more of their later launches timed.
+        # This uses up what a tool does only at the start. They take turns here too: on a shared
+        # device, cuDNN's and XLA's trials choose other kernels, and kernels vary in length.
         for worker in everyone:
             worker.ask(3 * count, size)
             worker.answer()

@@ -136,3 +136,7 @@ throw(_NotOkStatusException('{error}', 8))"""
     for finding in found:
         assert finding["title"].startswith("TensorFlow's pool has no room")
         assert FIRST_LINE + 2 in [frame["line"] for frame in finding["stack"]]
+
+
+def test_under_xla_a_node_whose_kernel_changes_is_counted_as_that_kernel():
+    assert run("plugin.update_and_launch()").launches == {"first": 100, "second": 50}

@@ -1,6 +1,7 @@
 // Graphs. The nodes of one are recorded when it is made executable, and count at each launch.
 #include "collect/cuda/graphs.hpp"
 
+#include <bit>
 #include <mutex>
 
 #include "collect/core/handle_map.hpp"
@@ -9,6 +10,7 @@
 #include "collect/cuda/card.hpp"
 #include "collect/cuda/handles.hpp"
 #include "collect/cuda/kernels.hpp"
+#include "collect/cuda/pool_errors.hpp"
 #include "collect/cuda/timing.hpp"
 #include "collect/cuda/transfers.hpp"
 
@@ -38,6 +40,8 @@ using Originals = Ring<Original>;
 
 constinit std::atomic<int> g_captures{0};
 constinit std::atomic<bool> g_has_new_graph{false};
+constinit std::atomic<uint64_t> g_graphs_recorded{0};
+constinit std::array<std::atomic<uint64_t>, 4096> g_last_changes{};
 constinit SpinLock g_lock;  // for the two tables
 constinit HandleMap<Originals> g_executables;
 constinit HandleMap<CUgraph> g_continued_graphs;  // by the stream that is captured into each
@@ -66,9 +70,30 @@ format::Operation operation_of_fill(const CUDA_MEMSET_NODE_PARAMS& p) {
           .bytes = p.elementSize * p.width * p.height};
 }
 
+// XLA points every node at other parts of its pool in every step, which tells nothing new. So such
+// a change is recorded only if the node's kernel or shape has changed too.
+bool repeats_last_change(const GraphNode& record, CUfunction function,
+                         const CUDA_KERNEL_NODE_PARAMS& p) {
+  const auto mixed = [](uint64_t hash, std::initializer_list<uint64_t> parts) {
+    for (const uint64_t part : parts) hash = (std::rotl(hash, 29) ^ part) * 0x9e3779b97f4a7c15U;
+    return hash;
+  };
+  const uint64_t node =
+      mixed(0, {format::address_of(record.graph), format::address_of(record.node)});
+  const uint64_t change =
+      mixed(node, {g_graphs_recorded, reinterpret_cast<uint64_t>(function), p.gridDimX, p.gridDimY,
+                   p.gridDimZ, p.blockDimX, p.blockDimY, p.blockDimZ, p.sharedMemBytes});
+  std::atomic<uint64_t>& last = g_last_changes[(node >> 32U) % g_last_changes.size()];
+  return last.load(std::memory_order_relaxed) == change || last.exchange(change) == change;
+}
+
 void record_kernel_node(GraphNode record, const CUDA_KERNEL_NODE_PARAMS& p) {
   PointerList pointers;
   auto* function = p.func != nullptr ? p.func : reinterpret_cast<CUfunction>(p.kern);
+  if (record.change == GraphNode::kReplace && has_xla()) {
+    if (repeats_last_change(record, function, p)) return;
+    pointers.mark_incomplete();
+  }
   const Handle kernel =
       inspect_kernel(function, name_in_graph(function), p.kernelParams, p.extra, pointers);
   record.operation = {.kind = CommandKind::kKernel,
@@ -154,6 +179,7 @@ void Walk::describe(CUgraphNode node, GraphNode record) {
 
 void record_graph(CUgraphExec executable, CUgraph graph) {
   const OwnCalls own;
+  ++g_graphs_recorded;
   record_now(GraphNode{handle_of(executable), GraphNode::kRemoveAll});
   with_originals(executable, [&](Originals& originals) {
     Walk{handle_of(executable), GraphNode::kAdd, originals}.visit(graph);
