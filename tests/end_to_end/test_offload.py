@@ -468,5 +468,7 @@ def test_under_a_runtime_that_uses_level_zero_nothing_counts_twice():
     (region,) = [row for row in result.json["target_constructs"] if row["construct"] == "region"]
     assert (region["calls"], region["kernels"], region["kernel_ns"]) == (100, ["step"], 3_000_000)
     assert row_at(result, "memcpy", "memcpy")["to_device_bytes"] == 100 * ARRAY_BYTES
-    assert result.finding["title"].startswith("100 buffers leak 52.4 MB")
-    assert result.finding["fix"].startswith("Call omp_target_free")
+    # The test driver's memory is the host's, and unrecorded, so a hint may tell of that too.
+    (leak,) = [each for each in result.findings if each["cause"] != "unattributed"]
+    assert leak["title"].startswith("100 buffers leak 52.4 MB")
+    assert leak["fix"].startswith("Call omp_target_free")
