@@ -5,7 +5,6 @@
 #include <threads.h>
 #include <unistd.h>
 
-#include <bit>
 #include <cerrno>
 #include <csignal>
 
@@ -41,7 +40,7 @@ GPUWHY_EXPORT int pthread_create(pthread_t* thread, const pthread_attr_t* attrib
 
 // glibc's own makes a thread in the same way, but not through that function.
 GPUWHY_EXPORT int thrd_create(thrd_t* thread, thrd_start_t function, void* argument) {
-  auto* as_pthreads = std::bit_cast<void* (*)(void*)>(function);
+  auto* as_pthreads = reinterpret_cast<void* (*)(void*)>(reinterpret_cast<void (*)()>(function));
   const int error = pthread_create(thread, nullptr, as_pthreads, argument);
   return error == 0 ? thrd_success : error == ENOMEM ? thrd_nomem : thrd_error;
 }
