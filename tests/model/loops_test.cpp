@@ -119,6 +119,20 @@ TEST_F(LoopsTest, SlowFirstStepsAreTheWarmUp) {
   EXPECT_NEAR(static_cast<double>(loop.start_ns), 1e9, 1e6);
 }
 
+TEST_F(LoopsTest, AFirstStepThatCompilesOnAnotherPathIsTheWarmUp) {
+  const auto tune = [&] { launch(90, {}, 500'000'000); };
+  repeat(128, [&](int step) {
+    launch(10);
+    if (step == 0) return tune();
+    for (const uint32_t line : {11, 12, 13}) launch(line);
+  });
+  program_.pass_time(1'000'000'000);
+  tune();
+  const model::Loop& loop = program_.run().processes[0].loops.at(0);
+  EXPECT_EQ(std::pair(loop.steps, loop.warm_up_steps), std::pair(uint64_t{128}, uint64_t{1}));
+  EXPECT_NEAR(static_cast<double>(loop.end_ns - loop.start_ns), 505e6, 2e6);
+}
+
 TEST_F(LoopsTest, LargeAllocationsShowALoopWithNoDeviceWork) {
   repeat(200, [&](int) {
     program_.free(program_.allocate(Line{10}, kMegabyte));

@@ -263,7 +263,7 @@ class Cutter {
     loop.site = loop.innermost_site =
         !path.empty() ? path.back() : stacks_[at(loop.clock).stack].site;
     loop.start_ns = at(head).ticks.front().time_ns;
-    time_steps(loop, looped_ns, at(head).entries);
+    time_steps(loop, looped_ns, at(head));
     loops.push_back(std::move(loop));
   }
 
@@ -301,7 +301,7 @@ class Cutter {
 
   // Between two ticks there may be many steps. The one that was timed may be unusual, and so may
   // the mean, where another loop ran, so the shorter counts.
-  void time_steps(Loop& loop, uint64_t looped_ns, uint64_t entries) const {
+  void time_steps(Loop& loop, uint64_t looped_ns, const Beat& head) const {
     const Beat& clock = at(loop.clock);
     const auto threads = static_cast<uint64_t>(
         std::ranges::count_if(clock.visits, [](auto visit) { return visit.time_ns > 0; }));
@@ -323,8 +323,24 @@ class Cutter {
         std::max(warm.time_ns, clock.ticks[std::min<size_t>(1, clock.ticks.size() - 1)].time_ns);
     loop.steps = clock.last.count;
     loop.warm_up_steps = steady != steps_ns.begin() ? warm.count - 1 : 0;
-    for (const BeatId id : loop.beats) loop.end_ns = std::max(loop.end_ns, at(id).last.time_ns);
-    loop.total_ns = std::min(looped_ns + entries * loop.median_step_ns,
+    // A first step that compiles may reach the clock late, or only by another path.
+    const auto lead_ns = static_cast<double>(clock.ticks.front().time_ns - loop.start_ns);
+    if (clock.ticks.front().time_ns > loop.start_ns && head.entries == 1 &&
+        lead_ns > kWarmUpSlowness * static_cast<double>(loop.median_step_ns)) {
+      const uint64_t missed = head.last.count == loop.steps + 1 ? 1 : 0;
+      loop.steps += missed;
+      loop.warm_up_steps = std::max<uint64_t>(loop.warm_up_steps + missed, 1);
+    }
+    // What only the warm-up did, such as tuning, may be done again for the code after the loop.
+    for (const BeatId id : loop.beats) {
+      const Beat& beat = at(id);
+      const bool is_in_steady_steps =
+          beat.count_at(clock.last.time_ns) > beat.count_at(warm.time_ns);
+      if (is_in_steady_steps || beat.ticks.front().time_ns > warm.time_ns)
+        loop.end_ns = std::max(loop.end_ns, beat.last.time_ns);
+    }
+    loop.end_ns = std::max(loop.end_ns, clock.last.time_ns);
+    loop.total_ns = std::min(looped_ns + head.entries * loop.median_step_ns,
                              loop.end_ns - loop.start_ns + loop.median_step_ns);
     // The loops that interrupt most of its steps are in that median, and not in its time.
     if (loop.median_step_ns / 2 > loop.total_ns / loop.steps)
