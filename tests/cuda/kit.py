@@ -15,14 +15,14 @@ from unittest import mock
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "end_to_end"))
 from harness import EXAMPLES, PROGRAMS  # noqa: E402
-from toolchains import CONDAS_LIBGOMP, LLVM, PLUGIN, library  # noqa: E402
+from toolchains import CONDAS_LIBGOMP, LLVM, PLUGIN, build, library  # noqa: E402
 
 
-def assembled_by_cuda12():
+def assembled_by_cuda12(source="regions.c"):
     """As the advice for an image that CUDA 13 assembled says."""
     prefix = os.environ["GPUWHY_CUDA12"]
     with mock.patch.dict(os.environ, PATH=f"{prefix}/bin:{os.environ['PATH']}"):
-        return library("clang-sm90", f"--cuda-path={prefix}/targets/x86_64-linux")
+        return library("clang-sm90", f"--cuda-path={prefix}/targets/x86_64-linux", source=source)
 
 
 def needed_by(binary):
@@ -40,6 +40,9 @@ def fill(folder):
         "clang-host.so": library("clang-host"),
         "clang-cuda12.so": assembled_by_cuda12(),
         "clang-cuda13.so": library("clang-sm90"),
+        "gcc-routines.so": library("gcc-nvptx", source="routines.c"),
+        "clang-routines.so": assembled_by_cuda12("routines.c"),
+        "openacc": build("gcc-openacc", source="openacc.c"),
         "gomp/libgomp.so.1": PLUGIN.with_name("libgomp.so.1"),
         f"gomp/{PLUGIN.name}": PLUGIN,
         "no-plugin/libgomp.so.1": CONDAS_LIBGOMP,

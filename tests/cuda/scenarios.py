@@ -148,13 +148,19 @@ SCENARIOS["pageable"] = Scenario(["./pageable_transfer"], flags=NO_HEAP)
 SCENARIOS["pageable-fixed"] = Scenario(["./pageable_transfer", "--fixed"], flags=NO_HEAP)
 
 
-def offload(build, runtime, function, **env):
-    drives = ROOT / "tests/programs/offload/drives.py"
+def under(runtime, *command, **env):
     env["LD_LIBRARY_PATH"] = f"{KIT / runtime}:{os.environ.get('LD_LIBRARY_PATH', '')}"
-    command = ["python3", "-S", drives, KIT / f"{build}.so", function]
     return Scenario(command, flags=NO_HEAP, env=env, needs=KIT)
 
 
+def offload(build, runtime, function, **env):
+    drives = ROOT / "tests/programs/offload/drives.py"
+    return under(runtime, "python3", "-S", drives, KIT / f"{build}.so", function, **env)
+
+
+for function in ("keeps_blocks", "frees_blocks", "asks_too_much"):
+    SCENARIOS[f"gcc-{function}"] = offload("gcc-routines", "gomp", function)
+    SCENARIOS[f"clang-{function}"] = offload("clang-routines", "llvm", function)
 for function in ("steps", "resident", "leaks", "exits", "one_team"):
     SCENARIOS[f"gcc-{function}"] = offload("gcc-nvptx", "gomp", function)
     SCENARIOS[f"clang-{function}"] = offload("clang-cuda12", "llvm", function)
@@ -163,6 +169,8 @@ SCENARIOS |= {
     "clang-no-image": offload("clang-host", "llvm", "steps"),
     "gcc-no-plugin": offload("gcc-nvptx", "no-plugin", "steps"),
     "gcc-preloaded": offload("gcc-nvptx", "gomp", "steps", LD_PRELOAD=f"{KIT}/gomp/libgomp.so.1"),
+    "openacc": under("gomp", KIT / "openacc"),
+    "openacc-no-plugin": under("no-plugin", KIT / "openacc"),
     "clang-cuda13": offload("clang-cuda13", "llvm", "steps"),
 }
 NVIDIA_OPENCL = {"OCL_ICD_FILENAMES": "libnvidia-opencl.so.1"}

@@ -49,6 +49,32 @@ def test_teams_are_counted(result_of, compiler):
     assert region_of(result_of(f"{compiler}-steps"))["teams"] > 100
 
 
+@compilers
+def test_blocks_from_omp_target_alloc_and_their_copies_count_once(result_of, compiler):
+    leaky, fixed = (result_of(f"{compiler}-{verb}_blocks") for verb in ("keeps", "frees"))
+    assert (leaky.process.stdout, fixed.process.stdout, faults(fixed)) == ("101\n", "101\n", [])
+    (leak,) = faults(leaky)
+    assert (leak["id"], tag_of(leak["site"])) == ("device-leak", "alloc")
+    assert leak["evidence"]["bytes_per_iteration"] == pytest.approx(ARRAY_BYTES, rel=0.02)
+    assert leak["fix"].startswith("Call omp_target_free")
+    moved = {row["direction"]: row["bytes"] for row in leaky.json["transfers"]}
+    assert moved["host-to-device"] == pytest.approx(100 * ARRAY_BYTES, rel=0.001)
+    assert moved["device-to-host"] == 800
+
+
+@compilers
+def test_omp_target_alloc_that_fails(result_of, compiler):
+    (finding,) = faults(result_of(f"{compiler}-asks_too_much", 1))
+    assert (finding["id"], tag_of(finding["site"])) == ("allocation-failed", "too-much")
+
+
+def test_openacc_with_and_without_its_plugin(result_of):
+    on_device, on_host = result_of("openacc"), result_of("openacc-no-plugin")
+    assert on_device.process.stdout == on_host.process.stdout == "499500\n"
+    assert (sum(on_device.launches.values()), on_device.json["findings"]) == (1, [])
+    assert "libgomp" in on_host.empty_profile["detail"].split("could run on a GPU, since")[1]
+
+
 # Each piece of advice is what kit.py, or a scenario, does for a build that runs on the device.
 @pytest.mark.parametrize(
     ("name", "cause", "advice"),

@@ -22,6 +22,7 @@ NVPTX = ("-fopenmp", "-foffload=nvptx-none", "-foffload-options=nvptx-none=-misa
 TOOLCHAINS = {
     "gcc-host": (("gcc", "-fopenmp", "-foffload=disable"), []),
     "gcc-nvptx": (("gcc", *NVPTX), [PLUGIN]),
+    "gcc-openacc": (("gcc", "-fopenacc", *NVPTX[1:]), [PLUGIN]),
     "gfortran": (("gfortran", "-fopenmp", "-foffload=disable"), []),
     "clang-host": (CLANG, [LLVM]),
     "clang-cpu": ((*CLANG, CPU_DEVICE), [LLVM]),
@@ -63,8 +64,8 @@ def build(toolchain, *flags, source="regions.c"):
     return output
 
 
-def library(toolchain, *flags):
-    return build(toolchain, "-fPIC", "-shared", *flags)
+def library(toolchain, *flags, source="regions.c"):
+    return build(toolchain, "-fPIC", "-shared", *flags, source=source)
 
 
 def stand_in_gpu(**settings):
