@@ -101,11 +101,13 @@ const char* ending_name(model::Ending ending) {
   }
 }
 
-Json pool_json(const model::PoolUse& use) {
-  return {{"library", diagnose::library_of(use.pool)},
-          {"peak_reserved_bytes", use.reserved_bytes},
-          {"peak_used_bytes", or_null(use.used_bytes)},
-          {"setting", diagnose::setting_of(use.pool)}};
+Json pools_json(const model::Process& process) {
+  return array_of(process.device_memory.pools, [&](const model::PoolUse& use) {
+    return Json{{"library", diagnose::library_of(use.pool)},
+                {"peak_reserved_bytes", use.reserved_bytes},
+                {"peak_used_bytes", or_null(use.used_bytes)},
+                {"setting", diagnose::setting_of(use.pool, diagnose::api_of_pools(process))}};
+  });
 }
 
 Json device_lines_json(const model::Process& process, const model::StackTable& stacks) {
@@ -207,7 +209,7 @@ Json process_json(const model::Process& process, const model::StackTable& stacks
                                   {"module", or_null(group.module)},
                                   {"bytes", group.bytes}};
                     })},
-          {"pools", array_of(process.device_memory.pools, pool_json)},
+          {"pools", pools_json(process)},
           {"host_memory",
            {{"rss_bytes", split.rss_bytes},
             {"program_bytes", split.program_bytes},

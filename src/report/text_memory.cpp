@@ -165,7 +165,7 @@ void write_device_lines(Page& page, const model::StackTable& stacks, const Proce
              : fmt::format("{} holds up to {} in a pool that gpuwhy cannot see into; its lines "
                            "are where the pool grew. {}",
                            library, size_text(pool.reserved_bytes),
-                           diagnose::setting_of(pool.pool)),
+                           diagnose::setting_of(pool.pool, diagnose::api_of_pools(process))),
          Style::kDim});
   }
 }

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 from harness import PROGRAMS, trace
+from test_level_zero import NEW_LOADER
+from toolchains import need
 
 MB = 1 << 20
 START = """import ctypes
@@ -14,6 +16,7 @@ xpu.allocate.restype = ctypes.c_void_p
 xpu.release.argtypes = ctypes.c_void_p, ctypes.c_int64
 xpu.start()
 """
+BY_UUID = {"LD_LIBRARY_PATH": str(NEW_LOADER), "FAKE_ZE_HAS_ZES_INIT": "1"}
 FIRST_LINE = START.count("\n") + 1
 
 
@@ -35,13 +38,19 @@ def test_a_leak_is_at_the_line_of_the_tensor_and_not_where_the_pool_grew():
 
 
 @pytest.mark.parametrize("overcommits", [{}, {"FAKE_ZE_OVERCOMMITS": "1"}], ids=["at once", "late"])
-@pytest.mark.parametrize("manages", [{}, {"ZES_ENABLE_SYSMAN": "1"}], ids=["plain", "managed"])
+@pytest.mark.parametrize(
+    "manages", [{}, {"ZES_ENABLE_SYSMAN": "1"}, BY_UUID], ids=["plain", "managed", "by UUID"]
+)
 def test_running_out_is_one_finding_with_no_word_of_cuda(overcommits, manages):
+    if manages is BY_UUID:
+        need(NEW_LOADER)
     script = f"""small = xpu.allocate({2 * MB})
 kept = xpu.allocate({800 * MB})
 assert xpu.allocate({400 * MB})
 """
-    finding = run(script, 1, **overcommits, **manages).finding
+    result = run(script, 1, **overcommits, **manages)
+    finding = result.finding
+    assert result.main["pools"][0]["setting"].startswith("torch.xpu.empty_cache()")
     assert (finding["id"], finding["cause"]) == ("allocation-failed", "exhausted")
     assert (finding["site"]["line"], finding["evidence"]["requested_bytes"]) == (
         FIRST_LINE + 2,

@@ -37,7 +37,7 @@ void describe(const Leak& leak, const model::Stack& stack, Finding& finding) {
     finding.detail += fmt::format(
         " What is inside the pool cannot be seen, so what is kept may come from another line of "
         "the loop. {}",
-        setting_of(holding.pool));
+        setting_of(holding.pool, holding.api));
   }
   if (is_mapped) {
     finding.fix =
@@ -47,8 +47,7 @@ void describe(const Leak& leak, const model::Stack& stack, Finding& finding) {
   } else if (holding.api->has_target_regions || std::ranges::any_of(stack.frames, [](auto* frame) {
                return frame->function == "omp_target_alloc";
              })) {
-    finding.fix =
-        "Call omp_target_free on each block from this omp_target_alloc when you are done with it.";
+    finding.fix = kFreeTargetBlocks;
   } else if (!advise_on_keeper(leak, stack, finding)) {
     const bool is_counted =
         holding.api->has_opaque_buffers && holding.kind == model::ObjectKind::kBuffer;

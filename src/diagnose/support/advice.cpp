@@ -78,8 +78,7 @@ void blame_library(const Frame& library, const model::Stack& stack, Finding& fin
   const bool named = callee != nullptr && !callee->function.empty() && !callee->in_interpreter &&
                      callee->module != stack.site->module;
   if (named && callee->function == "omp_target_alloc") {
-    finding.fix +=
-        "Call omp_target_free on each block from this omp_target_alloc when you are done with it.";
+    finding.fix += kFreeTargetBlocks;
     return;
   }
   finding.title += " in " + package_of(library);

@@ -9,6 +9,9 @@ namespace gpuwhy::diagnose {
 
 struct Growth;
 
+inline constexpr const char* kFreeTargetBlocks =
+    "Call omp_target_free on each block from this omp_target_alloc when you are done with it.";
+
 // The function that gives back one of its objects.
 std::string_view release_function(const model::Holding& holding);
 // What the API calls an object of that kind.

@@ -1,5 +1,9 @@
 #include "diagnose/support/pools.hpp"
 
+#include <fmt/format.h>
+
+#include "diagnose/apis/terms.hpp"
+
 namespace gpuwhy::diagnose {
 
 using model::Pool;
@@ -16,11 +20,12 @@ std::string_view library_of(Pool pool) {
   }
 }
 
-std::string_view setting_of(Pool pool) {
+std::string setting_of(Pool pool, model::Api api) {
+  const ApiTerms::CardTools& tools = terms_of(api).card_tools;
   switch (pool) {
     case Pool::kPyTorch:
-      return "torch.cuda.empty_cache() gives back what is idle, and PYTORCH_CUDA_ALLOC_CONF "
-             "governs the rest.";
+      return fmt::format("{}.empty_cache() gives back what is idle, and {} governs the rest.",
+                         tools.torch_module, tools.torch_variable);
     case Pool::kCuPy:
       return "CUPY_GPU_MEMORY_LIMIT caps it, and cupy.get_default_memory_pool().free_all_blocks() "
              "gives back what is idle.";
@@ -35,6 +40,14 @@ std::string_view setting_of(Pool pool) {
              "back what is idle.";
     default: return "";
   }
+}
+
+model::Api api_of_pools(const model::Process& process) {
+  const auto& holdings = process.history.holdings;
+  const auto found = std::ranges::find_if(holdings, [](const model::Holding& holding) {
+    return holding.pool != Pool::kNone && !terms_of(holding.api).card_tools.torch_module.empty();
+  });
+  return found != holdings.end() ? found->api : model::Api(kCudaTerms.api);
 }
 
 }  // namespace gpuwhy::diagnose

@@ -124,7 +124,8 @@ void fill(ze_device_dditable_t& table) {
                                      ? 1'000'000'000 / kTickNs
                                      : kTickNs,
               .timestampValidBits = kValidBits,
-              .kernelTimestampValidBits = kValidBits};
+              .kernelTimestampValidBits = kValidBits,
+              .uuid = kUuid};
     strcpy(about->name, "Test device");
   });
   set(table.pfnGetMemoryProperties, [](auto, auto* count, auto* parts) {

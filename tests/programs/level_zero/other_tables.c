@@ -7,7 +7,7 @@
 EMPTY(zeGetDeviceExp) EMPTY(zeGetImageExp)
 EMPTY(zeGetEventExp) EMPTY(zeGetModuleBuildLog) EMPTY(zeGetKernelExp)
 EMPTY(zeGetSampler)
-EMPTY(zeGetFabricVertexExp) EMPTY(zeGetFabricEdgeExp) EMPTY(zesGetDriver)
+EMPTY(zeGetFabricVertexExp) EMPTY(zeGetFabricEdgeExp)
 EMPTY(zesGetScheduler) EMPTY(zesGetPerformanceFactor)
 EMPTY(zesGetPower) EMPTY(zesGetFrequency) EMPTY(zesGetEngine)
 EMPTY(zesGetStandby) EMPTY(zesGetFirmware)

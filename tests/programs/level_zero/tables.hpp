@@ -5,6 +5,8 @@
 
 namespace fake {
 
+constexpr ze_device_uuid_t kUuid{{0x86, 0x80, 0xd5, 0x0b}};
+
 inline Device& device() {
   static auto* const only = new Device;
   return *only;

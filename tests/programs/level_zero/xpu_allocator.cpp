@@ -1,5 +1,6 @@
 // Does what PyTorch's allocator for Intel's GPUs does, with SYCL beneath it, on the test driver.
 // Each block that it reserves holds one tensor.
+#include <dlfcn.h>
 #include <level_zero/ze_api.h>
 
 #include <cstdint>
@@ -43,6 +44,8 @@ extern "C" void start() {
   ze_driver_handle_t driver = nullptr;
   const ze_context_desc_t how{ZE_STRUCTURE_TYPE_CONTEXT_DESC};
   zeInit(0);
+  // As SYCL's adapter does, under a loader that has it.
+  if (void* manage = dlsym(RTLD_DEFAULT, "zesInit")) reinterpret_cast<int (*)(uint32_t)>(manage)(0);
   zeDriverGet(&one, &driver);
   zeDeviceGet(driver, &one, &g_device);
   zeContextCreate(driver, &how, &g_context);

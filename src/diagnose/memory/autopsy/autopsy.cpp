@@ -122,7 +122,7 @@ class Writer {
   [[nodiscard]] Words pool_fragmentation() const {
     Words words{fmt::format("{}'s pool has {} idle, but no block of {}", library_of(card_.asker),
                             size_text(balance_.idle_in_asking_pool()), request()),
-                "", std::string(setting_of(card_.asker))};
+                "", setting_of(card_.asker, balance_.failure.api)};
     if (card_.asker != Pool::kPyTorch) return words;
     if (card_.pool_expands || card_.largest_idle_bytes >= balance_.requested_bytes) {
       words.title = fmt::format("PyTorch's pool has {} idle, but could not use it for {}",
@@ -193,7 +193,8 @@ class Writer {
     return {fmt::format("{} has reserved {} of the card, so {} did not fit", library_of(pool),
                         size_text(bytes), request()),
             "What one library's pool has reserved, no other can use, even while it is idle.",
-            fmt::format("Make {} hold less. {}", library_of(pool), setting_of(pool))};
+            fmt::format("Make {} hold less. {}", library_of(pool),
+                        setting_of(pool, balance_.failure.api))};
   }
 
   [[nodiscard]] Words exhausted() const {
@@ -224,7 +225,7 @@ class Writer {
       const Pool pool = card_.holders.front().pool;
       words.detail = fmt::format(
           "What is inside {}'s pool cannot be seen, so the lines below are where the pool grew. {}",
-          library_of(pool), setting_of(pool));
+          library_of(pool), setting_of(pool, balance_.failure.api));
     } else if (balance_.stack_bytes >=
                std::max(balance_.shortfall_bytes(), 4 * balance_.context_bytes)) {
       words.detail =
