@@ -103,6 +103,8 @@ struct Process {
   [[nodiscard]] bool is_timed_by_events() const {
     return notices.contains(format::NoticeKind::kTimesNeedCupti);
   }
+  // Only a region of OpenACC's describes its runtime and leaves no construct.
+  [[nodiscard]] bool has_run_openacc() const { return !setups.empty() && constructs.empty(); }
   // Then what the host and the device waited for says little about the program.
   [[nodiscard]] bool is_slowed_by_counters() const {
     return 20 * static_cast<double>(counters_cost_ns) > static_cast<double>(profile.working_ns);

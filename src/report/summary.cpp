@@ -139,8 +139,12 @@ std::vector<LoopRow> loops_of(const model::Run& run) {
   std::vector<LoopRow> rows;
   for (const model::Process& process : run.processes) {
     uint64_t longest_ns = 0;
+    const bool has_kernels = std::ranges::any_of(process.loops, &model::Loop::launches_kernels);
     for (const model::Loop& loop : process.loops) {
-      if (run.view.region != 0 || kLeastShareDivisor * loop.total_ns < longest_ns ||
+      // Allocations alone do not tell a loop of the program's from a decoder's or a compiler's.
+      const bool is_aside =
+          has_kernels && loop.commands_per_step == 0 && 10 * loop.total_ns < process.duration_ns;
+      if (run.view.region != 0 || is_aside || kLeastShareDivisor * loop.total_ns < longest_ns ||
           std::any_of(process.loops.begin(), process.loops.end(),
                       [&](auto& other) { return is_part_of(loop, other); }))
         continue;

@@ -31,6 +31,22 @@ std::string parts_text(const std::vector<PursuitRow>& rows, uint64_t whole_ns) {
   return parts.empty() ? "" : fmt::format(" ({})", fmt::join(parts, ", "));
 }
 
+// Nothing shows where a library's call ends, so a loop inside it cannot be told from one around it.
+std::string doubt_about(const model::Loop& loop, const model::Process& process,
+                        const model::StackTable& stacks) {
+  const model::Stack& clock = stacks[process.beat(loop.clock).stack];
+  const std::string library = diagnose::library_call_in(clock);
+  const bool is_all_inside = std::ranges::all_of(loop.beats, [&](model::BeatId id) {
+    const model::Beat& beat = process.beat(id);
+    return 2 * beat.last.count < loop.steps ||
+           (stacks[beat.stack].source_hash == clock.source_hash &&
+            diagnose::library_call_in(stacks[beat.stack]) == library);
+  });
+  if (library.empty() || !is_all_inside || !loop.launches_kernels) return "";
+  return fmt::format(" All of a step is inside {}, so one call of that may count as several steps.",
+                     library);
+}
+
 // Of one process, since ranks and workers have the same loops.
 void write_loops(Page& page, const Summary& summary, bool everything) {
   const LoopRow& first = summary.loops.front();
@@ -53,15 +69,18 @@ void write_loops(Page& page, const Summary& summary, bool everything) {
   // A loop is seen from its first command on, and its first step has begun before that.
   start_ns -= std::min(start_ns, end_ns - std::min(end_ns, process.duration_ns));
   const uint64_t warm_up_ns = first.loop->total_ns - first.loop->steady_ns;
+  const uint64_t after_ns = process.duration_ns - std::min(process.duration_ns, end_ns);
   page.paragraph(
       2, {},
-      {fmt::format("{} of start-up{} came before, and {} after.{}", time_text(start_ns),
+      {fmt::format("{} of start-up{} came before{}.{}{}", time_text(start_ns),
                    parts_text(first.step.start_up, start_ns),
-                   time_text(process.duration_ns - std::min(process.duration_ns, end_ns)),
+                   // Where the last step ends is known only to within a step.
+                   after_ns > first.step.step_ns ? ", and " + time_text(after_ns) + " after" : "",
                    first.loop->warm_up_steps > 0
                        ? fmt::format(" The warm-up took {}{}.", time_text(warm_up_ns),
                                      parts_text(first.step.warm_up, warm_up_ns))
-                       : ""),
+                       : "",
+                   doubt_about(*first.loop, process, summary.run.stacks)),
        Style::kDim});
 }
 

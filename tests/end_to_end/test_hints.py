@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from harness import EXAMPLES, PROGRAMS, gone_between, trace
+from harness import EXAMPLES, PROGRAMS, SOURCES, gone_between, is_at, succeed, trace
 
 pytestmark = pytest.mark.alone
 
@@ -97,3 +97,12 @@ for round in range(8):
 """)
     result = trace("/usr/bin/python3", "again.py", env={"XDG_CACHE_HOME": str(Path.cwd())})
     assert (result.hint("repeated-build") is None) == rewrites
+
+
+def test_a_header_only_solver_that_waits_inside_itself():
+    succeed("g++", "-g", "-O1", SOURCES / "vendored/main.cpp", "-lOpenCL", "-o", "solves")
+    result = trace("./solves")
+    finding = result.hint("blocking-sync")
+    assert is_at(finding["site"], "calls-solver")
+    assert finding["fix"].startswith("The waits are inside solver::solve.")
+    assert "All of a step is inside solver::solve," in " ".join(result.process.stderr.split())

@@ -47,8 +47,10 @@ bool note_start(const Call& call) {
     });
     CUcontext earlier = g_latest.exchange(context);
     if (earlier != nullptr && earlier != context) g_has_several = true;
-    if (static constinit std::atomic<uint64_t> times{0}; times.fetch_add(1) < kMostSearches)
+    if (static constinit std::atomic<uint64_t> times{0}; times.fetch_add(1) < kMostSearches) {
+      look_for_xla();
       watch_pool_errors();
+    }
   }
   if (!call.succeeded())
     call.describe_failure({.product = ObjectKind::kContext, .context = device});

@@ -10,7 +10,7 @@
 #include "collect/cuda/card.hpp"
 #include "collect/cuda/handles.hpp"
 #include "collect/cuda/kernels.hpp"
-#include "collect/cuda/pool_errors.hpp"
+#include "collect/cuda/libraries.hpp"
 #include "collect/cuda/timing.hpp"
 #include "collect/cuda/transfers.hpp"
 

@@ -84,6 +84,8 @@ bool load_from_system(int major) {
          load_from_toolkit("/opt/cuda", major);
 }
 
+constinit std::atomic<bool> g_has_xla{false};
+
 }  // namespace
 
 void* driver_symbol(const char* name) {
@@ -127,5 +129,14 @@ bool load_cupti() {
   dlerror();  // the program must not find an error that it did not cause
   return loaded;
 }
+
+void look_for_xla() {
+  for_each_module([](uint64_t /*address*/, const char* path) {
+    if (strstr(path, "/jax_plugins/") != nullptr) g_has_xla = true;
+    return has_xla();
+  });
+}
+
+bool has_xla() { return g_has_xla.load(std::memory_order_relaxed); }
 
 }  // namespace gpuwhy::collect::cuda

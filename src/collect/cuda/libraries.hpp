@@ -57,6 +57,10 @@ bool has_cupti();
 // Uses the program's own CUPTI, or else loads one. False if there is none.
 bool load_cupti();
 
+// Looks for JAX's plugin among the loaded libraries. It takes the loader's lock.
+void look_for_xla();
+bool has_xla();
+
 #define GPUWHY_TEXT_OF(name) #name
 // `driver_cuMemGetInfo` for cuMemGetInfo, in the version that cuda.h maps that name to.
 #define GPUWHY_DRIVER(name) \

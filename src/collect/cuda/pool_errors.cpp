@@ -27,7 +27,6 @@ constinit Entry<nullptr, const char*(void*)> name_of_class("PyExceptionClass_Nam
 constinit Entry<nullptr, void*(void*)> string_of("PyObject_Str");
 constinit Entry<nullptr, const char*(void*)> text_of_string("PyUnicode_AsUTF8");
 
-constinit std::atomic<bool> g_has_xla{false};
 // What TensorFlow last warned of. Some of its errors give no size.
 constinit std::atomic<uint64_t> g_warned_bytes{0};
 
@@ -177,18 +176,13 @@ void* hook_for(const char* name, void* /*function*/) {
 
 }  // namespace
 
-bool has_xla() { return g_has_xla.load(std::memory_order_relaxed); }
-
 void watch_pool_errors() {
   const OwnCalls own;
   if (set_string.get() == nullptr || set_object.get() == nullptr) return;
   for_each_module([](uint64_t address, const char* path) {
     if (has(path, "/jaxlib/") || has(path, "/cupy/cuda/memory."))
       redirect_imports(address, "PyErr_Set", hook_for);
-    if (has(path, "/jax_plugins/")) {
-      g_has_xla = true;
-      redirect_imports(address, "fwrite", hook_for);
-    }
+    if (has(path, "/jax_plugins/")) redirect_imports(address, "fwrite", hook_for);
     if (has(path, "/tensorflow/")) {
       redirect_imports(address, "PyErr_SetObject", tensorflow_hook_for);
       redirect_imports(address, "fwrite", tensorflow_hook_for);

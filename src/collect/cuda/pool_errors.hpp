@@ -6,7 +6,5 @@ namespace gpuwhy::collect::cuda {
 
 // Stands in front of what those libraries call to say so. It takes the loader's lock.
 void watch_pool_errors();
-// Whether that has found JAX's plugin.
-bool has_xla();
 
 }  // namespace gpuwhy::collect::cuda

@@ -102,6 +102,27 @@ std::vector<std::string> callees_of(const model::Stack& stack) {
   return names;
 }
 
+std::string library_call_in(const model::Stack& stack) {
+  // A binding of the API itself has a function or two between the script and the driver.
+  constexpr ptrdiff_t kLeastDepth = 3;
+  if (stack.site == nullptr || stack.site->owner != model::CodeOwner::kUser) return "";
+  const auto site = std::ranges::find(stack.frames, stack.site);
+  const auto depth = std::count_if(stack.frames.begin(), site, [&](const model::Frame* frame) {
+    return frame->owner == model::CodeOwner::kOther && frame->is_script == stack.site->is_script;
+  });
+  if (depth < kLeastDepth) return "";
+  if (stack.site->is_script) {
+    const auto names = callees_of(stack);
+    return names.empty() ? "" : names.front();
+  }
+  // The runtime's own functions and a kernel's stub are in no namespace.
+  std::string name = without_long_arguments(function_name(*site[-1]));
+  if (const size_t type_end = name.rfind("> ");
+      type_end != std::string::npos && name.ends_with(".>"))
+    name.erase(0, type_end + 2);
+  return name.find("::") == std::string::npos || name.starts_with("cl::") ? "" : name;
+}
+
 std::string spot_text(const model::Stack& stack) {
   const model::Frame* site = stack.site;
   if (site == nullptr) return "code whose stack is not known";

@@ -30,6 +30,8 @@ std::string function_name(const model::Frame& frame);
 // The libraries' functions that the site has called, the outermost first, as far as they have names
 // that a user would know.
 std::vector<std::string> callees_of(const model::Stack& stack);
+// The library's function that the site calls, if that is more than a binding of the API.
+std::string library_call_in(const model::Stack& stack);
 // "centre (data.py:7)"
 std::string spot_text(const model::Stack& stack);
 

@@ -107,8 +107,7 @@ std::vector<TreeRow> process_tree(const model::Run& run) {
 }
 
 std::vector<std::string> runtimes_of(const Process& process) {
-  // Only a region of OpenACC's describes its runtime and leaves no construct.
-  const bool is_openacc = !process.setups.empty() && process.constructs.empty();
+  const bool is_openacc = process.has_run_openacc();
   std::vector<std::string> names;
   const auto add = [&](const char* name) {
     if (std::find(names.begin(), names.end(), name) == names.end()) names.emplace_back(name);

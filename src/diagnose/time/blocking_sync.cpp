@@ -82,8 +82,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
   if (!found.library.empty()) {
     finding.fix = fmt::format(
         "The waits are inside {}. Give each call of it more work, or see whether it has an option "
-        "to "
-        "wait or to check less often.",
+        "to wait or to check less often.",
         found.library);
   }
   // While one wait is left in each step, the host cannot run ahead.

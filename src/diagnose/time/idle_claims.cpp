@@ -40,6 +40,10 @@ double standstill_ns(const WaitSite& site) {
 }
 
 bool is_in_same_call(const model::Stack& a, const model::Stack& b) {
+  if (a.site != nullptr && !a.site->is_script) {
+    const std::string library = library_call_in(a);
+    return !library.empty() && a.site_key() == b.site_key() && library == library_call_in(b);
+  }
   const model::Frame* callee = callee_of(a);
   const model::Frame* other = callee_of(b);
   return callee != nullptr && other != nullptr && callee->function == other->function &&
@@ -55,9 +59,9 @@ std::string library_around(const WaitSite& wait, const model::Process& process,
     return process.work[site.work].kind == model::CommandKind::kKernel &&
            site.calls >= kMinRounds && is_in_same_call(stacks[site.stack], stack);
   };
-  if (callee == nullptr || std::ranges::none_of(process.profile.sites, is_beside) ||
-      written_wait(stack) != nullptr)
+  if (std::ranges::none_of(process.profile.sites, is_beside) || written_wait(stack) != nullptr)
     return "";
+  if (callee == nullptr) return library_call_in(stack);
   if (const auto named = callees_of(stack); !named.empty()) return named.front();
   const std::string name = operator_in(stack);
   return name.empty() ? "this call of " + package_of(*callee) : name;

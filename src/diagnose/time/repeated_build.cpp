@@ -6,6 +6,7 @@
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/count.hpp"
 
 namespace gpuwhy::diagnose::repeated_build {
 namespace {
@@ -15,11 +16,13 @@ constexpr uint64_t kMinRepeats = 2;
 struct Case {
   const model::Process* process;
   model::BuildSite site;
+  uint64_t saving_ns;
 
-  [[nodiscard]] double weight() const { return static_cast<double>(site.repeat_ns); }
+  [[nodiscard]] double weight() const { return static_cast<double>(saving_ns); }
   void absorb(const Case& other) {
     site.repeats += other.site.repeats;
     site.repeat_ns += other.site.repeat_ns;
+    saving_ns += other.saving_ns;
   }
 };
 
@@ -37,6 +40,10 @@ Finding describe(const Case& found) {
           "Build it once, before the loop, and keep it with its kernels and its context. Pass what "
           "changes as kernel arguments.",
       .evidence = {{fact::reason, "same-code"}, {fact::calls, site.repeats}}};
+  if (10 * found.saving_ns < 9 * site.repeat_ns) {
+    finding.detail += fmt::format(" The device works meanwhile, so at most {} would be saved.",
+                                  time_text(found.saving_ns));
+  }
   set_saving(finding, found.weight());
   return finding;
 }
@@ -46,8 +53,15 @@ Finding describe(const Case& found) {
 std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
+    uint64_t all_ns = 0;
+    for (const model::BuildSite& site : process.profile.builds) all_ns += site.repeat_ns;
+    // The split has only the building that left the device idle.
+    const double idle_share = std::min(1.0, static_cast<double>(process.profile.split.build_ns) /
+                                                std::max(1.0, static_cast<double>(all_ns)));
     for (const model::BuildSite& site : process.profile.builds) {
-      merger.add_up(run.stacks[site.stack].site_key(), {&process, site});
+      merger.add_up(
+          run.stacks[site.stack].site_key(),
+          {&process, site, model::to_count(idle_share * static_cast<double>(site.repeat_ns))});
     }
   }
   merger.keep_if([](const Case& found) {

@@ -187,9 +187,7 @@ void add_idle_code(const Run& run, Finding& finding) {
   for (const auto& [module, process] : loaders) {
     if (++named > kFilesNamed) break;
     const model::Binary& binary = *symbols.binary_of(module);
-    // Only a region of OpenACC's describes its runtime and leaves no construct.
-    const bool has_asked =
-        binary.is_openacc && !process->setups.empty() && process->constructs.empty();
+    const bool has_asked = binary.is_openacc && process->has_run_openacc();
     const Situation situation{
         .file = model::file_name_of(symbols.path_of(module)),
         .binary = &binary,

@@ -24,6 +24,16 @@ bool is_system_library(std::string_view name) {
          name == "julia";
 }
 
+// Where package managers and build systems put the headers of other people's libraries.
+bool is_installed_header(std::string_view file) {
+  const std::string_view prefix = file.substr(0, file.rfind("/include/") + 1);
+  return contains_any(file, {"/usr/include/", "/usr/local/include/", "/_deps/"}) ||
+         contains_any(prefix,
+                      {"conda/", "conda3/", "forge3/", "/envs/", "/opt/spack/", "/easybuild/",
+                       "/vcpkg_installed/", "/.conan", "/nix/store/", "/third_party/",
+                       "/thirdparty/", "/3rdparty/", "/external/", "/extern/"});
+}
+
 // Library code that is compiled into the user's own binary.
 bool is_library_source(std::string_view file) {
   if (file.ends_with(".jl")) {
@@ -31,9 +41,9 @@ bool is_library_source(std::string_view file) {
            contains_any(file, {"/share/julia/", "/packages/", "/stdlib/v"});
   }
   const bool is_header = file.ends_with(".h") || file.ends_with(".inl") || file.ends_with(".cuh");
-  return starts_with_any(file, {"/usr/include/", "/usr/lib/", "/rustc/", "/usr/local/cuda/",
-                                "/usr/local/cuda-", "/opt/cuda/", "/opt/nvidia/",
-                                "/usr/local/include/", "/opt/intel/", "/opt/rocm"}) ||
+  return is_installed_header(file) ||
+         starts_with_any(file, {"/usr/lib/", "/rustc/", "/usr/local/cuda/", "/usr/local/cuda-",
+                                "/opt/cuda/", "/opt/nvidia/", "/opt/intel/", "/opt/rocm"}) ||
          contains_any(file, {"/include/sycl/", "/include/oneapi/", "/include/RAJA/",
                              "/include/camp/", "/Kokkos_", "/include/desul/"}) ||
          is_opencl_cpp_header(file) ||
@@ -41,9 +51,9 @@ bool is_library_source(std::string_view file) {
           contains_any(file, {"/thrust/", "/cub/", "/include/crt/", "/cuda_runtime.h"})) ||
          contains_any(file, {".cudafe1.", "/targets/x86_64-linux/include/", "/include/cccl/",
                              "/include/cuda/std/", "/include/rmm/"}) ||
-         contains_any(file, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/libstdc++-v3/",
-                             "/sysdeps/", "/sysroot/usr/include/", "/include/boost/",
-                             "/.cargo/registry/", "/site-packages/", "/dist-packages/"});
+         contains_any(
+             file, {"/include/c++/", "/lib/gcc/", "/lib/clang/", "/libstdc++-v3/", "/sysdeps/",
+                    "/include/boost/", "/.cargo/registry/", "/site-packages/", "/dist-packages/"});
 }
 
 }  // namespace
