@@ -20,8 +20,8 @@ target_link_libraries(gpuwhy_profile INTERFACE ${CMAKE_DL_LIBS})
 # gpuwhy offers these to a script from the same place in the build tree as in an installation.
 foreach(file python/gpuwhy.py python/pyproject.toml julia/Gpuwhy/Project.toml julia/Gpuwhy/src/Gpuwhy.jl)
   cmake_path(GET file PARENT_PATH folder)
-  configure_file(modules/${file} share/gpuwhy/${file} COPYONLY)
-  install(FILES modules/${file} DESTINATION share/gpuwhy/${folder})
+  configure_file(modules/${file} share/gpuwhy/${file} @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/share/gpuwhy/${file} DESTINATION share/gpuwhy/${folder})
 endforeach()
 
 # A report names the folder beside gpuwhy that has this header.

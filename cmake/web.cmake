@@ -1,4 +1,4 @@
-# Bundles web/ into GPUWHY_WEB_FILES. Where npm is missing or cannot fetch, they are empty, and the
+# Bundles web/ into GPUWHY_WEB_FILES. Where that is left out, they are empty, and the
 # program says that it has no web interface.
 set(GPUWHY_WEB_DIR ${PROJECT_BINARY_DIR}/web)
 set(GPUWHY_WEB_FILES ${GPUWHY_WEB_DIR}/app.js ${GPUWHY_WEB_DIR}/app.css)
@@ -27,7 +27,7 @@ if(GPUWHY_WEB AND EXISTS ${esbuild})
       DESTINATION share/doc/gpuwhy/bundled RENAME ${package}.copyright)
   endforeach()
 else()
-  message(STATUS "Left out: the web interface. It needs Node.js 18 or later, npm and its registry.")
+  gpuwhy_leave_out("the web interface" GPUWHY_WEB "It needs Node.js 18 or later, npm and its registry.")
   add_custom_command(OUTPUT ${GPUWHY_WEB_FILES}
     COMMAND ${CMAKE_COMMAND} -E rm -f ${GPUWHY_WEB_FILES}
     COMMAND ${CMAKE_COMMAND} -E touch ${GPUWHY_WEB_FILES} VERBATIM)

@@ -1,8 +1,10 @@
 #include "serve/certificate.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
+#include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 
 #include <array>
@@ -59,6 +61,9 @@ std::string self_signed_pem() {
   return pem;
 }
 
+using TlsContext = std::unique_ptr<SSL_CTX, void (*)(SSL_CTX*)>;
+
+// The server would only say that it is not valid.
 TlsContext load(const fs::path& certificate, const fs::path& key) {
   const auto refuse = [](const char* what, const fs::path& path) {
     const unsigned long code = ERR_get_error();
@@ -69,7 +74,6 @@ TlsContext load(const fs::path& certificate, const fs::path& key) {
                              reason != nullptr ? reason : "it is not PEM"));
   };
   TlsContext context(SSL_CTX_new(TLS_server_method()), SSL_CTX_free);
-  SSL_CTX_set_min_proto_version(context.get(), TLS1_2_VERSION);
   if (SSL_CTX_use_certificate_chain_file(context.get(), certificate.c_str()) != 1) {
     throw refuse("certificate", certificate);
   }
@@ -80,31 +84,31 @@ TlsContext load(const fs::path& certificate, const fs::path& key) {
   return context;
 }
 
+Certificate checked(const fs::path& chain, const fs::path& key) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+  X509_digest(SSL_CTX_get0_certificate(load(chain, key).get()), EVP_sha256(), hash.data(), nullptr);
+  return {chain, key, fmt::format("{:02x}", fmt::join(hash, ""))};
+}
+
 }  // namespace
 
-TlsContext tls_context_for(const Options& options) {
+Certificate certificate_for(const Options& options) {
   if (!options.certificate.empty()) {
-    return load(options.certificate, options.key.empty() ? options.certificate : options.key);
+    return checked(options.certificate, options.key.empty() ? options.certificate : options.key);
   }
   const fs::path path = state_folder() / (host_name() + ".pem");
   try {
-    TlsContext kept = load(path, path);
+    const TlsContext kept = load(path, path);
     time_t soon = time(nullptr) + kRenewalS;
     if (X509_cmp_time(X509_get0_notAfter(SSL_CTX_get0_certificate(kept.get())), &soon) > 0)
-      return kept;
+      return checked(path, path);
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is made again
   }
   format::AtomicFile file(path);
   file.append(self_signed_pem());
   if (!file.commit())
     throw Error(fmt::format("cannot write {}: {}", path.string(), strerror(errno)));
-  return load(path, path);
-}
-
-std::string fingerprint_of(const TlsContext& context) {
-  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
-  X509_digest(SSL_CTX_get0_certificate(context.get()), EVP_sha256(), hash.data(), nullptr);
-  return fmt::format("{:02x}", fmt::join(hash, ""));
+  return checked(path, path);
 }
 
 }  // namespace gpuwhy::serve

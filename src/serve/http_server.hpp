@@ -1,25 +1,17 @@
-// cpp-httplib's server, on connections of our own. The library puts no bound on a request's head,
-// nor on the time that it takes to come; these do.
+// cpp-httplib's server, with the limits and the certificate that gpuwhy wants.
 #pragma once
 
 #include <httplib.h>
+
+#include <memory>
 
 #include "serve/certificate.hpp"
 
 namespace gpuwhy::serve {
 
-inline constexpr size_t kMaxHeadBytes = size_t{32} * 1024;
 inline constexpr size_t kMaxBodyBytes = size_t{64} * 1024;
 
-class HttpServer : public httplib::Server {
- public:
-  // With no context, it speaks plain HTTP.
-  explicit HttpServer(TlsContext tls);
-
- private:
-  bool process_and_close_socket(socket_t socket) override;
-
-  TlsContext tls_;
-};
+// With no certificate, it speaks plain HTTP. Throws Error.
+std::unique_ptr<httplib::Server> make_server(const std::optional<Certificate>& certificate);
 
 }  // namespace gpuwhy::serve

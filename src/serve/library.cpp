@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "report/progress_line.hpp"
 #include "serve/index/writer.hpp"
 #include "serve/refusal.hpp"
 
@@ -62,6 +63,7 @@ Json listing_of(const fs::path& path, const std::string& name) {
             {"start_unix_ms", manifest.start_unix_ns / 1'000'000},
             {"elapsed_ns", report::or_null(manifest.elapsed_ns)},
             {"exit_status", report::or_null(manifest.exit_status)},
+            {"attached_pid", report::or_null(manifest.attached_pid)},
             {"signal", report::or_null(manifest.signal)},
             {"ranks", manifest.job_size}};
   } catch (const Error& error) {
@@ -130,9 +132,11 @@ std::shared_ptr<const Index> Library::load(const fs::path& path, Entry& entry) {
   const std::lock_guard lock(indexing_);
   const bool is_writable = access(path.c_str(), W_OK) == 0;
   const fs::path file = (is_writable ? path : scratch_) / "index";
+  report::ProgressLine line("indexing");
   write_index(model::ResultFolder::open(path), file, stamp, [&](double share) {
     if (closing_) throw Error("the server is stopping");
     entry.progress = share;
+    line.show(share);
   });
   auto index = std::make_shared<const Index>(file);
   if (!is_writable) fs::remove(file);

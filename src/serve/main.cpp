@@ -34,7 +34,7 @@ Options options_from(std::span<char*> words) {
   return options;
 }
 
-int bind_port(HttpServer& server, const Options& options) {
+int bind_port(httplib::Server& server, const Options& options) {
   const char* address = options.remote ? "0.0.0.0" : "127.0.0.1";
   const int port = options.port == 0                            ? server.bind_to_any_port(address)
                    : server.bind_to_port(address, options.port) ? options.port
@@ -52,7 +52,8 @@ std::string url_of(const Options& options, int port) {
                      options.remote ? host_name() : "localhost", port);
 }
 
-void announce(const Options& options, int port, const Library& library, const TlsContext& tls) {
+void announce(const Options& options, int port, const Library& library,
+              const std::optional<Certificate>& tls) {
   const passwd* user = getpwuid(geteuid());
   tell(fmt::format("serving the results in {}; Ctrl-C stops", library.directory().string()));
   fmt::print("Open this URL, which works once:\n  {}\n", new_one_time_url(port));
@@ -62,7 +63,7 @@ void announce(const Options& options, int port, const Library& library, const Tl
   if (tls && options.certificate.empty()) {
     fmt::print(
         "The browser will warn of the certificate, which gpuwhy made. Its SHA-256 is\n  {}\n",
-        fingerprint_of(tls));
+        tls->fingerprint);
   }
   fflush(stdout);
 }
@@ -78,8 +79,9 @@ void serve(const std::filesystem::path& gpuwhy, const Options& options) {
   pthread_sigmask(SIG_BLOCK, &endings, nullptr);
   signal(SIGPIPE, SIG_IGN);
 
-  const TlsContext tls = options.http ? nullptr : tls_context_for(options);
-  HttpServer server(tls);
+  const auto tls = options.http ? std::nullopt : std::optional(certificate_for(options));
+  const auto owned = make_server(tls);
+  httplib::Server& server = *owned;
   const int port = bind_port(server, options);
   const ServerState state(port, url_of(options, port));
   Access access(options, port, state);
@@ -100,7 +102,7 @@ void serve(const std::filesystem::path& gpuwhy, const Options& options) {
   });
   int ending = 0;
   sigwait(&endings, &ending);
-  for (int tries = 0; !server.is_running() && tries < 100; ++tries) usleep(10'000);
+  server.wait_until_ready();
   server.stop();
   listener.join();
 }

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <poll.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -64,36 +63,37 @@ struct Child {
 
 // In a session of its own, with none of the server's descriptors or blocked signals.
 Child spawn(Words words, Words environment, const fs::path& folder) {
+  if (access((folder / ".").c_str(), X_OK) != 0) {
+    throw Refusal(Status::kBadRequest,
+                  fmt::format("cannot start in {}: {}", folder.string(), strerror(errno)));
+  }
   const std::vector<char*> arguments = pointers_to(words);
   const std::vector<char*> variables = pointers_to(environment);
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) throw Refusal(Status::kConflict, strerror(errno));
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_addchdir_np(&actions, folder.c_str());
-  posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, ends[1], STDERR_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&actions, STDERR_FILENO + 1);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  sigset_t signals;
-  sigemptyset(&signals);
-  posix_spawnattr_setsigmask(&attributes, &signals);
-  sigfillset(&signals);
-  posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes,
-                           POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-  pid_t pid = 0;
-  const int error =
-      posix_spawn(&pid, arguments[0], &actions, &attributes, arguments.data(), variables.data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
+  std::array<char, 1024> buffer{};
+  const uint64_t descriptors =
+      format::number_after(format::read_into("/proc/self/status", buffer), "FDSize:");
+  const pid_t pid = fork();  // posix_spawn can change folder from glibc 2.29
+  if (pid == 0) {
+    setsid();
+    dup2(open("/dev/null", O_RDONLY), STDIN_FILENO);
+    dup2(ends[1], STDOUT_FILENO);
+    dup2(ends[1], STDERR_FILENO);
+    for (uint64_t number = STDERR_FILENO + 1; number < 2 * descriptors; ++number)
+      close(static_cast<int>(number));
+    for (int number = 1; number < NSIG; ++number) signal(number, SIG_DFL);
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, nullptr);
+    if (chdir(folder.c_str()) == 0) execve(arguments[0], arguments.data(), variables.data());
+    _exit(125);
+  }
+  const int error = errno;
   close(ends[1]);
-  if (error == 0) return {pid, ends[0]};
+  if (pid > 0) return {pid, ends[0]};
   close(ends[0]);
-  throw Refusal(Status::kBadRequest,
-                fmt::format("cannot start in {}: {}", folder.string(), strerror(error)));
+  throw Refusal(Status::kConflict, strerror(error));
 }
 
 // gpuwhy adopts the orphans, so this is the whole program.

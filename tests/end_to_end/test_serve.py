@@ -134,7 +134,7 @@ def test_requests_past_the_limits_are_refused():
             assert answer_to(server, head + rest).split()[1] == status
         assert answer_to(server, b"GET /" + b"a" * 40_000) == b""
         ranges = "bytes=" + ",".join(["0-"] * 100)
-        assert server.ask("/", Range=ranges).body == server.ask("/").body
+        assert server.ask("/", Range=ranges).status == 416
         assert server.ask("/api/runs", b"[" * 60_000).status == 400
         window = {"start": 0, "end": 9, "tracks": 0, "pixels": 9}
         for change in ({"pixels": 8193}, {"tracks": ",".join("0" * 257)}):

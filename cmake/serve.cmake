@@ -1,0 +1,25 @@
+# Sets GPUWHY_HTTPLIB_DIR if `gpuwhy serve` can be built. Older versions of cpp-httplib put no bound
+# on a request's head.
+function(gpuwhy_is_current_httplib result folder)
+  file(STRINGS ${folder}/httplib.h version REGEX "^#define CPPHTTPLIB_VERSION ")
+  string(REGEX MATCH "[0-9.]+" version "${version}")
+  if(version VERSION_LESS 0.43)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+
+set(GPUWHY_HTTPLIB_DIR "")
+if(GPUWHY_SERVE)
+  find_path(httplib httplib.h VALIDATOR gpuwhy_is_current_httplib NO_CACHE)
+  if(NOT httplib)
+    gpuwhy_fetch(serve --no-deps "cpp-httplib>=0.43")
+    find_path(httplib httplib.h PATHS ${GPUWHY_FETCHED}/serve/include NO_DEFAULT_PATH NO_CACHE)
+  endif()
+  if(httplib)
+    set(GPUWHY_HTTPLIB_DIR ${httplib})
+  endif()
+endif()
+if(NOT GPUWHY_HTTPLIB_DIR)
+  gpuwhy_leave_out("`gpuwhy serve`" GPUWHY_SERVE
+    "It needs the header of cpp-httplib 0.43 or later. ${GPUWHY_TO_FETCH}")
+endif()
