@@ -23,6 +23,7 @@ add_executable(unit_tests
   diagnose/ranks_test.cpp
   format/recording_test.cpp
   launch/machine_memory_test.cpp
+  launch/traced_thread_test.cpp
   model/damage_test.cpp
   model/loops_test.cpp
   model/model_test.cpp

@@ -4,28 +4,34 @@
         step()
     print(p)
 
-Start Python with `gpuwhy run --start-paused -- python`. Without that, marking does nothing, and
-asking for a profile says how to start it.
+Start Python with `gpuwhy run -- python`. Without that, marking does nothing, and asking for a
+profile says how to start it.
+
+In a notebook, `%load_ext gpuwhy` gives the cell magic `%%gpuwhy`, which needs no such start.
 """
 
-from __future__ import annotations
-
+# It keeps to Python 3.6, which is that of RHEL 8.
+import argparse
 import contextlib
 import ctypes
-import functools
 import json
-from collections.abc import Iterator
-from typing import Any
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any, Dict, Iterator, List, Optional, Tuple
 
 __all__ = ["NoProfile", "Profile", "is_active", "profile"]  # `range` would hide the built-in one
 
+_Summary = Tuple[str, Optional[Dict[str, Any]]]  # its text and its report
 _HOW_TO_START = (
     "There is no profile, since gpuwhy is not recording this program. Start it with:\n"
     "  gpuwhy run --start-paused -- python SCRIPT"
 )
 
 
-def _find_collector() -> ctypes.CDLL | None:
+def _find_collector() -> Optional[ctypes.CDLL]:
     try:
         program = ctypes.CDLL(None)
         begin = program.gpuwhy_v1_begin
@@ -54,12 +60,13 @@ class Profile:
 
     def __init__(self, name: str = "region") -> None:
         self.name = name
-        self._id: int | None = None
+        self._id: Optional[int] = None
         self._is_open = False
+        self._answer: Optional[_Summary] = None
 
-    def __enter__(self) -> Profile:
+    def __enter__(self) -> "Profile":
         self.end()
-        self.__dict__.pop("_summary", None)
+        self._answer = None
         self._id = _collector.gpuwhy_v1_begin(_encoded(self.name)) if _collector else 0
         self._is_open = True
         return self
@@ -72,8 +79,13 @@ class Profile:
             _collector.gpuwhy_v1_end(self._id)
         self._is_open = False
 
-    @functools.cached_property
-    def _summary(self) -> tuple[str, dict[str, Any] | None]:
+    @property
+    def _summary(self) -> _Summary:
+        if self._answer is None:
+            self._answer = self._ask()
+        return self._answer
+
+    def _ask(self) -> _Summary:
         self.end()
         if self._id is None:
             return "There is no profile yet. Use it as: with gpuwhy.profile() as p:", None
@@ -94,7 +106,7 @@ class Profile:
         return f"<gpuwhy: {self.name!r} is being profiled>" if self._is_open else self._summary[0]
 
     @property
-    def report(self) -> dict[str, Any]:
+    def report(self) -> Dict[str, Any]:
         """As `gpuwhy report --format json` has it. This and the rest raise NoProfile."""
         text, report = self._summary
         if report is None:
@@ -102,18 +114,18 @@ class Profile:
         return report
 
     @property
-    def kernels(self) -> list[dict[str, Any]]:
+    def kernels(self) -> List[Dict[str, Any]]:
         """Each has a name, calls and total_ns. The one with most time comes first."""
         return list(self.report["kernels"])
 
     @property
-    def transfers(self) -> list[dict[str, Any]]:
+    def transfers(self) -> List[Dict[str, Any]]:
         return list(self.report["transfers"])
 
     @property
-    def launches(self) -> dict[str, int]:
+    def launches(self) -> Dict[str, int]:
         """How often each kernel was launched."""
-        counts: dict[str, int] = {}
+        counts: Dict[str, int] = {}
         for kernel in self.kernels:
             counts[kernel["name"]] = counts.get(kernel["name"], 0) + kernel["calls"]
         return counts
@@ -139,3 +151,86 @@ def range(name: str) -> Iterator[None]:
 def is_active() -> bool:
     """Whether the process was started under gpuwhy."""
     return _collector is not None
+
+
+def _find_program() -> Path:
+    """The one that was installed with this module, wherever under its prefix that is."""
+    for prefix in Path(__file__).resolve().parents:
+        if (prefix / "lib/gpuwhy").is_dir() and (prefix / "bin/gpuwhy").exists():
+            return prefix / "bin/gpuwhy"
+    return Path("gpuwhy")
+
+
+def _save_cells(shell: Any, result: Path) -> None:
+    """gpuwhy finds a frame's cell among these."""
+    cells = [
+        {"cell_type": "code", "execution_count": number, "source": text}
+        for number, text in reversed(list(enumerate(shell.history_manager.input_hist_raw)))
+    ]
+    (result / "session.ipynb").write_text(json.dumps({"cells": cells}))
+
+
+@contextlib.contextmanager
+def _diagnosed(shell: Any, output: Optional[str]) -> Iterator[None]:
+    """This process loads the collector itself, so it needs no ptrace."""
+    from IPython.core.error import UsageError
+
+    command = [str(_find_program()), "record-caller", *([output] if output else [])]
+    pipe = subprocess.PIPE
+    try:
+        recorder = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe)
+    except OSError as error:
+        raise UsageError(f"cannot run {command[0]}: {error.strerror}") from None
+    assert recorder.stdout is not None
+    invitation = b""
+    while invitation.count(b"\0") < 4:
+        piece = os.read(recorder.stdout.fileno(), 4096)
+        if not piece:
+            raise UsageError(recorder.communicate()[1].decode(errors="replace").strip())
+        invitation += piece
+    library, _, request = invitation.partition(b"\0")
+    result = Path(os.fsdecode(request.split(b"\0")[1])).parent
+    try:
+        attach = ctypes.CDLL(os.fsdecode(library)).gpuwhy_attach
+        attach.restype = ctypes.c_char_p
+        refusal = os.fsdecode(attach(request) or b"")
+    except OSError as error:
+        refusal = str(error)
+    if refusal:
+        recorder.communicate()
+        raise UsageError(f"gpuwhy cannot record this kernel: {refusal}")
+    try:
+        _save_cells(shell, result)
+        yield
+    finally:
+        # A forked worker keeps the pipe open, so its end alone would not be seen.
+        summary, complaints = recorder.communicate(b"\n")
+        (result / "session.ipynb").unlink()
+        print(summary.decode(errors="replace").rstrip())
+        sys.stderr.write(complaints.decode(errors="replace"))
+
+
+class CellFailed(Exception):
+    """It stops a notebook's run, as the error that has been shown already would have."""
+
+    def _render_traceback_(self) -> List[str]:
+        return []
+
+
+def load_ipython_extension(shell: Any) -> None:
+    def gpuwhy(line: str, cell: str) -> None:
+        """Runs the cell, and shows its diagnosis. `-o DIR` names the folder for its result."""
+        parser = argparse.ArgumentParser(prog="%%gpuwhy")
+        parser.add_argument("-o", "--output", metavar="DIR")
+        output = parser.parse_args(shlex.split(line)).output
+        if is_active():  # The report of the whole run has its faults.
+            with profile("cell") as region:
+                outcome = shell.run_cell(cell)
+            print(region)
+        else:
+            with _diagnosed(shell, output):
+                outcome = shell.run_cell(cell)
+        if not outcome.success:
+            raise CellFailed(repr(outcome.error_before_exec or outcome.error_in_exec))
+
+    shell.register_magic_function(gpuwhy, "cell")

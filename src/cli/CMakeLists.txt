@@ -1,5 +1,6 @@
 add_executable(gpuwhy
-  command_line.cpp completion.cpp console.cpp diff.cpp explain.cpp export.cpp inspect.cpp main.cpp
+  attach.cpp command_line.cpp completion.cpp console.cpp diff.cpp ending.cpp
+  explain.cpp export.cpp inspect.cpp main.cpp
   man_page.cpp python_sites.cpp
   quantities.cpp region.cpp report.cpp run.cpp screen.cpp serve.cpp steer.cpp top.cpp
   usage.cpp)
@@ -7,7 +8,7 @@ target_link_libraries(gpuwhy PRIVATE gpuwhy_launch gpuwhy_report CLI11::CLI11)
 target_compile_definitions(gpuwhy PRIVATE GPUWHY_COLLECTORS="${GPUWHY_COLLECTORS}"
   GPUWHY_PRIVATE_DIR="${GPUWHY_PRIVATE_DIR}" GPUWHY_HAS_CUDA=$<BOOL:${GPUWHY_CUDA_INCLUDES}>)
 if(NOT GPUWHY_SANITIZE)
-  add_dependencies(gpuwhy gpuwhy_collector)
+  add_dependencies(gpuwhy gpuwhy_collector gpuwhy_attach)
   target_link_options(gpuwhy PRIVATE -static-libstdc++ -static-libgcc)
 endif()
 # An old-style RPATH also serves the libraries that bundled libraries need, and wins over the

@@ -122,14 +122,23 @@ CLI::App* add_live_command(CLI::App& app, const std::string& name, const std::st
   return command;
 }
 
+void add_output(CLI::App& command, std::optional<std::filesystem::path>& output) {
+  command
+      .add_option_function<std::string>(
+          "-o,--output", [&output](const std::string& path) { output = path; },
+          "A new or empty folder for the result (default: the next gpuwhy-NNN)")
+      ->type_name("DIR");
+}
+
+void add_keep(CLI::App& command, std::optional<uint64_t>& bytes) {
+  add_size(command, "--keep", bytes,
+           "Stay within this much disk, and not 256 MB, by dropping the oldest detail");
+}
+
 void add_run(CLI::App& app, RunOptions& options) {
   CLI::App* command =
       app.add_subcommand("run", "Run a command, save a result and print its summary");
-  command
-      ->add_option_function<std::string>(
-          "-o,--output", [&options](const std::string& path) { options.output = path; },
-          "A new or empty folder for the result (default: the next gpuwhy-NNN)")
-      ->type_name("DIR");
+  add_output(*command, options.output);
   add_choice(*command, "--timing", options.settings.timing, {"auto", "all", "off"},
              "Which device commands to time (default: auto, as many as is cheap)");
   add_choice(*command, "--heap", options.settings.heap, {"sampled", "all", "off"},
@@ -149,8 +158,7 @@ void add_run(CLI::App& app, RunOptions& options) {
   add_fix(*command, options.settings.window);
   add_size(*command, "--memory-limit", options.settings.memory_limit_bytes,
            "Kill the program past this much host memory, and say why it grew");
-  add_size(*command, "--keep", options.keep_bytes,
-           "Stay within this much disk, and not 256 MB, by dropping the oldest detail");
+  add_keep(*command, options.keep_bytes);
   add_fail_on(*command, options.fail_on);
   add_suppressions(*command, options.suppressions);
   command->add_flag("-q,--quiet", options.quiet, "Print no summary");
@@ -160,12 +168,39 @@ void add_run(CLI::App& app, RunOptions& options) {
       "command cannot be run.");
 }
 
+void add_attach(CLI::App& app, AttachOptions& options) {
+  CLI::App* command =
+      app.add_subcommand("attach", "Diagnose a process that is running, and leave it running");
+  command->add_option("PID", options.pid, "The process; its children are taken too")
+      ->required()
+      ->type_name("");
+  add_time(*command, "--duration", options.duration_ns, "For this long (default: until Ctrl-C)");
+  add_output(*command, options.output);
+  add_keep(*command, options.keep_bytes);
+  add_fail_on(*command, options.fail_on);
+  add_suppressions(*command, options.suppressions);
+  command->add_flag("-q,--quiet", options.quiet, "Print no summary");
+}
+
+// The names are those of `formats`, and the first is the default.
+void add_format(CLI::App& command, Format& format, const std::vector<Format>& formats) {
+  static const Arguments kNames = {"text", "json", "csv", "html", "markdown"};
+  Arguments offered;
+  for (const Format each : formats) offered.push_back(kNames.at(static_cast<size_t>(each)));
+  const auto choose = [&format](const std::string& name) {
+    format = static_cast<Format>(std::ranges::find(kNames, name) - kNames.begin());
+  };
+  command.add_option_function<std::string>("--format", choose, "What to print (default: text)")
+      ->check(CLI::IsMember(offered).description(""))
+      ->type_name(CLI::detail::join(offered, "|"));
+}
+
 void add_report(CLI::App& app, ReportOptions& options) {
   CLI::App* command = app.add_subcommand("report", "Print a saved result");
   command->add_option("DIR", options.folders, "Results to merge (default: the newest one here)")
       ->type_name("");
-  add_choice(*command, "--format", options.format, {"text", "json", "csv", "html"},
-             "What to print (default: text)");
+  using enum Format;
+  add_format(*command, options.format, {kText, kJson, kCsv, kHtml, kMarkdown});
   command->add_flag("--all", options.all, "Show every row and whole stacks in the text");
   command->add_flag("--trace", options.trace,
                     "List every device command in order, and nothing else");
@@ -183,8 +218,7 @@ void add_diff(CLI::App& app, DiffOptions& options) {
       ->required()
       ->type_name("");
   command->add_option("AFTER", options.after, "Another")->required()->type_name("");
-  add_choice(*command, "--format", options.format, {"text", "json"},
-             "What to print (default: text)");
+  add_format(*command, options.format, {Format::kText, Format::kJson, Format::kMarkdown});
   command->add_flag("--all", options.all, "Show every row in the text");
   add_fail_on(*command, options.fail_on, true);
   command
@@ -254,14 +288,14 @@ void add_inspect(CLI::App& app, InspectOptions& options) {
                    "Executables, libraries, folders, or Python's scripts, interpreters and "
                    "packages; none is run")
       ->type_name("");
-  add_choice(*command, "--format", options.format, {"text", "json"},
-             "What to print (default: text)");
+  add_format(*command, options.format, {Format::kText, Format::kJson});
   command->add_flag("--all", options.all, "Show every region in the text");
 }
 
 // What each subcommand is given. A CLI::App refers to it.
 struct AllOptions {
   RunOptions run;
+  AttachOptions attach;
   ReportOptions report;
   DiffOptions diff;
   TopOptions top;
@@ -280,6 +314,7 @@ void define(CLI::App& app, AllOptions& options) {
   app.get_formatter()->column_width(28);
   app.require_subcommand(0, 1);
   add_run(app, options.run);
+  add_attach(app, options.attach);
   add_report(app, options.report);
   add_diff(app, options.diff);
   add_top(app, options.top);
@@ -329,6 +364,7 @@ Arguments split_off_command(Arguments& arguments, const CommandUsage& run_usage)
 }
 
 int perform(const std::string& command, const AllOptions& options) {
+  if (command == "attach") return attach(options.attach);
   if (command == "report") return show_report(options.report);
   if (command == "diff") return diff(options.diff);
   if (command == "top") return top(options.top);

@@ -30,6 +30,20 @@ struct RunOptions {
 };
 int run(const RunOptions& options);
 
+struct AttachOptions {
+  uint32_t pid = 0;
+  std::optional<std::filesystem::path> output;
+  std::optional<uint64_t> duration_ns;
+  std::optional<uint64_t> keep_bytes;
+  FailOn fail_on;
+  std::string suppressions;
+  bool quiet = false;
+};
+int attach(const AttachOptions& options);
+// For the Python module, which starts it. It prints the library that its parent is to load and the
+// request to give that, and then the summary when its input has ended.
+int record_caller(const std::optional<std::filesystem::path>& output);
+
 using report::Format;
 
 struct ReportOptions {

@@ -13,37 +13,11 @@
 
 #include "format/error.hpp"
 #include "format/system.hpp"
+#include "report/progress_line.hpp"
 #include "report/summary.hpp"
 #include "report/terminal.hpp"
 
 namespace gpuwhy::cli {
-namespace {
-
-class ProgressLine {
- public:
-  ProgressLine() = default;
-  ProgressLine(const ProgressLine&) = delete;
-  ProgressLine& operator=(const ProgressLine&) = delete;
-  ~ProgressLine() {
-    if (width_ > 0) fprintf(stderr, "\r%*s\r", width_, "");
-  }
-
-  void show(double share) {
-    if (!on_terminal_ || format::now_ns() < next_ns_) return;
-    next_ns_ = format::now_ns() + kIntervalNs;
-    width_ = fprintf(stderr, "\rgpuwhy: analysing, %.0f%%", 100 * share);
-  }
-
- private:
-  static constexpr uint64_t kIntervalNs = 100'000'000;
-
-  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
-  uint64_t next_ns_ = format::now_ns() + 3 * kIntervalNs;  // a quick analysis shows nothing
-  int width_ = 0;
-};
-
-}  // namespace
-
 void tell(std::string_view message) {
   fprintf(stderr, "gpuwhy: %s\n", report::printable(message).c_str());
 }
@@ -66,13 +40,13 @@ std::vector<model::ResultFolder> open_folders(const std::vector<std::string>& pa
 }
 
 void with_progress(const std::function<void(const model::ProgressCallback&)>& work) {
-  ProgressLine line;
+  report::ProgressLine line("analysing");
   work([&](double share) { line.show(share); });
 }
 
 model::Run load_with_progress(const std::vector<model::ResultFolder>& folders, model::View view,
                               model::EarlierFiles earlier_files) {
-  ProgressLine line;
+  report::ProgressLine line("analysing");
   return model::load_run(
       folders, std::move(view), [&](double share) { line.show(share); }, std::move(earlier_files));
 }

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include "cli/commands.hpp"
@@ -84,8 +85,9 @@ int diff(const DiffOptions& options) try {
   const auto suppressions = read_suppressions(options.suppressions);
   const auto before = read_report(options.before);
   const auto comparison = report::compare(before, read_report(options.after), limits, suppressions);
-  print(options.format == Format::kJson
-            ? report::to_json(comparison)
+  print(options.format == Format::kJson ? report::to_json(comparison)
+        : options.format == Format::kMarkdown
+            ? report::to_markdown(comparison, options.all)
             : report::to_text(comparison, report::Terminal::of(STDOUT_FILENO), options.all));
   return fails(comparison, options.fail_on) ? kFindingStatus : 0;
 } catch (const Json::exception& error) {

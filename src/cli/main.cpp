@@ -17,6 +17,9 @@ int dispatch(const Arguments& arguments, int& failure_status) {
     print(completions(program_usage(), {arguments.begin() + 1, arguments.end()}));
     return 0;
   }
+  if (!arguments.empty() && arguments[0] == "record-caller") {
+    return record_caller(arguments.size() > 1 ? std::optional(arguments[1]) : std::nullopt);
+  }
   if (arguments == Arguments{"print-man-page"}) {
     print(man_page(program_usage()));
     return 0;

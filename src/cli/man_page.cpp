@@ -1,6 +1,7 @@
 #include "cli/man_page.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "diagnose/diagnose.hpp"
 

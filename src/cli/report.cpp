@@ -17,7 +17,7 @@ void check_ranges(const model::Run& run, const ReportOptions& options) {
 }
 
 int list_commands(const ReportOptions& options, const report::Suppressions& suppressions) {
-  if (options.format == Format::kHtml) {
+  if (options.format == Format::kHtml || options.format == Format::kMarkdown) {
     throw Error("--trace comes as text, json or csv; for a timeline, use gpuwhy serve");
   }
   report::TraceWriter writer(options.format, print);
@@ -48,6 +48,7 @@ int show_report(const ReportOptions& options) {
       break;
     case Format::kJson: print(report::to_json(summary)); break;
     case Format::kCsv: print(report::to_csv(summary)); break;
+    case Format::kMarkdown: print(report::to_markdown(summary, options.all)); break;
     case Format::kHtml: print(report::to_html(summary)); break;
   }
   return should_fail(options.fail_on, summary) ? kFindingStatus : 0;

@@ -8,13 +8,13 @@
 
 #include "cli/commands.hpp"
 #include "cli/console.hpp"
+#include "cli/ending.hpp"
 #include "format/executable.hpp"
 #include "format/system.hpp"
 #include "launch/job.hpp"
 #include "launch/launch.hpp"
 #include "launch/probe.hpp"
 #include "report/formats.hpp"
-#include "report/page.hpp"
 
 namespace gpuwhy::cli {
 namespace {
@@ -25,13 +25,7 @@ int record(const RunOptions& options, model::ResultFolder& folder, launch::HeldC
   const auto outcome = launch::run_traced(options.command, folder, code, options.settings, [] {
     tell("waiting for the children that the command left working; Ctrl-C reports now");
   });
-  model::Manifest manifest = folder.manifest();
-  manifest.elapsed_ns = outcome.elapsed_ns;
-  manifest.stopped_at_bytes = outcome.stopped_at_bytes;
-  manifest.peak_disk_bytes = outcome.peak_disk_bytes;
-  manifest.waited_for_room_ns = outcome.waited_for_room_ns;
-  manifest.inventory = outcome.inventory;
-  if (!outcome.failure.empty()) tell(outcome.failure);
+  model::Manifest manifest = manifest_after(outcome, folder);
   if (folder.path().is_absolute() && folder.path() != home) {
     tell(fmt::format("the command removed {}, so the result is in {}", home.string(),
                      folder.path().string()));
@@ -83,20 +77,6 @@ bool needs_machine(const model::Run& run) {
       });
 }
 
-void print_summary(const report::Summary& summary, const model::ResultFolder& folder) {
-  const auto terminal = report::Terminal::of(STDERR_FILENO);
-  std::string next = "Show it again: gpuwhy report " + folder.path().string();
-  if (!summary.findings.empty()) {
-    next = "More on the first finding: gpuwhy explain " + summary.findings[0].id;
-  }
-  report::Page footer(terminal);
-  footer.paragraph(0, {}, {fmt::format("Saved in {}. {}", folder.path().string(), next)});
-  footer.paragraph(0, {}, {"Timeline: gpuwhy serve"});
-  const std::string text =
-      fmt::format("\n{}\n{}", report::to_text(summary, {terminal}), footer.text());
-  fwrite(text.data(), 1, text.size(), stderr);
-}
-
 int sum_up(const RunOptions& options, const report::Suppressions& suppressions,
            const model::ResultFolder& folder, const launch::HeldCode& code, int status) {
   model::Run traced = load_with_progress({folder}, {}, code.earlier_files());
@@ -104,7 +84,7 @@ int sum_up(const RunOptions& options, const report::Suppressions& suppressions,
     folder.save_machine(traced.machines.emplace_back(launch::probe_machine()));
   }
   const report::Summary summary = report::summarize(traced, suppressions);
-  if (!options.quiet) print_summary(summary, folder);
+  if (!options.quiet) print_summary(summary, folder, stderr);
   if (status != 0 || !should_fail(options.fail_on, summary)) return status;
   if (options.quiet && !summary.verdict.is_complete)
     tell("--fail-on fails: the result is incomplete");

@@ -21,7 +21,7 @@ int start_server(const serve::Options& options) {
   arguments.push_back(nullptr);
   execv(server.c_str(), arguments.data());
   throw Error(errno == ENOENT
-                  ? "this gpuwhy was built without its server, which needs cpp-httplib and OpenSSL"
+                  ? "this gpuwhy was built without its server; docs/install.md says what that needs"
                   : fmt::format("cannot run {}: {}", server.string(), strerror(errno)));
 }
 

@@ -2,7 +2,7 @@
 set(CMAKE_UNITY_BUILD OFF)
 
 add_library(gpuwhy_collect_options INTERFACE)
-target_link_libraries(gpuwhy_collect_options INTERFACE gpuwhy_writer)
+target_link_libraries(gpuwhy_collect_options INTERFACE gpuwhy_writer Threads::Threads ${CMAKE_DL_LIBS})
 # Hooks take their types from libc's declarations, whose attributes do not carry over.
 target_compile_options(gpuwhy_collect_options INTERFACE
   -fPIC -fvisibility=hidden -fno-exceptions -fno-rtti -fno-plt -Wno-ignored-attributes)
@@ -16,6 +16,7 @@ add_library(gpuwhy_collect_core STATIC
   core/kernel_watch.cpp
   core/lane.cpp
   core/loaded_module.cpp
+  core/object_at.cpp
   core/page_protection.cpp
   core/peek.cpp
   core/python/cycles.cpp
@@ -29,6 +30,7 @@ add_library(gpuwhy_collect_core STATIC
   core/unwinder.cpp
   heap/address_set.cpp
   heap/young_blocks.cpp
+  host/running_threads.cpp
   host/sampling.cpp
   host/thread_status.cpp
   host/threads.cpp
@@ -39,15 +41,12 @@ target_link_libraries(gpuwhy_collect_core PRIVATE gpuwhy_collect_options)
 
 # All the rest that needs no CUDA toolkit.
 add_library(gpuwhy_collect_sources OBJECT
-  core/exec_hooks.cpp
   core/surroundings.cpp
-  core/wait_hooks.cpp
   cuda/injection.cpp
   heap/heap.cpp
   heap/malloc_hooks.cpp
   heap/mmap_hooks.cpp
   heap/new_hooks.cpp
-  host/thread_hooks.cpp
   level_zero/card.cpp
   level_zero/commands.cpp
   level_zero/counters.cpp
@@ -59,11 +58,10 @@ add_library(gpuwhy_collect_sources OBJECT
   level_zero/queues.cpp
   level_zero/tracer.cpp
   libraries/torch.cpp
-  markers/itt.cpp
   markers/markers.cpp
-  markers/nvtx.cpp
   opencl/commands.cpp
   opencl/dispatch.cpp
+  opencl/earlier_objects.cpp
   opencl/errors.cpp
   opencl/includes.cpp
   opencl/loader.cpp
@@ -75,7 +73,14 @@ add_library(gpuwhy_collect_sources OBJECT
   opencl/queue_table.cpp
   opencl/throttle.cpp
   opencl/unified_memory.cpp
-  opencl/waits.cpp
+  opencl/waits.cpp)
+# What works only in a collector that is preloaded, and only in one that is not.
+add_library(gpuwhy_collect_preloaded OBJECT
+  core/exec_hooks.cpp
+  core/wait_hooks.cpp
+  host/thread_hooks.cpp
+  markers/itt.cpp
+  markers/nvtx.cpp
   openmp/client.cpp
   openmp/construct.cpp
   openmp/declared.cpp
@@ -85,6 +90,8 @@ add_library(gpuwhy_collect_sources OBJECT
   openmp/setup.cpp
   process_hooks.cpp
   regions.cpp)
+add_library(gpuwhy_collect_attached OBJECT attach/imports.cpp attach/modules.cpp attach/session.cpp)
+target_compile_definitions(gpuwhy_collect_attached PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
 if(GPUWHY_CUDA_INCLUDES)
   add_library(gpuwhy_collect_cuda OBJECT
     cuda/calls.cpp
@@ -119,28 +126,40 @@ if(GPUWHY_CUDA_INCLUDES)
 endif()
 add_library(gpuwhy_collect_no_cuda OBJECT EXCLUDE_FROM_ALL cuda/left_out.cpp)
 target_link_libraries(gpuwhy_collect_no_cuda PRIVATE gpuwhy_collect_options)
-target_include_directories(gpuwhy_collect_sources SYSTEM PRIVATE
-  ${OpenCL_INCLUDE_DIRS} ${GPUWHY_LEVEL_ZERO_INCLUDE_DIR})
-target_link_libraries(gpuwhy_collect_sources PRIVATE gpuwhy_collect_options)
+foreach(part sources preloaded attached)
+  target_include_directories(gpuwhy_collect_${part} SYSTEM PRIVATE
+    ${OpenCL_INCLUDE_DIRS} ${GPUWHY_LEVEL_ZERO_INCLUDE_DIR})
+  target_link_libraries(gpuwhy_collect_${part} PRIVATE gpuwhy_collect_options)
+endforeach()
 
 # Links a collector with one of the two parts for CUDA, where the gpuwhy under `prefix` will find it.
 function(gpuwhy_add_collector name cuda_part prefix)
-  add_library(${name} MODULE $<TARGET_OBJECTS:gpuwhy_collect_sources> $<TARGET_OBJECTS:${cuda_part}>)
+  cmake_parse_arguments(PARSE_ARGV 3 for ATTACHING "" "")
+  set(entry preloaded)
+  set(file gpuwhy_collector)
+  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
+  if(for_ATTACHING)
+    set(entry attached)
+    set(file gpuwhy_attach)
+    set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/attach/exports.map)
+  endif()
+  add_library(${name} MODULE $<TARGET_OBJECTS:gpuwhy_collect_sources>
+    $<TARGET_OBJECTS:gpuwhy_collect_${entry}> $<TARGET_OBJECTS:${cuda_part}>)
   target_link_libraries(${name} PRIVATE gpuwhy_collect_core gpuwhy_collect_options)
   # It brings no library but libc into the process: a second libstdc++ breaks conda's runtimes.
-  set(exports ${CMAKE_CURRENT_FUNCTION_LIST_DIR}/exports.map)
   target_link_options(${name} PRIVATE
     -static-libstdc++ -static-libgcc
     LINKER:--version-script=${exports},--exclude-libs=ALL,--as-needed,-z,now,-z,defs,-z,nodelete)
   set_target_properties(${name} PROPERTIES
-    OUTPUT_NAME gpuwhy_collector
+    OUTPUT_NAME ${file}
     LINK_DEPENDS ${exports}
     LIBRARY_OUTPUT_DIRECTORY ${prefix}/${GPUWHY_PRIVATE_DIR})
 endfunction()
 
+set(cuda_part gpuwhy_collect_no_cuda)
 if(GPUWHY_CUDA_INCLUDES)
-  gpuwhy_add_collector(gpuwhy_collector gpuwhy_collect_cuda ${PROJECT_BINARY_DIR})
-else()
-  gpuwhy_add_collector(gpuwhy_collector gpuwhy_collect_no_cuda ${PROJECT_BINARY_DIR})
+  set(cuda_part gpuwhy_collect_cuda)
 endif()
-install(TARGETS gpuwhy_collector LIBRARY DESTINATION ${GPUWHY_PRIVATE_DIR})
+gpuwhy_add_collector(gpuwhy_collector ${cuda_part} ${PROJECT_BINARY_DIR})
+gpuwhy_add_collector(gpuwhy_attach ${cuda_part} ${PROJECT_BINARY_DIR} ATTACHING)
+install(TARGETS gpuwhy_collector gpuwhy_attach LIBRARY DESTINATION ${GPUWHY_PRIVATE_DIR})

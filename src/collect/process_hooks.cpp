@@ -1,7 +1,6 @@
 // Where the sources of events are tied to the life of the process: its start, forks, symbol
 // lookups, unloaded code and its end.
 #include <dlfcn.h>
-#include <gnu/libc-version.h>
 #include <pthread.h>
 #include <unistd.h>
 
@@ -109,8 +108,7 @@ extern "C" [[gnu::used]] void* gpuwhy_route_dlopen(const char* path, int flags) 
   note_wanted_library((flags & RTLD_NOLOAD) == 0 ? path : nullptr);
   static constinit std::atomic<bool> is_done{false};
   if ((flags & RTLD_DEEPBIND) != 0 && !is_done.exchange(true)) {
-    const auto libc = reinterpret_cast<uint64_t>(gnu_get_libc_version());
-    real_dlsym();  // while it can still be found
+    const auto libc = reinterpret_cast<uint64_t>(real_dlsym());  // or libdl, before glibc 2.34
     redirect_exports(libc, "dlsym", [](const char* /*name*/, void* function) {
       const bool is_next = function == reinterpret_cast<void*>(real_dlsym());
       return is_next ? symbol_in_module(own_module().start, "dlsym") : nullptr;

@@ -24,6 +24,10 @@ inline constexpr std::string_view kEveryKernel = "*";
 inline constexpr size_t kMaxCountedBytes = 2048;
 
 inline constexpr std::string_view kCollectorFileName = "libgpuwhy_collector.so";
+// `gpuwhy attach` has a running process load this, and call its function with three texts in a row:
+// gpuwhy's version, the folder of recordings and the launcher's socket. It gives null or an error.
+inline constexpr std::string_view kAttachFileName = "libgpuwhy_attach.so";
+inline constexpr const char* kAttachFunction = "gpuwhy_attach";
 // Lists of libraries, separated by colons, that the collector must be in.
 inline constexpr std::array<std::string_view, 2> kLibraryListVariables = {"LD_PRELOAD",
                                                                           "OPENCL_LAYERS"};

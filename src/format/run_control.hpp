@@ -35,6 +35,7 @@ struct RunControl {
 
   std::atomic<uint64_t> recordings_begun;
   std::atomic<uint64_t> unrecorded_processes;  // those that could begin none
+  std::atomic<uint32_t> must_detach;
 };
 
 // A process sends one on a connection of its own.

@@ -88,6 +88,11 @@ bool RunLink::join(const char* folder, const char* launcher) {
   return true;
 }
 
+void RunLink::leave() {
+  if (control_ != nullptr) unmap(control_, sizeof(RunControl));
+  *this = {};
+}
+
 void RunLink::map_control() {
   char* end = folder_.data() + strlen(folder_.data());
   snprintf(end, NAME_MAX, "/%s", kControlName);

@@ -23,6 +23,8 @@ class RunLink {
   // child stays joined.
   bool join(const char* folder, const char* launcher);
 
+  void leave();
+
   [[nodiscard]] const char* folder() const { return folder_.data(); }
   // Null on another machine than the launcher's.
   [[nodiscard]] RunControl* control() const { return control_; }
@@ -32,6 +34,7 @@ class RunLink {
   [[nodiscard]] Descriptor open_through_launcher(const char* path) const;
   // Whether a program that is started now could begin a recording.
   [[nodiscard]] bool is_reachable() const;
+  [[nodiscard]] bool is_launcher_listening() const { return static_cast<bool>(connect()); }
   // The path of a copy of the collector that any user can load, or empty.
   [[nodiscard]] std::string_view shared_collector(std::span<char> buffer) const;
 

@@ -2,6 +2,9 @@
 // forked child: nothing here allocates, takes a lock or is a cancellation point.
 #pragma once
 
+#include <sys/syscall.h>
+#include <unistd.h>
+
 #include <array>
 #include <cstdint>
 #include <ctime>
@@ -20,6 +23,9 @@ inline uint64_t clock_ns(clockid_t clock) {
   return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000U + static_cast<uint64_t>(time.tv_nsec);
 }
 inline uint64_t now_ns() { return clock_ns(CLOCK_MONOTONIC); }
+
+// glibc has gettid from 2.30.
+inline int own_thread_id() { return static_cast<int>(syscall(SYS_gettid)); }
 
 class Descriptor {
  public:

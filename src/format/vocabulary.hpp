@@ -108,6 +108,9 @@ enum class NoticeKind : uint8_t {
   kTimesRefused,    // the text is CUPTI's error
   kTimesToOther,    // as for kOtherInjection, which it takes the place of
   kNoHostSamples,   // the text is the system call that was refused
+  kAttached,        // the recording began while the process was running
+  kDetached,        // and ended so
+  kEarlierGraphs,   // it launched CUDA graphs that were made before that
 };
 
 enum class LibraryKind : uint8_t {

@@ -132,6 +132,11 @@ void RecordingFile::close() {
   header_ = nullptr;
 }
 
+void RecordingFile::close_in_place() {
+  syscall(SYS_mmap, header_, kBlockBytes, PROT_READ | PROT_WRITE,
+          MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+}
+
 uint32_t RecordingFile::largest_chunk_bytes() const {
   if (link_ == nullptr) return kBlockBytes;
   return link_->control() != nullptr ? link_->control()->chunk_bytes.load() : kMaxChunkBytes;
@@ -164,7 +169,8 @@ ChunkHeader* RecordingFile::map_new_chunk(uint32_t bytes) const {
     if (kept_bytes == bytes || reserve(file, offset + kept_bytes, bytes - kept_bytes)) {
       raise_to(header_->committed_bytes, offset + bytes);
       if (void* chunk = map_for_this_process(file, offset, bytes)) {
-        madvise(chunk, bytes, MADV_POPULATE_WRITE);  // one fault and not 32, from Linux 5.14
+        constexpr int kPopulateWrite = 23;
+        madvise(chunk, bytes, kPopulateWrite);  // one fault and not 32, from Linux 5.14
         return static_cast<ChunkHeader*>(chunk);
       }
     }
@@ -177,8 +183,9 @@ ChunkHeader* RecordingFile::map_new_chunk(uint32_t bytes) const {
 LaneWriter::LaneWriter(const RecordingFile& file)
     : file_(file), lane_(std::atomic_ref(file.header().lane_count)++) {}
 
-LaneWriter::~LaneWriter() {
-  if (chunk_ != nullptr) unmap(chunk_, mapped_bytes_);
+void LaneWriter::close() {
+  if (chunk_ != nullptr) unmap(std::exchange(chunk_, nullptr), mapped_bytes_);
+  next_ = end_ = nullptr;
 }
 
 void LaneWriter::widen_length(uint8_t* body, size_t length) {

@@ -34,6 +34,9 @@ class RecordingFile {
   bool attach(const char* path);
   // There is no destructor, since the collector records until the process's last instruction.
   void close();
+  // Lets go of the file and its lock. Other threads may go on reading the header, which is then
+  // empty.
+  void close_in_place();
   // For a forked child, which inherits none of the mappings.
   void forget() { header_ = nullptr; }
 
@@ -63,7 +66,8 @@ class LaneWriter {
   explicit LaneWriter(const RecordingFile& file);
   LaneWriter(const LaneWriter&) = delete;
   LaneWriter& operator=(const LaneWriter&) = delete;
-  ~LaneWriter();
+  ~LaneWriter() { close(); }
+  void close();
 
   template <class Record>
   bool make_room_for(uint64_t time_ns, const Record& record) {

@@ -1,4 +1,10 @@
 add_library(gpuwhy_launch STATIC
+  attach/attach.cpp
+  attach/boot.cpp
+  attach/injection.cpp
+  attach/outside_view.cpp
+  attach/target.cpp
+  attach/traced_thread.cpp
   disk_room.cpp
   environment.cpp
   family.cpp
@@ -14,7 +20,8 @@ add_library(gpuwhy_launch STATIC
   monitor.cpp
   pilot.cpp
   probe.cpp
+  service.cpp
   signals.cpp)
 target_compile_definitions(gpuwhy_launch PRIVATE GPUWHY_PRIVATE_DIR="${GPUWHY_PRIVATE_DIR}")
 target_include_directories(gpuwhy_launch SYSTEM PRIVATE ${OpenCL_INCLUDE_DIRS})
-target_link_libraries(gpuwhy_launch PUBLIC gpuwhy_model Threads::Threads)
+target_link_libraries(gpuwhy_launch PUBLIC gpuwhy_model Threads::Threads ${CMAKE_DL_LIBS})

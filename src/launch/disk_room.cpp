@@ -12,6 +12,8 @@
 namespace gpuwhy::launch {
 namespace {
 
+constexpr long kQuotactlFd = 443;  // from Linux 5.14
+
 constexpr uint64_t kUnlimited = uint64_t{1} << 60U;
 
 uint64_t left_under(uint64_t soft_limit, uint64_t hard_limit, uint64_t used) {
@@ -33,7 +35,7 @@ DiskRoom room_beside(const format::Descriptor& file) {
   for (const auto& [kind, id] :
        {std::pair<unsigned, uint32_t>{USRQUOTA, status.st_uid}, {GRPQUOTA, status.st_gid}}) {
     dqblk quota{};
-    if (syscall(SYS_quotactl_fd, file.get(), QCMD(unsigned{Q_GETQUOTA}, kind), id, &quota) != 0)
+    if (syscall(kQuotactlFd, file.get(), QCMD(unsigned{Q_GETQUOTA}, kind), id, &quota) != 0)
       continue;
     room.bytes =
         std::min(room.bytes, left_under(quota.dqb_bsoftlimit * QIF_DQBLKSIZE,

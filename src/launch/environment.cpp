@@ -51,11 +51,12 @@ fs::path own_program() { return fs::read_symlink("/proc/self/exe"); }
 fs::path own_prefix() { return own_program().parent_path().parent_path(); }
 
 // They come last, so the script's own modules do not change.
-void offer_modules(Entries& entries) {
+void offer_modules(Entries& entries, bool to_julia) {
   const fs::path modules = own_prefix() / "share/gpuwhy";
   if (modules.string().find(':') != std::string::npos) return;
   const std::string python = take(entries, "PYTHONPATH");
   set(entries, "PYTHONPATH", (python.empty() ? "" : python + ":") + (modules / "python").string());
+  if (!to_julia) return;
   // For Julia, an empty item stands for its usual places.
   set(entries, "JULIA_LOAD_PATH",
       take(entries, "JULIA_LOAD_PATH") + ":" + (modules / "julia").string());
@@ -63,8 +64,7 @@ void offer_modules(Entries& entries) {
 
 }  // namespace
 
-CollectorPath::CollectorPath()
-    : path_(own_prefix() / GPUWHY_PRIVATE_DIR / format::kCollectorFileName) {
+CollectorPath::CollectorPath() : path_(private_folder() / format::kCollectorFileName) {
   if (access(path_.c_str(), R_OK) != 0) {
     throw Error(fmt::format("cannot read {}: {}; keep gpuwhy's bin and lib folders together",
                             path_.string(), strerror(errno)));
@@ -113,6 +113,8 @@ std::string CollectorPath::shared_copy() {
   return copy_folder_.empty() ? "" : copy_folder_ / path_.filename();
 }
 
+fs::path private_folder() { return own_prefix() / GPUWHY_PRIVATE_DIR; }
+
 std::string variable(const char* name) {
   const char* value = getenv(name);
   return value != nullptr ? value : "";
@@ -150,7 +152,7 @@ std::vector<std::string> traced_environment(const CollectorPath& collector,
   set(entries, format::kCountersVariable, settings.counted);
   set(entries, format::kWindowVariable, settings.window);
   set(entries, format::kProgramVariable, own_program().string());
-  if (settings.start_paused) offer_modules(entries);
+  offer_modules(entries, settings.start_paused);
   const bool is_paused = settings.start_paused || settings.delay_ns;
   set(entries, format::kSteeringVariable,
       is_paused ? format::Steering::at(0, format::Collection::kPaused).word : 0);

@@ -42,6 +42,9 @@ class CollectorPath {
   std::filesystem::path copy_folder_;
 };
 
+// The one that has the collectors.
+std::filesystem::path private_folder();
+
 // Empty if it is not set.
 std::string variable(const char* name);
 

@@ -22,7 +22,7 @@ uint32_t parent_of(uint32_t pid) {
 
 }  // namespace
 
-std::vector<uint32_t> descendants(const std::set<uint32_t>& strangers) {
+std::vector<uint32_t> descendants(const std::set<uint32_t>& strangers, uint32_t ancestor) {
   std::multimap<uint32_t, uint32_t> children;
   std::error_code error;
   for (std::filesystem::directory_iterator entry("/proc", error), end; !error && entry != end;
@@ -30,15 +30,15 @@ std::vector<uint32_t> descendants(const std::set<uint32_t>& strangers) {
     const auto pid = static_cast<uint32_t>(strtoul(entry->path().filename().c_str(), nullptr, 10));
     if (pid != 0 && !strangers.contains(pid)) children.emplace(parent_of(pid), pid);
   }
-  std::vector<uint32_t> found = {static_cast<uint32_t>(getpid())};
+  std::vector<uint32_t> found = {ancestor};
   for (size_t i = 0; i < found.size(); ++i) {
     while (const auto child = children.extract(found[i])) found.push_back(child.mapped());
   }
   return {found.begin() + 1, found.end()};
 }
 
-bool is_descendant(uint32_t pid) {
-  while (pid != 0 && pid != static_cast<uint32_t>(getpid())) pid = parent_of(pid);
+bool is_descendant(uint32_t pid, uint32_t ancestor) {
+  while (pid != 0 && pid != ancestor) pid = parent_of(pid);
   return pid != 0;
 }
 

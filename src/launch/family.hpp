@@ -1,6 +1,8 @@
 // gpuwhy adopts orphans, so its descendants are all that the command has started, traced or not.
 #pragma once
 
+#include <unistd.h>
+
 #include <cstdint>
 #include <set>
 #include <vector>
@@ -8,8 +10,10 @@
 namespace gpuwhy::launch {
 
 // Without the strangers and theirs.
-std::vector<uint32_t> descendants(const std::set<uint32_t>& strangers);
-bool is_descendant(uint32_t pid);
+std::vector<uint32_t> descendants(const std::set<uint32_t>& strangers,
+                                  uint32_t ancestor = getpid());
+// Or is that process itself.
+bool is_descendant(uint32_t pid, uint32_t ancestor);
 bool has_descendants();
 
 }  // namespace gpuwhy::launch

@@ -17,9 +17,10 @@ namespace gpuwhy::launch {
 using format::Descriptor;
 using format::Request;
 
-FileServer::FileServer(HeldFiles& files, CollectorPath& collector)
+FileServer::FileServer(HeldFiles& files, CollectorPath& collector, uint32_t ancestor)
     : files_(files),
       collector_(collector),
+      ancestor_(ancestor),
       listener_(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)),
       stop_event_(eventfd(0, EFD_CLOEXEC)) {
   std::random_device random;
@@ -48,7 +49,7 @@ void FileServer::accept_all(std::vector<Client>& clients) const {
     ucred peer{};
     socklen_t size = sizeof peer;
     if (getsockopt(socket.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-        (peer.uid == geteuid() || is_descendant(static_cast<uint32_t>(peer.pid)))) {
+        (peer.uid == geteuid() || is_descendant(static_cast<uint32_t>(peer.pid), ancestor_))) {
       clients.push_back(
           {std::move(socket), static_cast<uint32_t>(peer.pid), peer.uid == geteuid()});
     }

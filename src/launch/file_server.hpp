@@ -17,7 +17,7 @@ namespace gpuwhy::launch {
 class FileServer {
  public:
   // Processes can connect from now on, and are answered once it is started.
-  FileServer(HeldFiles& files, CollectorPath& collector);
+  FileServer(HeldFiles& files, CollectorPath& collector, uint32_t ancestor);
   FileServer(const FileServer&) = delete;
   FileServer& operator=(const FileServer&) = delete;
   ~FileServer() { stop(); }
@@ -40,6 +40,7 @@ class FileServer {
 
   HeldFiles& files_;
   CollectorPath& collector_;
+  uint32_t ancestor_;
   std::string name_;
   format::Descriptor listener_;
   format::Descriptor stop_event_;

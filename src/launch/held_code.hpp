@@ -1,7 +1,8 @@
 // Keeps the program's own executables and libraries open, so that their source lines are known even
-// if they are removed or rebuilt before the run ends.
+// if they are removed or rebuilt before the run ends. It also notes where their notebooks may be.
 #pragma once
 
+#include <filesystem>
 #include <map>
 #include <mutex>
 #include <string>
@@ -16,11 +17,15 @@ class HeldCode {
  public:
   // Takes those that the process has loaded.
   void hold_for(uint32_t pid);
+  // These come before the notebooks in the working folders of those processes.
+  void look_for_notebooks_in(const std::filesystem::path& folder);
   // It must not outlive this. Any thread may call it.
   [[nodiscard]] model::EarlierFiles earlier_files() const;
 
  private:
   mutable std::mutex mutex_;
+  std::vector<std::filesystem::path> notebook_folders_;
+  std::vector<std::string> given_notebooks_;
   std::map<std::pair<std::string, uint64_t>, format::Descriptor> files_;  // by path and inode
 };
 

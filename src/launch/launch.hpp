@@ -7,9 +7,7 @@
 
 #include "format/error.hpp"
 #include "format/records.hpp"
-#include "launch/environment.hpp"
-#include "launch/held_code.hpp"
-#include "model/result_folder.hpp"
+#include "launch/service.hpp"
 
 namespace gpuwhy::launch {
 
@@ -22,16 +20,6 @@ class CannotExecute : public Error {
 
  private:
   int status_;
-};
-
-struct Outcome {
-  format::Exit exit;
-  uint64_t elapsed_ns = 0;
-  std::optional<uint64_t> stopped_at_bytes;  // by --memory-limit
-  uint64_t peak_disk_bytes = 0;
-  uint64_t waited_for_room_ns = 0;
-  model::Inventory inventory;
-  std::string failure;  // why the result could not be saved, if so
 };
 
 // Returns when the command has ended, and so have the children that it left working. `on_lingering`

@@ -142,6 +142,11 @@ std::set<uint32_t> Monitor::pids() const {
   return pids;
 }
 
+bool Monitor::is_any_open() const {
+  const auto is_open = [](const auto& entry) { return entry.second->is_running(); };
+  return std::ranges::any_of(by_pid_, is_open) || !without_pid_.empty();
+}
+
 uint64_t Monitor::collector_bytes() const {
   uint64_t bytes = 0;
   for (const auto& [pid, recording] : by_pid_) {

@@ -32,6 +32,8 @@ class Monitor {
   [[nodiscard]] std::optional<uint64_t> collecting_since_ns() const;
   // Of the processes that were running at the last sample.
   [[nodiscard]] std::set<uint32_t> pids() const;
+  // Whether any process is still writing its recording.
+  [[nodiscard]] bool is_any_open() const;
   // What gpuwhy's collector holds in those.
   [[nodiscard]] uint64_t collector_bytes() const;
   // The processor time that the processes now running have used.

@@ -40,6 +40,7 @@ add_library(gpuwhy_model STATIC
   symbols/code_owner.cpp
   symbols/elf_module.cpp
   symbols/jit_dump.cpp
+  symbols/notebook.cpp
   symbols/stack_table.cpp
   symbols/stack_traits.cpp
   symbols/symbol_store.cpp

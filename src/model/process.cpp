@@ -63,6 +63,10 @@ void describe(Process& process, const format::Exit& record) {
 }
 
 void describe(Process& process, const format::Notice& record) {
+  if (record.kind == format::NoticeKind::kDetached) {
+    if (process.ending == Ending::kUnknown) process.ending = Ending::kDetached;
+    return;
+  }
   process.notices.try_emplace(record.kind, record.text);
   if (process.notices.contains(format::NoticeKind::kTimesToOther)) {
     process.notices.erase(format::NoticeKind::kOtherInjection);

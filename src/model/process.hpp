@@ -10,7 +10,7 @@
 
 namespace gpuwhy::model {
 
-enum class Ending : uint8_t { kUnknown, kExited, kSignalled, kReplaced, kRunning };
+enum class Ending : uint8_t { kUnknown, kExited, kSignalled, kReplaced, kRunning, kDetached };
 
 struct Process {
   uint32_t pid = 0;
@@ -68,6 +68,7 @@ struct Process {
   std::vector<LoadFailure> load_failures;
   std::optional<GpuRefusal> gpu_refusal;  // the first
   bool was_granted_gpu = false;
+  int64_t earlier_releases = 0;  // of device blocks and handles that it was not seen to make
 
   [[nodiscard]] const Beat& beat(BeatId id) const { return beats[static_cast<size_t>(id)]; }
   // Those that stay in the table only while it holds them.
@@ -99,6 +100,10 @@ struct Process {
       return card != nullptr && card->pass.is_single() && card->pass.start_ns <= time_ns &&
              time_ns <= failure.first_ns;
     });
+  }
+  // Then what it made and did before the recording began is not known.
+  [[nodiscard]] bool was_attached() const {
+    return notices.contains(format::NoticeKind::kAttached);
   }
   [[nodiscard]] bool is_timed_by_events() const {
     return notices.contains(format::NoticeKind::kTimesNeedCupti);

@@ -81,7 +81,10 @@ class ProcessBuilder {
   void add(const format::StreamDone& record) { failures_.confirm(record, caller_at()); }
   void add(const format::Migration& record) { blocks_.add(record); }
   void add(const format::GraphNode& record) { commands_.change(record); }
-  void add(const format::Timing& record) { commands_.time(record); }
+  // With the graphs' kernels missing, the others would make the device look idle.
+  void add(const format::Timing& record) {
+    if (!process_.notices.contains(format::NoticeKind::kEarlierGraphs)) commands_.time(record);
+  }
   void add(const format::Library& record);
   void add(const format::LoadFailure& record);
   void add(const format::GpuRequest& record);

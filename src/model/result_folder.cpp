@@ -143,7 +143,8 @@ Manifest parse_manifest(const fs::path& folder, const std::string& text) {
             optional_field<uint64_t>(saved, "waited_for_room_ns"),
             optional_field<Inventory>(saved, "inventory"),
             saved.value("origin", ""),
-            optional_field<uint64_t>(saved, "start_by_folder_ns")};
+            optional_field<uint64_t>(saved, "start_by_folder_ns"),
+            optional_field<uint32_t>(saved, "attached_pid")};
   } catch (const json::exception&) {
     throw Error(fmt::format("{} is not a gpuwhy result: its {} is damaged", folder.string(),
                             kManifestName));
@@ -270,6 +271,7 @@ std::string ResultFolder::manifest_text() const {
   }
   if (!manifest_.job.empty())
     saved.update({{"job", manifest_.job}, {"job_size", manifest_.job_size}});
+  if (manifest_.attached_pid) saved["attached_pid"] = *manifest_.attached_pid;
   if (manifest_.rank) saved["rank"] = *manifest_.rank;
   if (!manifest_.iteration.empty()) saved["iteration"] = manifest_.iteration;
   for (const auto& [name, number] : {std::pair{"duration_ns", manifest_.duration_ns},

@@ -50,6 +50,7 @@ struct Manifest {
   std::optional<Inventory> inventory;          // since version 3
   std::string origin;                          // see origin.hpp
   std::optional<uint64_t> start_by_folder_ns;  // of a rank: see host_clocks.hpp
+  std::optional<uint32_t> attached_pid;        // if gpuwhy did not start it. It then has no ending
 
   [[nodiscard]] bool has_failed() const { return signal || exit_status.value_or(0) != 0; }
 };

@@ -226,6 +226,13 @@ bool Run::has_ended() const {
   });
 }
 
+const Process* Run::attached_process(const Manifest& manifest) const {
+  const auto last = std::find_if(processes.rbegin(), processes.rend(), [&](const Process& process) {
+    return process.pid == manifest.attached_pid;
+  });
+  return last != processes.rend() ? &*last : nullptr;
+}
+
 bool Run::has_launches() const {
   return std::ranges::any_of(processes, [](const Process& p) { return p.launches() > 0; });
 }

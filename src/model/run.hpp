@@ -38,6 +38,12 @@ struct Run {
   // Whether each command was seen to end, on every rank that is here.
   [[nodiscard]] bool has_ended() const;
   [[nodiscard]] bool has_launches() const;
+  [[nodiscard]] bool was_attached() const {
+    return std::ranges::any_of(results,
+                               [](auto& each) { return each.manifest.attached_pid.has_value(); });
+  }
+  // The last program of the process that gpuwhy attached to. Null if it has no recording.
+  [[nodiscard]] const Process* attached_process(const Manifest& manifest) const;
   [[nodiscard]] uint64_t start_ns_of(const Process& process) const {
     return clocks.since_start(process.host, process.start_unix_ns);
   }

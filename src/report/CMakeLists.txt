@@ -27,6 +27,8 @@ add_library(gpuwhy_report STATIC
   lanes.cpp
   live_view.cpp
   manual.cpp
+  markdown.cpp
+  markdown_summary.cpp
   notes.cpp
   operators.cpp
   page.cpp

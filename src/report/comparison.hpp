@@ -91,6 +91,7 @@ Comparison compare(const NamedReport& before, const NamedReport& after, const Li
                    const Suppressions& suppressions);
 
 std::string to_text(const Comparison& comparison, const Terminal& terminal, bool everything);
+std::string to_markdown(const Comparison& comparison, bool everything);
 std::string to_json(const Comparison& comparison);
 
 // Of a report's frame, any of whose fields may be null.

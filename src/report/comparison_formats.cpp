@@ -6,6 +6,7 @@
 
 #include "diagnose/support/units.hpp"
 #include "report/comparison.hpp"
+#include "report/markdown.hpp"
 #include "report/page.hpp"
 #include "report/text_finding.hpp"
 
@@ -91,6 +92,15 @@ void write_finding(Page& page, const Page::Span& lead, const Json& finding,
   }
 }
 
+std::vector<Page::Row> totals_table(const Comparison& comparison) {
+  std::vector<Page::Row> rows = {{"Totals", "Before", "After", "Change", ""}};
+  for (const Change& change : comparison.totals) {
+    if (change.before > 0U || change.after > 0U)
+      rows.push_back(row_of(change, std::string(change.measure->label)));
+  }
+  return rows;
+}
+
 void write_work(Page& page, Page::Row heading, const std::vector<WorkChange>& changes,
                 bool everything) {
   if (changes.empty()) return;
@@ -151,17 +161,49 @@ std::string to_text(const Comparison& comparison, const Terminal& terminal, bool
   for (const auto& [earlier, finding] : comparison.kept_findings)
     write_finding(page, {"STILL  ", Style::kDim}, finding, &earlier);
 
-  std::vector<Page::Row> totals = {{"Totals", "Before", "After", "Change", ""}};
-  for (const Change& change : comparison.totals) {
-    if (change.before > 0U || change.after > 0U)
-      totals.push_back(row_of(change, std::string(change.measure->label)));
-  }
   page.blank_line();
-  page.table(totals);
+  page.table(totals_table(comparison));
   write_work(page, {"Kernels", "Before", "After", "Change", "", "Calls"}, comparison.kernels,
              everything);
   write_work(page, {"Transfers", "Before", "After", "Change", "", "Size"}, comparison.transfers,
              everything);
+  return page.text();
+}
+
+std::string to_markdown(const Comparison& comparison, bool everything) {
+  constexpr size_t kMostFindings = 8;
+  Markdown page;
+  page.paragraph("gpuwhy:", headline_of(comparison));
+  for (const std::string& note : comparison.notes) page.paragraph("Note:", note);
+  size_t findings = 0;
+  const auto add = [&](const char* state, const Json& finding) {
+    if (++findings > kMostFindings && !everything) return false;
+    page.heading(fmt::format("{} {}: {} ({})", state, field_of<std::string>(finding, "severity"),
+                             field_of<std::string>(finding, "title"),
+                             field_of<std::string>(finding, "id")));
+    const model::Frame site = frame_from(finding.at("site"));
+    if (!finding["site"].is_null()) page.code({place_text(&site)});
+    return true;
+  };
+  for (const Json& finding : comparison.new_findings) {
+    if (add("New", finding)) page.paragraph("Fix:", field_of<std::string>(finding, "fix"));
+  }
+  for (const Json& finding : comparison.gone_findings) add("Gone", finding);
+  for (const auto& [finding, reason] : comparison.unconfirmed_findings) {
+    if (add("Unconfirmed", finding)) page.paragraph("", reason);
+  }
+  for (const auto& kept : comparison.kept_findings) add("Remaining", kept.second);
+  if (findings > kMostFindings && !everything) {
+    page.paragraph(
+        "", fmt::format("`--all` shows {}.", count_text(findings - kMostFindings, "more finding")));
+  }
+  page.table(totals_table(comparison));
+  std::vector<Page::Row> kernels = {{"Kernels", "Before", "After", "Change", ""}};
+  for (const WorkChange& kernel : comparison.kernels) {
+    if (everything || kernels.size() <= kWorkRowsShown || kernel.time.verdict == Change::kWorse)
+      kernels.push_back(row_of(kernel.time, short_name(kernel.time.name)));
+  }
+  page.table(kernels);
   return page.text();
 }
 

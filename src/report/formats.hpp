@@ -7,7 +7,7 @@
 
 namespace gpuwhy::report {
 
-enum class Format : uint8_t { kText, kJson, kCsv, kHtml };
+enum class Format : uint8_t { kText, kJson, kCsv, kHtml, kMarkdown };
 
 struct TextOptions {
   Terminal terminal;
@@ -15,6 +15,8 @@ struct TextOptions {
 };
 
 std::string to_text(const Summary& summary, const TextOptions& options);
+// Short enough for a comment on a pull request, unless it is to have everything.
+std::string to_markdown(const Summary& summary, bool everything);
 std::string to_json(const Summary& summary);
 std::string to_csv(const Summary& summary);
 // Quoted if need be, and never a formula.

@@ -1,6 +1,7 @@
 #include "report/gaps.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>
@@ -58,7 +59,7 @@ void add_processes(const model::Run& run, Notes& gaps) {
       });
 }
 
-void add_absences(const model::Absences& absent, Notes& gaps) {
+void add_absences(const model::Absences& absent, bool was_attached, Notes& gaps) {
   if (absent.missing_recordings > 0) {
     gaps.push_back(fmt::format(
         "The result lacks {} that it had when the run ended. If it is a copy, copy it again.",
@@ -70,7 +71,10 @@ void add_absences(const model::Absences& absent, Notes& gaps) {
                     "on a full disk.",
                     count_text(absent.unreadable_recordings, "recording")));
   }
-  if (absent.unrecorded_processes > 0) {
+  if (absent.unrecorded_processes > 0 && was_attached) {
+    gaps.push_back(fmt::format("gpuwhy could not attach to {}. gpuwhy attach PID says why.",
+                               count_text(absent.unrecorded_processes, "child process")));
+  } else if (absent.unrecorded_processes > 0) {
     gaps.push_back(fmt::format(
         "gpuwhy could not follow {}, for want of room on the disk or of access to the result.",
         count_text(absent.unrecorded_processes, "process")));
@@ -119,10 +123,18 @@ void add_unfollowed(const model::Run& run, Notes& gaps) {
 std::vector<std::string> gaps_in(const model::Run& run) {
   Notes gaps;
   add_processes(run, gaps);
-  add_absences(run.absent, gaps);
-  add_missing_ranks(run, gaps);
+  add_absences(run.absent, run.was_attached(), gaps);
+  if (!run.was_attached()) add_missing_ranks(run, gaps);
   add_unfollowed(run, gaps);
   return gaps;
+}
+
+bool is_beyond_attaching(const Process& process) {
+  return process.was_attached() && process.launches() == 0 &&
+         std::ranges::any_of(process.libraries, [](const model::Library& library) {
+           return library.kind == model::LibraryKind::kLevelZero ||
+                  library.kind == model::LibraryKind::kOpenMpTarget;
+         });
 }
 
 bool has_untraced_api(const model::Run& run) {
@@ -134,7 +146,8 @@ bool has_untraced_api(const model::Run& run) {
     };
     return has(NoticeKind::kNoCudaCollector) || has(NoticeKind::kNoCupti) ||
            has(NoticeKind::kCuptiRefused) || has(NoticeKind::kNoTracingLayer) ||
-           has(NoticeKind::kCommandBuffers) ||
+           has(NoticeKind::kCommandBuffers) || has(NoticeKind::kEarlierGraphs) ||
+           is_beyond_attaching(process) ||
            (has(NoticeKind::kOtherInjection) &&
             std::any_of(process.libraries.begin(), process.libraries.end(), is_cuda));
   });

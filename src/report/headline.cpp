@@ -1,6 +1,7 @@
 #include "report/headline.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cstring>
@@ -27,6 +28,20 @@ std::string outcome_text(const Manifest& manifest, std::optional<uint64_t> runni
              ? fmt::format("{} ran {} and {}.", command, time_text(*manifest.elapsed_ns),
                            ending_text(manifest))
              : command + " was not seen to end: it is still running, or gpuwhy was killed with it.";
+}
+
+std::string attachment_text(const Manifest& manifest, const model::Process* process) {
+  std::string ending;
+  if (process != nullptr && process->ending == model::Ending::kExited) {
+    ending = fmt::format(", until it exited {}", process->status);
+  } else if (process != nullptr && process->ending == model::Ending::kUnknown) {
+    ending = ", until it ended";
+  }
+  return fmt::format(
+      "{} (process {}) was recorded for {}{}.", command_text(manifest.command),
+      manifest.attached_pid.value_or(0),
+      time_text(process != nullptr ? process->duration_ns : manifest.elapsed_ns.value_or(0)),
+      ending);
 }
 
 std::string job_outcome_text(const std::vector<Manifest>& ranks,
@@ -138,9 +153,14 @@ std::string ending_text(const Manifest& manifest, bool is_plural) {
   if (!manifest.elapsed_ns) return fmt::format("{} not seen to end", was);
   if (manifest.stopped_at_bytes) return fmt::format("{} stopped at the memory limit", was);
   if (!manifest.signal) return fmt::format("exited {}", manifest.exit_status.value_or(0));
-  const char* name = sigabbrev_np(*manifest.signal);
-  return name != nullptr ? fmt::format("{} ended by SIG{}", was, name)
-                         : fmt::format("{} ended by signal {}", was, *manifest.signal);
+  // glibc has their names from 2.32.
+  constexpr std::array kNames = {
+      "HUP",  "INT",  "QUIT", "ILL",    "TRAP",   "ABRT",  "BUS",  "FPE",  "KILL", "USR1", "SEGV",
+      "USR2", "PIPE", "ALRM", "TERM",   "STKFLT", "CHLD",  "CONT", "STOP", "TSTP", "TTIN", "TTOU",
+      "URG",  "XCPU", "XFSZ", "VTALRM", "PROF",   "WINCH", "POLL", "PWR",  "SYS"};
+  const size_t index = static_cast<size_t>(*manifest.signal) - 1;
+  return index < kNames.size() ? fmt::format("{} ended by SIG{}", was, kNames[index])
+                               : fmt::format("{} ended by signal {}", was, *manifest.signal);
 }
 
 std::vector<Banner> banners_of(const Summary& summary) {
@@ -190,6 +210,10 @@ std::string headline_of(const Summary& summary) {
   std::vector<std::string> sentences;
   std::map<std::string, std::vector<Manifest>> jobs;  // one may be spread over several results
   for (const auto& [path, manifest, ranks] : run.results) {
+    if (manifest.attached_pid) {
+      sentences.push_back(attachment_text(manifest, run.attached_process(manifest)));
+      continue;
+    }
     if (ranks.empty()) sentences.push_back(outcome_text(manifest, running_ns));
     for (const Manifest& rank : ranks) jobs[manifest.job].push_back(rank);
   }
@@ -224,7 +248,8 @@ std::string headline_of(const Summary& summary) {
                                    size_text(job_bytes), hosts.size() > 1 ? " on one host" : "");
   }
   if (device_bytes > 0)
-    sentences.push_back(fmt::format("Peak device memory {}{}.", size_text(device_bytes), each));
+    sentences.push_back(fmt::format("Peak {}device memory {}{}.", run.was_attached() ? "new " : "",
+                                    size_text(device_bytes), each));
   return fmt::format("{}", fmt::join(sentences, " "));
 }
 

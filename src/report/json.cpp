@@ -97,6 +97,7 @@ const char* ending_name(model::Ending ending) {
     case model::Ending::kSignalled: return "signal";
     case model::Ending::kReplaced: return "exec";
     case model::Ending::kRunning: return "running";
+    case model::Ending::kDetached: return "detached";
     default: return "unknown";
   }
 }
@@ -351,6 +352,7 @@ Json result_json(const model::Run::Result& result) {
   const model::Manifest& manifest = result.manifest;
   return {{"path", result.path},
           {"command", manifest.command},
+          {"attached_pid", or_null(manifest.attached_pid)},
           {"elapsed_ns", or_null(manifest.elapsed_ns)},
           {"exit_status", or_null(manifest.exit_status)},
           {"signal", or_null(manifest.signal)},

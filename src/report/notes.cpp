@@ -1,6 +1,7 @@
 #include "report/notes.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -54,6 +55,31 @@ void note_killed_ranks(const model::Run& run, Notes& notes) {
                     "All that was done until then is counted.",
                     diagnose::ranks_text(killed)));
   }
+}
+
+void note_limits_of_attaching(const model::Run& run, Notes& notes) {
+  note_processes(run, notes, is_beyond_attaching, [](const auto& who, const Process&) {
+    return fmt::format(
+        "Level Zero and OpenMP's target regions are seen only under gpuwhy run, and {} has loaded "
+        "a runtime for one of them.",
+        who);
+  });
+  const auto is_untimed = [](const Process& p) {
+    return p.was_attached() &&
+           std::ranges::any_of(p.work,
+                               [](const model::Work& work) {
+                                 return work.api->has_opaque_buffers &&
+                                        work.kind == model::CommandKind::kKernel;
+                               }) &&
+           p.profile.split.busy_ns() == 0;
+  };
+  note_processes(run, notes, is_untimed, [](const auto& who, const Process&) {
+    return fmt::format(
+        "The OpenCL commands of {} were counted, but not timed. A queue from before gpuwhy "
+        "attached "
+        "gives times only if it was made with CL_QUEUE_PROFILING_ENABLE.",
+        who);
+  });
 }
 
 // Any other process that is still running is a gap.
@@ -189,8 +215,10 @@ void note_no_kernels(const model::Run& run, const std::vector<diagnose::Finding>
       return;
     }
   }
-  if (std::any_of(run.processes.begin(), run.processes.end(),
-                  [](const Process& p) { return p.calls_gpu(); })) {
+  if (run.was_attached()) {
+    notes.emplace_back("No kernel of CUDA's or OpenCL's was launched in that time.");
+  } else if (std::any_of(run.processes.begin(), run.processes.end(),
+                         [](const Process& p) { return p.calls_gpu(); })) {
     notes.emplace_back("No kernel was launched: the program only managed or moved data.");
   }
 }
@@ -216,6 +244,7 @@ std::vector<std::string> notes_on(const model::Run& run,
   note_killed_ranks(run, notes);
   note_untraced(run, findings, notes);
   note_notices(run, findings, notes);
+  note_limits_of_attaching(run, notes);
   note_counters(run, notes);
   note_clocks(run, notes);
   note_missing_stacks(run, notes);

@@ -1,5 +1,6 @@
 // docs/exports.md is the reference. Programs rely on these tables: add, but never rename or remove.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <sqlite3.h>
 
 #include <memory>

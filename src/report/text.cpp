@@ -1,5 +1,6 @@
 // The report that a person reads: what happened, the findings, then the tables.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

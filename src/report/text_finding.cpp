@@ -19,9 +19,7 @@ constexpr size_t kIndent = 7;  // the width of "FAULT  "
 constexpr size_t kCallersShown = 3;
 
 void write_source(Page& page, const Frame& site, const model::SymbolStore& symbols) {
-  std::string source = symbols.source_line(site.file, site.line);
-  std::replace(source.begin(), source.end(), '\t', ' ');
-  source.erase(0, source.find_first_not_of(' '));
+  const std::string source = quoted_source(site, symbols);
   if (!source.empty()) {
     page.line(kIndent + 2, {{fmt::format("{} | ", site.line), Style::kDim}, {source}});
   }
@@ -83,19 +81,6 @@ void write_accounts(Page& page, const std::vector<diagnose::Account>& accounts,
   page.table(rows, kIndent);
 }
 
-std::string scope_of(const diagnose::Finding& finding) {
-  const std::vector<uint32_t> ranks = ranks_of(finding);
-  if (finding.processes.size() > 1) {
-    return fmt::format(" These are the totals of {}.",
-                       ranks.size() > 1
-                           ? diagnose::ranks_text(ranks)
-                           : diagnose::count_text(finding.processes.size(), "process"));
-  }
-  return ranks.empty() || finding.stack == model::StackId::kEmpty
-             ? ""
-             : fmt::format(" This is on rank {}.", ranks[0]);
-}
-
 void write_tree(Page& page, const std::vector<diagnose::TreeRow>& tree, bool everything) {
   constexpr size_t kProcessesShown = 16;
   constexpr size_t kWidestName = 44;
@@ -144,6 +129,25 @@ std::string place_text(const Frame* frame, bool whole_path) {
                                 : fmt::format("{}+{:#x}", path(frame->module), frame->offset);
   return frame->function.empty() ? where
                                  : fmt::format("{} in {}", where, short_name(frame->function));
+}
+
+std::string scope_of(const diagnose::Finding& finding) {
+  const std::vector<uint32_t> ranks = ranks_of(finding);
+  if (finding.processes.size() > 1) {
+    return fmt::format(" These are the totals of {}.",
+                       ranks.size() > 1
+                           ? diagnose::ranks_text(ranks)
+                           : diagnose::count_text(finding.processes.size(), "process"));
+  }
+  return ranks.empty() || finding.stack == model::StackId::kEmpty
+             ? ""
+             : fmt::format(" This is on rank {}.", ranks[0]);
+}
+
+std::string quoted_source(const Frame& site, const model::SymbolStore& symbols) {
+  std::string source = symbols.source_line(site.file, site.line);
+  std::replace(source.begin(), source.end(), '\t', ' ');
+  return source.erase(0, source.find_first_not_of(' '));
 }
 
 Page::Span label_of(Verdict::Kind kind) {

@@ -13,6 +13,11 @@ std::string short_name(std::string function);
 // Such as "nbody.c:18 in main".
 std::string place_text(const model::Frame* frame, bool whole_path = false);
 
+// Without its indent. Empty if the line was not kept.
+std::string quoted_source(const model::Frame& site, const model::SymbolStore& symbols);
+// The sentence, if one is needed, that says which processes it is about.
+std::string scope_of(const diagnose::Finding& finding);
+
 // Of a verdict other than that of faults.
 Page::Span label_of(Verdict::Kind kind);
 

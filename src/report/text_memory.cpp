@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -45,7 +46,8 @@ void write_host_memory(Page& page, const Processes& processes) {
   }
   add("code and mapped files", split.file_bytes);
   add("gpuwhy's", split.gpuwhy_bytes);
-  add("unexplained", split.unexplained_bytes);
+  add(process.was_attached() ? "from before, or unexplained" : "unexplained",
+      split.unexplained_bytes);
   page.blank_line();
   page.table(rows);
   page.line(2, {{fmt::format("estimated, at {}  ", size_text(split.rss_bytes)), Style::kDim},

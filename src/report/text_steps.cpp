@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <map>
 
@@ -66,6 +67,7 @@ void write_loops(Page& page, const Summary& summary, bool everything) {
     end_ns = std::max({end_ns, loop.end_ns, loop.start_ns + loop.total_ns});
   }
   write_table(page, rows, everything);
+  if (process.was_attached()) return;  // in the middle of the run
   // A loop is seen from its first command on, and its first step has begun before that.
   start_ns -= std::min(start_ns, end_ns - std::min(end_ns, process.duration_ns));
   const uint64_t warm_up_ns = first.loop->total_ns - first.loop->steady_ns;

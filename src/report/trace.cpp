@@ -1,6 +1,7 @@
 #include "report/trace.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <utility>
 

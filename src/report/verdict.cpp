@@ -36,6 +36,11 @@ std::string failure_in(const model::Run& run) {
       return fmt::format("Rank {} {}.", rank->rank.value_or(0), ending_text(*rank));
     }
     if (manifest.has_failed()) return fmt::format("The program {}.", ending_text(manifest));
+    const Process* attached = run.attached_process(manifest);
+    if (attached != nullptr && attached->ending == model::Ending::kUnknown)
+      return "The program ended with no exit, as when it crashes or is killed.";
+    if (attached != nullptr && attached->status != 0)
+      return fmt::format("The program exited {}.", attached->status);
   }
   const auto failed =
       std::find_if(run.processes.begin(), run.processes.end(), has_failed_by_itself);

@@ -35,6 +35,7 @@ class Scenario:
     flags: tuple = ()
     env: dict = field(default_factory=dict)
     needs: Path | None = None
+    attaches: bool = False  # the program has gpuwhy attach to it
 
 
 def script(imports, path, *arguments, **options):
@@ -173,6 +174,9 @@ SCENARIOS |= {
     "openacc-no-plugin": under("no-plugin", KIT / "openacc"),
     "clang-cuda13": offload("clang-cuda13", "llvm", "steps"),
 }
+SCENARIOS["attached"] = script(
+    "torch", HERE / "programs/attached.py", GPUWHY, "attached.result", attaches=True
+)
 NVIDIA_OPENCL = {"OCL_ICD_FILENAMES": "libnvidia-opencl.so.1"}
 for name, command, flags in (
     ("events", ["objects", "events"], ()),
@@ -188,6 +192,7 @@ for name, command, flags in (
 
 # Their results are too large to keep.
 UNRECORDED = {
+    "attached",
     "threads",
     "kept",
     "opencl-fix",
@@ -215,7 +220,8 @@ def run(name, folder):
     """Leaves the result in folder/name.result, with the program's output beside its records."""
     scenario = SCENARIOS[name]
     result = folder / f"{name}.result"
-    tracer = [GPUWHY, "run", "-q", *scenario.flags, "-o", result, "--"] if scenario.traced else []
+    tracer = [GPUWHY, "run", "-q", *scenario.flags, "-o", result, "--"]
+    tracer = tracer if scenario.traced and not scenario.attaches else []
     with open(folder / "lock") as lock:
         if scenario.lock is not None:
             fcntl.flock(lock, scenario.lock)

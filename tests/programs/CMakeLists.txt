@@ -2,7 +2,7 @@
 set(CMAKE_UNITY_BUILD OFF)
 
 foreach(name bounded corners counts_signals endings endless errors every_device host_memory loads_opencl long_run
-    main_leaves objects pressure reported_opencl throttled tour unified uploads)
+    long_running main_leaves objects pressure reported_opencl throttled tour unified uploads)
   gpuwhy_add_traced_program(${name} ${name}.c)
 endforeach()
 gpuwhy_add_traced_program(containers containers.cpp)
@@ -51,7 +51,7 @@ if(GPUWHY_CUDA_INCLUDES)
   gpuwhy_add_traced_program(runs_plugin runs_plugin.c)
   set_target_properties(fake_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1 LIBRARY_OUTPUT_DIRECTORY driver)
   set_target_properties(fake_cupti PROPERTIES OUTPUT_NAME cupti SOVERSION 13 LIBRARY_OUTPUT_DIRECTORY toolkit/lib64)
-  foreach(name cuda_driver cuda_objects cuda_waits reported_cuda)
+  foreach(name cuda_driver cuda_objects cuda_running cuda_waits reported_cuda)
     gpuwhy_add_traced_program(${name} ${name}.cpp)
     target_link_libraries(${name} PRIVATE fake_cuda)
     add_dependencies(${name} fake_cupti)

@@ -206,6 +206,7 @@ export interface Listing {
   start_unix_ms?: number;
   elapsed_ns?: number | null;
   exit_status?: number | null;
+  attached_pid?: number | null;
   signal?: number | null;
   ranks?: number;
 }

@@ -1,18 +1,14 @@
 // The tables by which the dynamic linker knows a loaded module.
 #pragma once
 
-#include <dlfcn.h>
-#include <link.h>
-
-#include <cstdint>
+#include "collect/core/object_at.hpp"
 
 namespace gpuwhy::collect {
 
 inline const link_map& map_at(uint64_t address) {
   static constexpr link_map kNoModule{};
-  dl_find_object found{};
-  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0 ? *found.dlfo_link_map
-                                                                        : kNoModule;
+  const link_map* map = object_at(address).map;
+  return map != nullptr ? *map : kNoModule;
 }
 
 // glibc relocates a dynamic section in place, unless it is read-only.
@@ -32,6 +28,25 @@ inline uint64_t dynamic_number(const link_map& map, ElfW(Sxword) tag) {
     if (entry->d_tag == tag) return entry->d_un.d_val;
   }
   return 0;
+}
+
+// Calls `visit` with each word that the dynamic linker fills in, its symbol and its relocation's
+// type.
+void for_each_relocated_word(const link_map& map, const auto& visit) {
+  const auto* symbols = dynamic_table<ElfW(Sym)>(map, DT_SYMTAB);
+  // Those that only add the module's address come first, and can be millions.
+  const auto look_through = [&](ElfW(Sxword) table, ElfW(Sxword) size, uint64_t first) {
+    const auto* relocations = dynamic_table<ElfW(Rela)>(map, table);
+    const uint64_t count = dynamic_number(map, size) / sizeof *relocations;
+    for (uint64_t at = first; at < count; ++at) {
+      const uint64_t place = map.l_addr + relocations[at].r_offset;
+      if (place % sizeof(uint64_t) != 0) continue;
+      visit(*reinterpret_cast<uint64_t*>(place), symbols[ELF64_R_SYM(relocations[at].r_info)],
+            ELF64_R_TYPE(relocations[at].r_info));
+    }
+  };
+  look_through(DT_RELA, DT_RELASZ, dynamic_number(map, DT_RELACOUNT));
+  look_through(DT_JMPREL, DT_PLTRELSZ, 0);
 }
 
 }  // namespace gpuwhy::collect

@@ -2,24 +2,16 @@
 // for .eh_frame) that follows only the CFA, the frame pointer and the return address.
 #include "collect/core/frame_rule.hpp"
 
-#include <dlfcn.h>
-
 #include <dwarf.h>
 
+#include <algorithm>
 #include <array>
 #include <cstring>
+#include <span>
 #include <string_view>
 
 #include "collect/core/arch.hpp"
-
-// libgcc's search of the tables. It is part of the LSB, but no header declares it.
-struct EhBases {
-  void* text;
-  void* data;
-  void* function;
-};
-// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" const uint8_t* _Unwind_Find_FDE(void* pc, EhBases* bases);
+#include "collect/core/object_at.hpp"
 
 namespace gpuwhy::collect {
 namespace {
@@ -236,32 +228,59 @@ class Machine {
   size_t depth_ = 0;
 };
 
+struct Function {
+  uint64_t start = 0;
+  const uint8_t* entry = nullptr;  // its FDE
+};
+
+// libgcc's own search takes the loader's lock, unless it was built for glibc 2.35. Linkers write
+// the index in one form: a sorted table of two 32-bit offsets from the index's start.
+Function function_at(uint64_t pc, const uint8_t* index) {
+  constexpr std::array<uint8_t, 4> kUsualHeader = {
+      1, DW_EH_PE_pcrel | DW_EH_PE_sdata4, DW_EH_PE_udata4, DW_EH_PE_datarel | DW_EH_PE_sdata4};
+  if (index == nullptr || memcmp(index, kUsualHeader.data(), kUsualHeader.size()) != 0) return {};
+  struct Row {
+    int32_t start;
+    int32_t entry;
+  };
+  const std::span rows(reinterpret_cast<const Row*>(index + 12),
+                       *reinterpret_cast<const uint32_t*>(index + 8));
+  const auto base = reinterpret_cast<uint64_t>(index);
+  const auto after =
+      std::ranges::partition_point(rows, [&](const Row& row) { return base + row.start <= pc; });
+  if (after == rows.begin()) return {};
+  const Function function{base + after[-1].start, index + after[-1].entry};
+  Cursor fde(function.entry);
+  const uint8_t* cie_pointer = fde.at();
+  Cursor cie(cie_pointer - fde.fixed<uint32_t>());
+  const uint8_t encoding = read_cie(cie).pointer_encoding;
+  fde.skip_pointer(encoding);
+  const uint64_t bytes =
+      (encoding & 0x07U) == DW_EH_PE_udata4 ? fde.fixed<uint32_t>() : fde.fixed<uint64_t>();
+  return pc - function.start < bytes ? function : Function{};
+}
+
 }  // namespace
 
 uint64_t start_of_function_at(uint64_t pc) {
-  EhBases bases{};
-  _Unwind_Find_FDE(reinterpret_cast<void*>(pc), &bases);
-  return reinterpret_cast<uint64_t>(bases.function);
+  return function_at(pc, object_at(pc).frame_index).start;
 }
 
 FrameRule find_frame_rule(uint64_t pc) {
-  EhBases bases{};
-  const uint8_t* entry = _Unwind_Find_FDE(reinterpret_cast<void*>(pc), &bases);
-  if (dl_find_object module{}; entry == nullptr) {
-    return {_dl_find_object(reinterpret_cast<void*>(pc), &module) != 0 ? Kind::kGenerated
-                                                                       : Kind::kStop};
-  }
+  const LoadedObject object = object_at(pc);
+  const auto [start, entry] = function_at(pc, object.frame_index);
+  if (entry == nullptr) return {object.map == nullptr ? Kind::kGenerated : Kind::kStop};
 
   Cursor fde(entry);
   const uint8_t* cie_pointer = fde.at();
   Cursor initial(cie_pointer - fde.fixed<uint32_t>());
   const Cie cie = read_cie(initial);
   if (cie.is_signal_frame) return {.kind = Kind::kSignalReturn};
-  fde.skip_pointer(cie.pointer_encoding);  // the function's start, which `bases` has
+  fde.skip_pointer(cie.pointer_encoding);  // the function's start, which the index has
   fde.skip_pointer(cie.pointer_encoding);  // its size
   if (cie.has_augmentation_data) fde.skip(fde.uleb());
 
-  Machine machine(cie, reinterpret_cast<uint64_t>(bases.function), pc);
+  Machine machine(cie, start, pc);
   return machine.run(initial) && machine.run(fde) ? machine.rule() : FrameRule{};
 }
 

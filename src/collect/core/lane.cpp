@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
-#include <new>
+#include <memory>
 #include <numeric>
 
 #include "collect/core/frame_rule.hpp"
+#include "collect/core/object_at.hpp"
 #include "collect/core/recorder.hpp"
 #include "format/script_files.hpp"
 
@@ -75,6 +76,39 @@ void Lane::discard_all() {
   g_lane_count = 0;
   for (Lane* lane = g_lanes.exchange(nullptr); lane != nullptr;) {
     format::unmap(std::exchange(lane, lane->next_), sizeof(Lane));
+  }
+}
+
+void Lane::name_thread() {
+  thread_id_ = static_cast<uint32_t>(format::own_thread_id());
+  writer_.write(now_ns(), format::Thread{thread_id_});
+}
+
+bool Lane::is_any_in_use() {
+  for (Lane* lane = g_lanes; lane != nullptr; lane = lane->next_) {
+    const ThreadState* thread = lane->held_ ? lane->last_thread_.load() : nullptr;
+    if (thread != nullptr && copy_of(&thread->recording).value_or(false) && lane->held_)
+      return true;
+  }
+  return false;
+}
+
+void Lane::close_all() {
+  for (Lane* lane = g_lanes; lane != nullptr; lane = lane->next_) lane->writer_.close();
+}
+
+void Lane::restart_all(const format::RecordingFile& file) {
+  note_code_unloaded();
+  for (Lane* lane = g_lanes; lane != nullptr; lane = lane->next_) {
+    std::destroy_at(&lane->writer_);
+    std::construct_at(&lane->writer_, file);
+    std::construct_at(&lane->young_blocks_, lane->writer_);
+    lane->counted_bytes_ = 0;
+    lane->functions_.reset();
+    lane->defined_script_frames_ = {};
+    if (!lane->held_) lane->last_thread_ = nullptr;
+    if (lane->last_thread_ != nullptr)
+      lane->writer_.write(now_ns(), format::Thread{lane->thread_id_});
   }
 }
 

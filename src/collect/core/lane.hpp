@@ -19,6 +19,8 @@
 
 namespace gpuwhy::collect {
 
+struct ThreadState;
+
 class Lane {
  public:
   // A lane that no thread holds, or a new one; null if memory has run out. `preferred` may be null.
@@ -26,9 +28,20 @@ class Lane {
   static size_t count();
   void release() { held_.store(false, std::memory_order_release); }
   // Whether another thread had it last.
-  bool passes_to(const void* thread) { return std::exchange(last_thread_, thread) != thread; }
+  bool passes_to(const ThreadState* thread) {
+    if (last_thread_.load(std::memory_order_relaxed) == thread) return false;
+    last_thread_.store(thread, std::memory_order_relaxed);
+    return true;
+  }
+  // Says that the later records come from the calling thread.
+  void name_thread();
   // In a forked child, where no lane's chunk is mapped.
   static void discard_all();
+  // These three are for a time when no Recorder can begin. Each thread keeps the lane that it
+  // holds.
+  static bool is_any_in_use();
+  static void close_all();
+  static void restart_all(const format::RecordingFile& file);
   // Makes every lane define its stacks and modules afresh.
   static void note_code_unloaded();
 
@@ -88,7 +101,8 @@ class Lane {
   format::LaneWriter writer_;
   std::atomic<bool> held_{true};
   Lane* next_ = nullptr;
-  const void* last_thread_ = nullptr;
+  std::atomic<const ThreadState*> last_thread_{nullptr};
+  uint32_t thread_id_ = 0;
   uint32_t counted_bytes_ = 0;
   uint32_t code_generation_ = 0;
   OwnModule collector_ = own_module();

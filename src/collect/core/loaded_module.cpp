@@ -30,15 +30,8 @@ std::string_view build_id_in(const char* notes, uint64_t bytes, uint64_t alignme
 }
 
 // From memory, since the file may have been rebuilt or removed since it was loaded.
-std::string_view build_id_of(const void* start, uint64_t bias) {
-  const auto* elf = static_cast<const ElfW(Ehdr)*>(start);
-  if (memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 ||
-      elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) > arch::kPageBytes) {
-    return {};
-  }
-  const std::span segments(
-      reinterpret_cast<const ElfW(Phdr)*>(static_cast<const char*>(start) + elf->e_phoff),
-      elf->e_phnum);
+std::string_view build_id_of(uint64_t start, uint64_t bias) {
+  const std::span segments = segments_of(start);
   for (const auto& notes : segments) {
     if (notes.p_type != PT_NOTE) continue;
     const bool mapped = std::any_of(segments.begin(), segments.end(), [&](const auto& load) {
@@ -172,28 +165,34 @@ void* symbol_in_any_module(const char* name) {
   return found;
 }
 
+std::span<const ElfW(Phdr)> segments_of(uint64_t module_start) {
+  const auto* elf = reinterpret_cast<const ElfW(Ehdr)*>(module_start);
+  if (elf == nullptr || memcmp(elf->e_ident, ELFMAG, SELFMAG) != 0 ||
+      elf->e_phoff + elf->e_phnum * sizeof(ElfW(Phdr)) > arch::kPageBytes) {
+    return {};
+  }
+  return {reinterpret_cast<const ElfW(Phdr)*>(module_start + elf->e_phoff), elf->e_phnum};
+}
+
 std::string_view executable_path(PathBuffer& buffer) {
   const ssize_t size = readlink("/proc/thread-self/exe", buffer.data(), buffer.size());
   return {buffer.data(), size > 0 ? static_cast<size_t>(size) : 0};
 }
 
 std::optional<format::Module> module_at(uint64_t address, PathBuffer& buffer) {
-  dl_find_object found{};
-  if (_dl_find_object(reinterpret_cast<void*>(address), &found) != 0) return std::nullopt;
-  const link_map& map = *found.dlfo_link_map;
-  const auto start = reinterpret_cast<uint64_t>(found.dlfo_map_start);
-  return format::Module{.start = start,
-                        .bytes = reinterpret_cast<uint64_t>(found.dlfo_map_end) - start,
+  const LoadedObject object = object_at(address);
+  if (object.map == nullptr) return std::nullopt;
+  const link_map& map = *object.map;
+  return format::Module{.start = object.start,
+                        .bytes = object.end - object.start,
                         .bias = map.l_addr,
                         .path = absolute_path(map.l_name, buffer),
-                        .build_id = build_id_of(found.dlfo_map_start, map.l_addr)};
+                        .build_id = build_id_of(object.start, map.l_addr)};
 }
 
 OwnModule own_module() {
-  dl_find_object found{};
-  if (_dl_find_object(reinterpret_cast<void*>(&own_module), &found) != 0) return {"", 0, 0};
-  return {found.dlfo_link_map->l_name, reinterpret_cast<uint64_t>(found.dlfo_map_start),
-          reinterpret_cast<uint64_t>(found.dlfo_map_end)};
+  const LoadedObject own = object_at(reinterpret_cast<uint64_t>(&own_module));
+  return {own.map != nullptr ? own.map->l_name : "", own.start, own.end};
 }
 
 }  // namespace gpuwhy::collect

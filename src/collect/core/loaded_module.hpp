@@ -1,5 +1,7 @@
 #pragma once
 
+#include <link.h>
+
 #include <array>
 #include <climits>
 #include <cstdint>
@@ -38,6 +40,8 @@ void for_each_module(Visit visit) {
                      void* data) -> bool { return (*static_cast<Visit*>(data))(address, name); },
                   &visit);
 }
+
+std::span<const ElfW(Phdr)> segments_of(uint64_t module_start);
 
 std::string_view executable_path(PathBuffer& buffer);
 

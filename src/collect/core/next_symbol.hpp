@@ -6,6 +6,8 @@
 #include <atomic>
 
 #include "collect/core/arch.hpp"
+#include "collect/core/attached.hpp"
+#include "collect/core/loaded_module.hpp"
 
 #define GPUWHY_EXPORT extern "C" [[gnu::visibility("default")]]
 
@@ -30,6 +32,9 @@ class Next {
  public:
   explicit constexpr Next(const char* name) : name_(name) {}
 
+  [[nodiscard]] bool is_found() const {
+    return function_.load(std::memory_order_relaxed) != nullptr;
+  }
   Function* get() {
     Function* found = function_.load(std::memory_order_relaxed);
     return found != nullptr ? found : find();
@@ -46,7 +51,9 @@ class Next {
   }
 
   [[gnu::noinline]] Function* find() {
-    auto* found = reinterpret_cast<Function*>(real_dlsym()(RTLD_NEXT, name_));
+    // For a library that came by dlopen, RTLD_NEXT would pass over a replacement malloc.
+    auto* found = reinterpret_cast<Function*>(is_attached() ? symbol_in_any_module(name_)
+                                                            : real_dlsym()(RTLD_NEXT, name_));
     function_.store(found, std::memory_order_relaxed);
     return found;
   }

@@ -6,10 +6,13 @@
 #include <algorithm>
 #include <cstring>
 
+#include "format/system.hpp"
+
 namespace gpuwhy::collect {
 
 void Peek::begin() {
-  thread_ = gettid();  // The main thread may have left, and its id then has no memory.
+  thread_ =
+      format::own_thread_id();  // The main thread may have left, and its id then has no memory.
   is_sound_ = true;
   starts_.fill(1);
 }

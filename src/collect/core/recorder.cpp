@@ -35,6 +35,10 @@ constexpr uint64_t kResidentImageBytes = uint64_t{640} * 1024;
 // Beyond this many lanes, a thread keeps one only if its records name it.
 constexpr size_t kLanesForAnyThread = 32;
 
+// Threads that are looking for a lane, and so cannot yet be found by theirs.
+constinit std::atomic<uint32_t> g_lane_seekers{0};
+constinit std::atomic<uint64_t> g_allocated_bytes{0};  // which outlast an attachment
+
 void count_bytes(uint64_t bytes) {
   if (*g_open) std::atomic_ref(g_file.header().collector_bytes) += bytes;
 }
@@ -50,7 +54,7 @@ Mode mode_from(const char* variable) {
 // Before that, it can come while a system call is about to block, and make that call fail.
 format::SamplingMode sampling_mode() {
   using format::SamplingMode;
-  if (mode_from<SamplingMode>(format::kSamplingVariable) == SamplingMode::kOff)
+  if (!is_attached() && mode_from<SamplingMode>(format::kSamplingVariable) == SamplingMode::kOff)
     return SamplingMode::kOff;
   utsname system{};
   uname(&system);
@@ -71,7 +75,7 @@ Lane* adopt_lane(bool names_thread) {
       t_thread.exiting || (!names_thread && Lane::count() >= kLanesForAnyThread);
   Lane* lane = Lane::acquire(g_file, t_thread.last_borrowed);
   if (lane != nullptr && (lane->passes_to(&t_thread) || names_thread || !t_thread.has_borrowed)) {
-    lane->writer().write(now_ns(), format::Thread{static_cast<uint32_t>(gettid())});
+    lane->name_thread();
     if (!t_thread.has_borrowed) pthread_setspecific(g_exit_key, lane);
   }
   errno = saved_errno;
@@ -91,6 +95,10 @@ void take_up_steering() {
 
 void open_recording() {
   if (!g_file.create(g_link)) return;
+  if (is_attached()) {
+    Lane::restart_all(g_file);
+    g_file.header().collector_bytes = g_allocated_bytes;
+  }
   *g_open = true;
   count_bytes(kResidentImageBytes);
   void* scratch = allocate_pages(format::kMaxTextBytes + sizeof(PathBuffer));
@@ -107,13 +115,30 @@ void open_recording() {
   free_pages(scratch, format::kMaxTextBytes + sizeof(PathBuffer));
 }
 
-void start_once() {
-  const char* folder = getenv(format::kFolderVariable);
-  if (folder == nullptr || !g_link.join(folder, getenv(format::kLauncherVariable))) return;
+bool prepare() {
+  if (g_open != &g_never) return true;
   void* page = format::map_private(arch::kPageBytes);
-  if (page == nullptr || pthread_key_create(&g_exit_key, on_thread_exit) != 0) return;
+  if (page == nullptr || pthread_key_create(&g_exit_key, on_thread_exit) != 0) return false;
   madvise(page, arch::kPageBytes, MADV_WIPEONFORK);
   g_open = new (page) std::atomic<bool>(false);
+  start_clock();
+  return true;
+}
+
+// A nap is long enough for every core's earlier stores to be seen.
+bool wait_for_writers() {
+  constexpr unsigned kMostNaps = 3000;
+  for (unsigned naps = 0; naps < kMostNaps; ++naps) {
+    usleep(1000);
+    if (g_lane_seekers == 0 && !Lane::is_any_in_use()) return true;
+  }
+  return false;
+}
+
+void start_once() {
+  const char* folder = is_attached() ? nullptr : getenv(format::kFolderVariable);
+  if (folder == nullptr || !g_link.join(folder, getenv(format::kLauncherVariable)) || !prepare())
+    return;
   g_settings = {mode_from<format::HeapMode>(format::kHeapVariable),
                 mode_from<format::TimingMode>(format::kTimingVariable),
                 mode_from<format::CompareMode>(format::kCompareVariable), sampling_mode()};
@@ -127,7 +152,6 @@ void start_once() {
   if (const char* digits = getenv(format::kSteeringVariable)) {
     g_own_steering = format::Steering::parse(digits).word;
   }
-  start_clock();
   open_recording();
 }
 
@@ -151,8 +175,33 @@ void restart_recording_after_fork() {
   Lane::discard_all();
   t_thread.lane = t_thread.last_borrowed = nullptr;
   t_thread.call_end_ns = 0;
-  open_recording();
+  g_lane_seekers = 0;
+  if (!is_attached()) open_recording();
   errno = saved_errno;
+}
+
+bool begin_attached_recording(const char* folder, const char* launcher) {
+  if (!prepare() || !wait_for_writers()) return false;
+  g_link.leave();
+  if (!g_link.join(folder, launcher) || g_link.control() == nullptr) return false;
+  g_settings = {format::HeapMode::kSampled, format::TimingMode::kAuto,
+                format::CompareMode::kSampled, sampling_mode()};
+  ++g_attachment;
+  open_recording();
+  record_now(format::Notice{format::NoticeKind::kAttached});
+  return *g_open;
+}
+
+bool stop_attached_recording() {
+  record_now(format::Notice{format::NoticeKind::kDetached});
+  *g_open = false;
+  return wait_for_writers();
+}
+
+void close_attached_recording() {
+  Lane::close_all();
+  g_link.leave();
+  g_file.close_in_place();
 }
 
 const Settings& settings() { return g_settings; }
@@ -186,22 +235,26 @@ void* allocate_pages(size_t bytes) {
   const int saved_errno = errno;
   void* address = format::map_private(bytes);
   errno = saved_errno;
-  if (address != nullptr) count_bytes(bytes);
+  if (address == nullptr) return nullptr;
+  g_allocated_bytes += bytes;
+  count_bytes(bytes);
   return address;
 }
 
 void free_pages(void* address, size_t bytes) {
   if (address == nullptr) return;
   format::unmap(address, bytes);
+  g_allocated_bytes -= bytes;
   count_bytes(0 - bytes);
 }
 
 Lane* Recorder::find_lane(bool names_thread) {
-  Lane* lane = g_file.stopped() ? nullptr : t_thread.lane = adopt_lane(names_thread);
-  if (lane == nullptr) {
-    g_file.count_dropped_record();
-    t_thread.recording = false;
-  }
+  ++g_lane_seekers;
+  const bool is_open = *g_open;
+  Lane* lane = !is_open || g_file.stopped() ? nullptr : t_thread.lane = adopt_lane(names_thread);
+  if (lane == nullptr && is_open) g_file.count_dropped_record();
+  --g_lane_seekers;
+  if (lane == nullptr) t_thread.recording = false;
   return lane;
 }
 

@@ -9,6 +9,7 @@
 #include <atomic>
 #include <cstdint>
 
+#include "collect/core/attached.hpp"
 #include "collect/core/clock.hpp"
 #include "collect/core/lane.hpp"
 #include "format/system.hpp"
@@ -31,6 +32,12 @@ struct Settings {
 void start_recording();
 // In a forked child, before anything else is recorded.
 void restart_recording_after_fork();
+// For `gpuwhy attach`, on one thread. Between the last two, nothing is written, but the launcher
+// takes the recording for open. False if it cannot be done, since a thread is in the middle of a
+// record.
+bool begin_attached_recording(const char* folder, const char* launcher);
+bool stop_attached_recording();
+void close_attached_recording();
 const Settings& settings();
 // Empty if nothing is being recorded.
 const char* recording_path();
@@ -118,9 +125,14 @@ class Recorder {
 
  private:
   void begin(bool names_thread) {
-    if (t_thread.recording || !detail::g_open->load(std::memory_order_acquire)) return;
+    if (t_thread.recording) return;
+    // In this order, so that whoever closes the recording can wait for the records under way.
     t_thread.recording = true;
     std::atomic_signal_fence(std::memory_order_seq_cst);
+    if (!detail::g_open->load(std::memory_order_acquire)) {
+      t_thread.recording = false;
+      return;
+    }
     lane_ = t_thread.lane != nullptr && !detail::g_file.stopped() ? t_thread.lane
                                                                   : find_lane(names_thread);
   }

@@ -15,7 +15,6 @@ namespace gpuwhy::collect {
 namespace {
 
 using Symbol = ElfW(Sym);
-using Relocation = ElfW(Rela);
 
 // GNU's hash table ends with the chain of its highest bucket.
 uint32_t count_symbols(const link_map& map) {
@@ -50,26 +49,14 @@ const char* name_with(std::string_view prefix, const char* names, const Symbol& 
 }
 
 void redirect_imports_of(const link_map& map, std::string_view prefix, Replace replace) {
-  const auto* symbols = dynamic_table<Symbol>(map, DT_SYMTAB);
   const auto* names = dynamic_table<char>(map, DT_STRTAB);
   Patcher patcher;
-  // Those that only add the module's address come first, and can be millions.
-  const auto look_through = [&](ElfW(Sxword) table, ElfW(Sxword) size, uint64_t first) {
-    const auto* relocations = dynamic_table<Relocation>(map, table);
-    for (uint64_t at = first; at < dynamic_number(map, size) / sizeof(Relocation); ++at) {
-      const Relocation& relocation = relocations[at];
-      const Symbol& symbol = symbols[ELF64_R_SYM(relocation.r_info)];
-      const char* name = symbol.st_shndx == SHN_UNDEF ? name_with(prefix, names, symbol) : nullptr;
-      const uint64_t place = map.l_addr + relocation.r_offset;
-      if (name == nullptr || place % sizeof(uint64_t) != 0) continue;
-      uint64_t& slot = *reinterpret_cast<uint64_t*>(place);
-      if (void* other = replace(name, reinterpret_cast<void*>(slot))) {
-        patcher.store(slot, reinterpret_cast<uint64_t>(other));
-      }
+  for_each_relocated_word(map, [&](uint64_t& slot, const Symbol& symbol, uint64_t /*type*/) {
+    const char* name = symbol.st_shndx == SHN_UNDEF ? name_with(prefix, names, symbol) : nullptr;
+    if (void* other = name != nullptr ? replace(name, reinterpret_cast<void*>(slot)) : nullptr) {
+      patcher.store(slot, reinterpret_cast<uint64_t>(other));
     }
-  };
-  look_through(DT_RELA, DT_RELASZ, dynamic_number(map, DT_RELACOUNT));
-  look_through(DT_JMPREL, DT_PLTRELSZ, 0);
+  });
 }
 
 }  // namespace

@@ -37,6 +37,7 @@ constinit std::array<std::atomic<uint64_t>, 1024> g_seen{};
 
 // The path counts too, since an unloaded library's address goes to another.
 bool is_new(uint64_t key, std::string_view path) {
+  key += g_attachment;
   for (const char letter : path) key = key * 31 + static_cast<uint8_t>(letter);
   auto& slot = g_seen[(key * 0x9e3779b97f4a7c15U >> 40U) % g_seen.size()];
   return slot.load(std::memory_order_relaxed) != key && slot.exchange(key) != key;

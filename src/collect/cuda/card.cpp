@@ -178,6 +178,10 @@ Handle device_handle(CUdevice device) {
   return handle;
 }
 
+void forget_cards() {
+  for (Card& card : g_cards) card.defined = card.seen_at_start = false;
+}
+
 Handle current_device() {
   const OwnCalls own;
   CUdevice device = 0;

@@ -21,4 +21,7 @@ void record_card_at_start();
 void add_pool(CUmemoryPool pool, CUdevice device);
 void remove_pool(CUmemoryPool pool);
 
+// They are defined again at their next use.
+void forget_cards();
+
 }  // namespace gpuwhy::collect::cuda

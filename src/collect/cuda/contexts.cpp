@@ -108,7 +108,7 @@ constexpr std::array kHandlers = {
 
 std::span<const Handler> context_handlers() { return kHandlers; }
 
-bool has_had_several_contexts() { return g_has_several; }
+bool has_had_several_contexts() { return g_has_several || is_attached(); }
 
 CUcontext current_context() {
   const OwnCalls own;

@@ -1,6 +1,8 @@
 // What the rest of the collector sees of CUDA. A build with no CUDA toolkit has this much too.
 #pragma once
 
+#include <span>
+
 #include "format/records.hpp"
 
 namespace gpuwhy::collect::cuda {
@@ -18,6 +20,13 @@ void wrap_driver_for(void* library, bool is_forked);
 void start();
 // A forked child cannot use its parent's CUDA.
 void stop_after_fork();
+
+// For `gpuwhy attach`. The runtime and NVIDIA's libraries keep the driver's functions in variables,
+// so the first is given the variables of each module.
+void wrap_pointers_in(std::span<uint64_t> words);
+bool is_wrapping();
+void begin_attachment();
+void end_attachment();
 
 // For a library's allocator. The first gives none unless CUDA is being traced.
 format::Handle traced_device(int ordinal);

@@ -40,6 +40,7 @@ using Originals = Ring<Original>;
 
 constinit std::atomic<int> g_captures{0};
 constinit std::atomic<bool> g_has_new_graph{false};
+constinit std::atomic<bool> g_has_told_of_earlier{false};
 constinit std::atomic<uint64_t> g_graphs_recorded{0};
 constinit std::array<std::atomic<uint64_t>, 4096> g_last_changes{};
 constinit SpinLock g_lock;  // for the two tables
@@ -217,7 +218,7 @@ void on_capture_end(const Call& call) {
   record_creation(call, format::ObjectKind::kGraph, is_new ? p.phGraph : nullptr);
   if (call.succeeded() || call.status() == CUDA_ERROR_STREAM_CAPTURE_INVALIDATED ||
       call.status() == CUDA_ERROR_STREAM_CAPTURE_UNJOINED) {
-    --g_captures;
+    if (--g_captures < 0) ++g_captures;  // it began before gpuwhy attached
   }
 }
 
@@ -312,7 +313,10 @@ void before_launch(const Call& call) {
   std::unique_lock lock(g_lock);
   const Originals* nodes = g_executables.find(call.as<CUgraphExec>());
   const auto commands = static_cast<uint32_t>(nodes != nullptr ? nodes->size() : 1);
+  const bool is_earlier = is_attached() && (nodes == nullptr || commands == 0);
   lock.unlock();
+  if (is_earlier && !g_has_told_of_earlier.exchange(true))
+    record_now(format::Notice{format::NoticeKind::kEarlierGraphs});
   // Its kernels may never have run by themselves.
   const bool is_new = g_has_new_graph && g_has_new_graph.exchange(false);
   call.choose_timing(call.as<cuGraphLaunch_params>().hStream,
@@ -365,8 +369,17 @@ std::span<const Handler> graph_handlers() { return kHandlers; }
 
 bool is_any_stream_captured() { return g_captures.load(std::memory_order_relaxed) > 0; }
 
+void forget_graphs() {
+  const std::lock_guard lock(g_lock);
+  g_executables.for_each([](Originals& originals) { originals.clear(); });
+  g_captures = 0;
+  g_has_told_of_earlier = false;
+}
+
 bool is_captured(CUstream stream) {
-  if (!is_any_stream_captured() || stream == nullptr || stream == CU_STREAM_LEGACY) return false;
+  if ((!is_any_stream_captured() && !is_attached()) || stream == nullptr ||
+      stream == CU_STREAM_LEGACY)
+    return false;
   const OwnCalls own;
   CUstreamCaptureStatus status = CU_STREAM_CAPTURE_STATUS_NONE;
   driver_cuStreamIsCapturing(stream, &status);

@@ -9,6 +9,10 @@ void wrap_driver() {}
 void wrap_driver_for(void* /*library*/, bool /*is_forked*/) {}
 void start() { record_now(format::Notice{format::NoticeKind::kNoCudaCollector}); }
 void stop_after_fork() {}
+void wrap_pointers_in(std::span<uint64_t> /*words*/) {}
+bool is_wrapping() { return false; }
+void begin_attachment() {}
+void end_attachment() {}
 format::Handle traced_device(int /*ordinal*/) { return {}; }
 void record_card_at_failure(format::Failure& /*failure*/) {}
 void time_next_commands() {}

@@ -53,6 +53,8 @@ constinit std::atomic<bool> g_suspended{false};
 constinit std::atomic<bool> g_is_detached{false};
 constinit std::atomic<bool> g_stays{false};       // attached, as soon as it can be
 constinit std::atomic<bool> g_is_exiting{false};  // other threads may still be launching
+constinit std::atomic<bool> g_has_started{false};
+constinit std::atomic<bool> g_is_due{false};  // to be started
 constinit CuptiBudget g_budget;
 constinit bool g_is_restless =
     false;  // for bench/cupti_soak.py: it attaches and detaches all the time
@@ -226,8 +228,7 @@ void switch_records_now() {
 
 // Not pthread_once: CUPTI may start the driver, which comes back here.
 void start_timing() {
-  static constinit std::atomic<bool> started{false};
-  if (started.exchange(true)) return;
+  if (g_has_started.exchange(true)) return;
   const char* other = getenv(format::kCudaInjectionVariable);
   if (other != nullptr && !is_injected()) {
     return record_now(format::Notice{format::NoticeKind::kTimesToOther, other});
@@ -246,6 +247,7 @@ void start_timing() {
     g_stays = true;  // A graph may come at any time.
   if (timing != format::TimingMode::kOff && g_mode == Mode::kOff && !has_cupti())
     g_mode = Mode::kEvents;
+  if (static constinit bool has_exit_handler = false; std::exchange(has_exit_handler, true)) return;
   atexit([] {
     g_is_exiting = true;
     // A signal's handler may call exit in the middle of this thread's launch, which has the lock.
@@ -258,12 +260,36 @@ void start_timing() {
     atexit([] { fprintf(stderr, "CUPTI was detached %u times\n", g_detachments); });
 }
 
+void start_timing_at_next_command() {
+  const std::lock_guard lock(g_lock);
+  g_stays = true;
+  g_mode = Mode::kOff;
+  g_has_started = false;
+  g_is_due = true;
+}
+
+void end_timing() {
+  g_is_due = false;
+  const std::lock_guard lock(g_lock);
+  if (has_records() && g_on) switch_records(false);
+  if (has_records()) stop_migration_records();
+  if (g_mode != Mode::kEvents && !is_any_stream_captured()) collect_all();
+  g_mode = Mode::kOff;
+  unsubscribe(false);
+}
+
 void forget_timing_after_fork() {
   if (g_mode != Mode::kGivenUp) g_mode = Mode::kOff;
   g_lock.unlock();
 }
 
 Timed time_next_command(uint64_t now_ns, Interest interest, uint32_t commands, CUstream stream) {
+  uint64_t cost_ns = 0;
+  if (g_is_due.load(std::memory_order_relaxed) && !is_captured(stream)) [[unlikely]] {
+    if (const std::unique_lock lock(g_lock, std::try_to_lock); lock && g_is_due.exchange(false))
+      start_timing();
+    cost_ns = collect::now_ns() - now_ns;
+  }
   if (g_mode == Mode::kEvents) {
     std::unique_lock lock(g_lock, std::try_to_lock);
     const bool is_wanted = lock && is_collecting() && g_bursts.times_next(now_ns, interest, 0);
@@ -271,12 +297,11 @@ Timed time_next_command(uint64_t now_ns, Interest interest, uint32_t commands, C
     return {is_wanted && begin_with_event(stream), 0};
   }
   if (!is_ours()) return {};
-  uint64_t cost_ns = 0;
   if (const std::unique_lock lock(g_lock, std::try_to_lock); lock) {
     if (is_collecting()) {
-      cost_ns = keep_to_budget({now_ns, interest, commands,
-                                g_bursts.is_familiar() ? 0 : g_kernel_watch.share_to_time(),
-                                g_mode == Mode::kAll});
+      cost_ns += keep_to_budget({now_ns, interest, commands,
+                                 g_bursts.is_familiar() ? 0 : g_kernel_watch.share_to_time(),
+                                 g_mode == Mode::kAll});
     }
     switch_records_for(now_ns, interest, commands);
   }

@@ -14,6 +14,10 @@ namespace gpuwhy::collect::cuda {
 
 // Any thread may call it, any number of times.
 void start_timing();
+// For `gpuwhy attach`. CUPTI is then never finalized, since a thread may be in the driver by a way
+// that has no stub.
+void start_timing_at_next_command();
+void end_timing();
 // CUPTI's thread is not in the child.
 void forget_timing_after_fork();
 

@@ -9,7 +9,10 @@
 #include "collect/core/redirect.hpp"
 #include "collect/core/spin_lock.hpp"
 #include "collect/cuda/calls.hpp"
+#include "collect/cuda/card.hpp"
 #include "collect/cuda/cuda.hpp"
+#include "collect/cuda/graphs.hpp"
+#include "collect/cuda/kernels.hpp"
 #include "collect/cuda/timing.hpp"
 
 namespace gpuwhy::collect::cuda {
@@ -150,8 +153,37 @@ void wrap_driver_for(void* library, bool is_forked) {
 
 void start() {
   wrap_driver();
+  if (is_attached()) return;  // which has begun already, and may be ending
   g_is_tracing = true;
   start_timing();
+}
+
+void wrap_pointers_in(std::span<uint64_t> words) {
+  const auto [lowest, highest] = std::ranges::minmax_element(
+      std::span(g_wrapped).first(g_count), {}, [](const Wrapped& each) { return each.function; });
+  for (uint64_t& word : words) {
+    uint64_t value = std::atomic_ref(word).load(std::memory_order_relaxed);
+    auto* function = reinterpret_cast<void*>(value);
+    if (function < lowest->function || function > highest->function) continue;
+    if (void* stub = stub_for("", function))
+      std::atomic_ref(word).compare_exchange_strong(value, reinterpret_cast<uint64_t>(stub));
+  }
+}
+
+bool is_wrapping() { return g_count > 0; }
+
+void begin_attachment() {
+  forget_cards();
+  forget_kernel_names();
+  forget_graphs();
+  start_timing_at_next_command();
+  g_is_tracing = true;
+}
+
+// The stubs stay, and only pass each call on.
+void end_attachment() {
+  g_is_tracing = false;
+  end_timing();
 }
 
 void stop_after_fork() {

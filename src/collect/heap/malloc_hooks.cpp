@@ -1,7 +1,4 @@
 // The malloc family. strdup, reallocarray and the C++ library's `new` come here by way of it.
-//
-// glibc 2.34 and later allocate nothing in a successful dlsym, so finding the real functions at
-// first use does not recurse.
 #include <malloc.h>
 
 #include <cerrno>
@@ -49,6 +46,15 @@ void* allocate(size_t bytes, auto& real, auto... arguments) {
   return real(arguments...);
 }
 
+// Before glibc 2.34, a thread's first dlsym calls calloc. It does without if that is refused.
+[[gnu::noinline, gnu::cold]] bool find_calloc() {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local bool is_finding = false;
+  if (std::exchange(is_finding, true)) return false;
+  find_now(next_calloc);
+  is_finding = false;
+  return true;
+}
+
 [[gnu::noinline]] int align_and_note(void** block, size_t alignment, size_t bytes) {
   if (heap::is_allocator_a_sanitizer()) return next_posix_memalign(block, alignment, bytes);
   const int status = next_posix_memalign(block, alignment, bytes);
@@ -76,11 +82,15 @@ void* allocate(size_t bytes, auto& real, auto... arguments) {
 
 }  // namespace
 
-const void* heap::allocator_address() { return reinterpret_cast<const void*>(next_malloc.get()); }
+const void* heap::allocator_address() {
+  find_all_once();
+  return reinterpret_cast<const void*>(next_malloc.get());
+}
 
 GPUWHY_EXPORT void* malloc(size_t bytes) noexcept { return allocate(bytes, next_malloc, bytes); }
 
 GPUWHY_EXPORT void* calloc(size_t count, size_t size) noexcept {
+  if (!next_calloc.is_found() && !find_calloc()) return nullptr;
   size_t bytes = 0;
   return allocate(__builtin_mul_overflow(count, size, &bytes) ? 0 : bytes, next_calloc, count,
                   size);

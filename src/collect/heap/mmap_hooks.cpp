@@ -63,7 +63,8 @@ GPUWHY_EXPORT void* mremap(void* address, size_t old_bytes, size_t new_bytes, in
                            ...) noexcept {
   va_list rest;
   va_start(rest, flags);
-  void* wanted = (flags & (MREMAP_FIXED | MREMAP_DONTUNMAP)) != 0 ? va_arg(rest, void*) : nullptr;
+  constexpr int kDontUnmap = 4;  // from Linux 5.7
+  void* wanted = (flags & (MREMAP_FIXED | kDontUnmap)) != 0 ? va_arg(rest, void*) : nullptr;
   va_end(rest);
 
   // Only the analysis knows whether this mapping is anonymous, so it pairs the two records.

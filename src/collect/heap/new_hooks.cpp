@@ -13,6 +13,7 @@
 
 #include "collect/core/loaded_module.hpp"
 #include "collect/core/next_symbol.hpp"
+#include "collect/core/object_at.hpp"
 #include "collect/heap/heap.hpp"
 
 namespace gpuwhy::collect::heap {
@@ -101,10 +102,8 @@ void start_operators(bool watches) {
 
 void forget_unloaded_operators() {
   for (std::atomic<void*>& real : g_real) {
-    dl_find_object module{};
-    if (void* address = real; address != nullptr && _dl_find_object(address, &module) != 0) {
-      real = nullptr;
-    }
+    const auto address = reinterpret_cast<uint64_t>(real.load());
+    if (address != 0 && object_at(address).map == nullptr) real = nullptr;
   }
 }
 

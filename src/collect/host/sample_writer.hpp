@@ -38,7 +38,7 @@ class SampleWriter {
   Peek& peek() { return peek_; }
 
  private:
-  explicit SampleWriter(Lane& lane) : lane_(lane) {}
+  explicit SampleWriter(Lane& lane) : lane_(lane) { lane.passes_to(nullptr); }
 
   Lane& lane_;
   Peek peek_;

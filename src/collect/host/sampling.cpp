@@ -23,7 +23,7 @@ void begin_thread(SampledThread& place, bool is_main) {
   place.start_ns = format::now_ns();
   place.unsampled_core_wait_ns = 0;
   place.timer = -1;
-  place.tid = static_cast<uint32_t>(gettid());
+  place.tid = static_cast<uint32_t>(format::own_thread_id());
   pthread_setspecific(g_place_key, &place);
   if (has_timers()) start_timer(place, is_main);
   errno = saved_errno;

@@ -26,7 +26,7 @@ constinit std::atomic<bool> g_has_started{false};
 }  // namespace
 
 void start() {
-  if (g_has_started || gettid() != getpid() || g_has_started.exchange(true)) return;
+  if (g_has_started || format::own_thread_id() != getpid() || g_has_started.exchange(true)) return;
   find_now(next_fork, next_pthread_create, next_setns, next_sigaltstack, next_unshare);
   start_recording();
   start_sampling(next_pthread_create.get());

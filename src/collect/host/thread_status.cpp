@@ -69,10 +69,12 @@ ThreadActivity activity_in(long call, std::span<const uint64_t> arguments) {
 
 }  // namespace
 
-uint64_t cpu_ns_of(uint32_t tid) {
+clockid_t cpu_clock_of(uint32_t tid) {
   constexpr uint32_t kOfOneThread = 6;  // as pthread_getcpuclockid makes it
-  return format::clock_ns(static_cast<clockid_t>(~tid << 3U | kOfOneThread));
+  return static_cast<clockid_t>(~tid << 3U | kOfOneThread);
 }
+
+uint64_t cpu_ns_of(uint32_t tid) { return format::clock_ns(cpu_clock_of(tid)); }
 
 uint64_t core_wait_ns_of(uint32_t tid) {
   Buffer buffer;

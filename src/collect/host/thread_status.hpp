@@ -1,6 +1,7 @@
 // What the kernel tells of another thread of this process.
 #pragma once
 
+#include <ctime>
 #include <optional>
 
 #include "collect/core/arch.hpp"
@@ -8,6 +9,7 @@
 
 namespace gpuwhy::collect::host {
 
+clockid_t cpu_clock_of(uint32_t tid);
 // 0 for a thread that has ended.
 uint64_t cpu_ns_of(uint32_t tid);
 // For how long it has been ready to run and had no core, apart from a wait that is going on now.

@@ -8,6 +8,7 @@
 
 #include "collect/core/spin_lock.hpp"
 #include "collect/host/sample_writer.hpp"
+#include "collect/host/thread_status.hpp"
 
 GPUWHY_DEFINE_SIGNAL_HELPERS();
 
@@ -132,14 +133,15 @@ void install_signal_handler() {
 }
 
 void start_timer(SampledThread& thread, bool is_main) {
-  thread.sampled_cpu_ns = 0;
+  thread.sampled_cpu_ns = is_attached() ? cpu_ns_of(thread.tid) : 0;
   sigevent event{};
   event.sigev_value.sival_ptr = &thread;
   event.sigev_signo = kSignal;
   event.sigev_notify = SIGEV_THREAD_ID;
-  event._sigev_un._tid = gettid();
-  if (!has_signal_stack(thread) ||
-      syscall(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &thread.timer) != 0) {
+  event._sigev_un._tid = static_cast<int>(thread.tid);
+  // Only the thread itself could be given a signal stack.
+  if ((!is_attached() && !has_signal_stack(thread)) ||
+      syscall(SYS_timer_create, cpu_clock_of(thread.tid), &event, &thread.timer) != 0) {
     thread.timer = -1;
     return;
   }
@@ -157,6 +159,14 @@ void stop_timer(SampledThread& thread) {
   stack.ss_flags = SS_DISABLE;
   // It fails in a thread that ends from a handler on that stack, which the next must not be given.
   if (sigaltstack(&stack, nullptr) != 0) thread.signal_stack = nullptr;
+}
+
+void bar_samples() {
+  for (Workplace& workplace : g_workplaces) workplace.lock.lock();
+}
+
+void allow_samples() {
+  for (Workplace& workplace : g_workplaces) workplace.lock.unlock();
 }
 
 void forget_timers_after_fork() {

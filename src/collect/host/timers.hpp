@@ -7,12 +7,15 @@ namespace gpuwhy::collect::host {
 
 // Call it again after the process's first thread is made, when glibc installs its own handler.
 void install_signal_handler();
-// These are for the calling thread.
+// These are for the calling thread, unless gpuwhy has attached.
 void start_timer(SampledThread& thread, bool is_main);
 // The registers take up to 3.6 KB, but for AMX's, for which the kernel itself demands room.
 inline constexpr size_t kLeastSignalStackBytes = 4096;
 void delete_timer(SampledThread& thread);
 void stop_timer(SampledThread& thread);
+// It waits for those that are being taken.
+void bar_samples();
+void allow_samples();
 void forget_timers_after_fork();
 
 }  // namespace gpuwhy::collect::host

@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "collect/core/spin_lock.hpp"
+#include "collect/host/running_threads.hpp"
 #include "collect/host/sample_writer.hpp"
 #include "collect/host/thread_status.hpp"
 #include "collect/host/threads.hpp"
@@ -155,13 +156,14 @@ bool leave_descriptors() {
 
 void* watch(void* /*argument*/) {
   t_thread.recording = true;  // so that nothing that it does is taken for the program's
-  g_tid = gettid();
+  g_tid = format::own_thread_id();
   pthread_setname_np(pthread_self(), "gpuwhy");
   if (!leave_descriptors()) return nullptr;
   uint64_t started_ns = 0;
   uint64_t cpu_ns = 0;
   int64_t credit_ns = kMostCreditNs;
   for (uint64_t random = format::now_ns(); g_must_stop == 0 && is_recording();) {
+    if (is_attached()) look_for_threads();
     if (started_ns == 0 || !is_collecting()) {
       for (Watched& watched : std::span(g_watched).first(thread_places().size())) watched.tid = 0;
       started_ns = format::now_ns();
@@ -214,7 +216,8 @@ void stop_watcher() {
     pthread_setcancelstate(cancelling, nullptr);
     // The kernel counts it for a moment longer, or until a debugger has let it go.
     const uint64_t give_up_ns = format::now_ns() + 100'000'000;
-    while (tgkill(getpid(), g_tid, 0) == 0 && format::now_ns() < give_up_ns) sched_yield();
+    while (syscall(SYS_tgkill, getpid(), g_tid.load(), 0) == 0 && format::now_ns() < give_up_ns)
+      sched_yield();
   }
   g_changing.unlock();
 }

@@ -1,27 +1,11 @@
-// PyTorch's caching allocator tells its own profiler of every tensor, through two functions in
-// another library. The collector stands in front of those.
+#include "collect/libraries/torch.hpp"
+
 #include "collect/core/api_call.hpp"
-#include "collect/core/next_symbol.hpp"
 #include "collect/core/python/cycles.hpp"
 #include "collect/cuda/cuda.hpp"
 #include "collect/level_zero/level_zero.hpp"
 
-#define GPUWHY_REPORT_USAGE "_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE"
-#define GPUWHY_REPORT_FAILURE "_ZN3c1027reportOutOfMemoryToProfilerElmmNS_6DeviceE"
-
 namespace gpuwhy::collect {
-
-// c10::Device
-struct TorchDevice {
-  int8_t type;
-  int8_t index;
-};
-
-GPUWHY_EXPORT void report_usage(void* block, int64_t bytes, size_t allocated, size_t reserved,
-                                TorchDevice device) asm(GPUWHY_REPORT_USAGE);
-GPUWHY_EXPORT void report_failure(int64_t bytes, size_t allocated, size_t reserved,
-                                  TorchDevice device) asm(GPUWHY_REPORT_FAILURE);
-
 namespace {
 
 using format::Handle;

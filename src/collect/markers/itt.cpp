@@ -64,7 +64,7 @@ void steer_scope(int scope) {
 }
 
 void name_thread(const char* name) {
-  mark(Marker::kThreadName, "", text_of(name), static_cast<uint64_t>(gettid()));
+  mark(Marker::kThreadName, "", text_of(name), static_cast<uint64_t>(format::own_thread_id()));
 }
 
 void begin_task(const Domain* domain, Id /*id*/, Id /*parent*/, const String* name) {

@@ -1,6 +1,7 @@
 #include "collect/opencl/commands.hpp"
 
 #include "collect/core/fingerprint.hpp"
+#include "collect/opencl/earlier_objects.hpp"
 #include "collect/opencl/queue_table.hpp"
 
 namespace gpuwhy::collect::opencl {
@@ -37,6 +38,10 @@ Enqueue::Enqueue(Call& call, cl_command_queue handle, const Work& work, cl_event
       work_(work),
       program_event_(program_event),
       queue_(find_queue(handle)) {
+  if (is_attached() && is_recording()) [[unlikely]] {
+    define_earlier_objects(call.driver(), handle, work.kernel);
+    queue_ = find_queue(handle);
+  }
   if (queue_ == nullptr || (!is_recording() && settings().window == 0)) return;
   if (work.kind == CommandKind::kKernel) slot_ = slot_of(work.kernel);
   choice_ = queue_->choose(call.start_ns(),
@@ -53,6 +58,7 @@ void Enqueue::conclude(cl_int status, const void* mapped) {
     return;
   }
   if (queue_ == nullptr) [[unlikely]] {  // An extension function made it.
+    if (!is_recording()) return;
     queue_ = open_queue(call_.driver(), handle_, Queue::Hidden::kNothing);
     if (queue_ == nullptr) return call_.finish();
   }

@@ -22,22 +22,6 @@ void finish_creation(Call& call, const Create& creation) {
   call.finish([&](Recorder& recorder) { append_creation(recorder, creation); });
 }
 
-void describe_device(const Driver& driver, cl_device_id device) {
-  const auto ask = driver.clGetDeviceInfo;
-  const Answer<char> name(ask, device, CL_DEVICE_NAME);
-  const bool is_cpu =
-      (query<cl_device_type>(ask, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
-  constexpr uint32_t kUsualLanes = 32;
-  const format::Device description{
-      handle_of(device),
-      name.text(),
-      query<cl_ulong>(ask, device, CL_DEVICE_GLOBAL_MEM_SIZE),
-      query<cl_ulong>(ask, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
-      is_cpu,
-      {query<cl_uint>(ask, device, CL_DEVICE_MAX_COMPUTE_UNITS), is_cpu ? 1 : kUsualLanes}};
-  if (Recorder recorder; recorder) recorder.append(description);
-}
-
 // Some drivers tell only if the program was built with -cl-kernel-arg-info.
 std::optional<format::Access> access_of(const Driver& driver, cl_kernel kernel) {
   constexpr cl_uint kMostArguments = 64;
@@ -133,6 +117,22 @@ uint64_t request::image_bytes(const cl_image_format* format, const cl_image_desc
     case CL_MEM_OBJECT_IMAGE1D_ARRAY: return image_bytes(format, width, 1, layers);
     default: return image_bytes(format, width, 1, 1);
   }
+}
+
+void describe_device(const Driver& driver, cl_device_id device) {
+  const auto ask = driver.clGetDeviceInfo;
+  const Answer<char> name(ask, device, CL_DEVICE_NAME);
+  const bool is_cpu =
+      (query<cl_device_type>(ask, device, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_CPU) != 0;
+  constexpr uint32_t kUsualLanes = 32;
+  const format::Device description{
+      handle_of(device),
+      name.text(),
+      query<cl_ulong>(ask, device, CL_DEVICE_GLOBAL_MEM_SIZE),
+      query<cl_ulong>(ask, device, CL_DEVICE_MAX_MEM_ALLOC_SIZE),
+      is_cpu,
+      {query<cl_uint>(ask, device, CL_DEVICE_MAX_COMPUTE_UNITS), is_cpu ? 1 : kUsualLanes}};
+  if (Recorder recorder; recorder) recorder.append(description);
 }
 
 void note_created(Call& call, cl_context context) {

@@ -13,6 +13,7 @@ using format::ObjectKind;
 // Each records a successful call that made the object.
 void note_created(Call& call, cl_context context);
 void note_created(Call& call, cl_mem memory);
+void describe_device(const Driver& driver, cl_device_id device);
 void note_created(Call& call, cl_kernel kernel, cl_kernel original = nullptr);
 void note_created(Call& call, ObjectKind kind, const void* handle);
 inline void note_created(Call& call, cl_program program) {

@@ -25,6 +25,7 @@ void add_times(const Driver& driver, cl_event event, format::Completion& complet
 
 void Queue::open(const Driver& driver, Hidden hidden) {
   abandon();  // whatever an earlier queue with this handle left
+  begin_attachment();
   driver_ = &driver;
   references_ = 1;
   finished_ = last_number();
@@ -32,6 +33,16 @@ void Queue::open(const Driver& driver, Hidden hidden) {
   read_properties();
   const std::lock_guard guard(lock_);
   sampler_ = {};
+}
+
+bool Queue::begin_attachment() {
+  if (attachment_ == g_attachment || attachment_.exchange(g_attachment) == g_attachment)
+    return false;
+  abandon();
+  const std::lock_guard guard(lock_);
+  last_number_ = finished_ = awaited_ = 0;
+  sampler_ = {};
+  return true;
 }
 
 void Queue::read_properties() {

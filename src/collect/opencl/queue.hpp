@@ -34,6 +34,8 @@ class Queue {
     kPropertyList,       // it gave no list
   };
   void open(const Driver& driver, Hidden hidden);
+  // True once for each attachment, whose recording numbers the commands afresh.
+  bool begin_attachment();
   void read_properties();
   [[nodiscard]] Hidden hidden() const { return hidden_; }
   void hide(Hidden hidden) { hidden_ = hidden; }
@@ -100,6 +102,7 @@ class Queue {
   cl_command_queue handle_;
   const Driver* driver_ = nullptr;
   std::atomic<int> references_{0};
+  std::atomic<uint32_t> attachment_{0};
   std::atomic<Hidden> hidden_{Hidden::kNothing};
   std::atomic<bool> out_of_order_{false};
   std::atomic<bool> profiling_{false};

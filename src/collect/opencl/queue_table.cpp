@@ -112,6 +112,10 @@ void abandon_released_queues() {
   });
 }
 
+void abandon_all_queues() {
+  for_each_watching_queue([](Queue& queue) { queue.abandon(); });
+}
+
 // Their events belong to a driver whose threads the child does not have.
 void forget_queues_after_fork() {
   if (g_entries.exchange(nullptr) == nullptr) return;

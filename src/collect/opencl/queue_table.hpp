@@ -21,6 +21,7 @@ void flush_all_queues();
 void await_all_queues();
 // Before a context is released, so that the collector's events do not outlive it.
 void abandon_released_queues();
+void abandon_all_queues();
 
 void forget_queues_after_fork();
 

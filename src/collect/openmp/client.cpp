@@ -13,6 +13,7 @@
 
 #include "collect/core/loaded_module.hpp"
 #include "collect/core/next_symbol.hpp"
+#include "collect/core/object_at.hpp"
 #include "collect/core/spin_lock.hpp"
 #include "collect/openmp/construct.hpp"
 #include "collect/openmp/openmp.hpp"
@@ -29,13 +30,8 @@ constinit SpinLock g_lock;
 
 std::span<Client> clients() { return std::span(g_clients).first(g_used).subspan(1); }
 
-dl_find_object object_at(uint64_t address) {
-  dl_find_object found{};
-  return _dl_find_object(reinterpret_cast<void*>(address), &found) == 0 ? found : dl_find_object{};
-}
-
 const char* name_of_module(uint64_t address) {
-  const link_map* map = object_at(address).dlfo_link_map;
+  const link_map* map = object_at(address).map;
   return map != nullptr ? map->l_name : "";
 }
 
@@ -47,8 +43,8 @@ Client& Client::at(const void* address) {
   for (Client& client : clients()) {
     if (holds(client)) return client;
   }
-  const dl_find_object module = object_at(wanted);
-  if (module.dlfo_link_map == nullptr) return g_clients[0];
+  const LoadedObject module = object_at(wanted);
+  if (module.map == nullptr) return g_clients[0];
 
   const std::lock_guard lock(g_lock);
   Client* slot = g_used < g_clients.size() ? &g_clients[g_used] : nullptr;
@@ -58,8 +54,8 @@ Client& Client::at(const void* address) {
   }
   if (slot == nullptr) return g_clients[0];
   new (slot) Client;
-  slot->start_ = reinterpret_cast<uint64_t>(module.dlfo_map_start);
-  slot->end_ = reinterpret_cast<uint64_t>(module.dlfo_map_end);
+  slot->start_ = module.start;
+  slot->end_ = module.end;
   if (slot == g_clients.data() + g_used) ++g_used;
   return *slot;
 }
@@ -90,7 +86,7 @@ void Client::fail_to_bind(const char* name) const {
 void forget_unloaded_clients() {
   const std::lock_guard lock(g_lock);
   for (Client& client : clients()) {
-    if (reinterpret_cast<uint64_t>(object_at(client.start_).dlfo_map_end) != client.end_) {
+    if (object_at(client.start_).end != client.end_) {
       client.end_ = 0;
       forget_places();
     }

@@ -12,6 +12,7 @@
 #include <new>
 
 #include "collect/core/next_symbol.hpp"
+#include "collect/core/object_at.hpp"
 #include "collect/core/recorder.hpp"
 #include "collect/core/surroundings.hpp"
 #include "format/environment.hpp"
@@ -65,12 +66,10 @@ std::string_view path_at(uint64_t address, PathBuffer& buffer) {
 
 // Where the dynamic linker would find that library for the module, had it loaded none of that name.
 std::string_view search_for(const char* name, uint64_t module, Scratch& scratch, PathBuffer& path) {
-  dl_find_object found{};
+  link_map* map = object_at(module).map;
   auto* list = reinterpret_cast<Dl_serinfo*>(scratch.search_path.data());
-  if (name == nullptr || _dl_find_object(reinterpret_cast<void*>(module), &found) != 0 ||
-      dlinfo(found.dlfo_link_map, RTLD_DI_SERINFOSIZE, list) != 0 ||
-      list->dls_size > scratch.search_path.size() ||
-      dlinfo(found.dlfo_link_map, RTLD_DI_SERINFO, list) != 0) {
+  if (name == nullptr || map == nullptr || dlinfo(map, RTLD_DI_SERINFOSIZE, list) != 0 ||
+      list->dls_size > scratch.search_path.size() || dlinfo(map, RTLD_DI_SERINFO, list) != 0) {
     return {};
   }
   for (const Dl_serpath& folder : std::span(+list->dls_serpath, list->dls_cnt)) {

@@ -36,7 +36,8 @@ enum class Doubt : uint8_t {
   kQueued,
   kEventsReleased,
   kModelState,
-  kUncollected
+  kUncollected,
+  kReplacing
 };
 
 // Amounts are in bytes, or in handles.

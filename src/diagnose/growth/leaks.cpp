@@ -44,6 +44,15 @@ bool is_kept_for_the_program(const Growth& growth) {
   return 4 * bytes >= growth.gained || objects >= 16 || backlog_explains(growth, growth.gained);
 }
 
+// A full queue that gpuwhy first sees in mid-run seems to grow until all its entries are new. The
+// freeing of old host blocks is not recorded, but resident memory shows it.
+bool may_replace_earlier(const Leak& leak) {
+  if (!leak.process->was_attached()) return false;
+  return leak.holding->is_on_host() && leak.holding->is_memory()
+             ? 3 * leak.change_in(&model::Epoch::rss_bytes) < leak.gained
+             : 2 * static_cast<double>(leak.process->earlier_releases) >= leak.count;
+}
+
 // Adds what only its kind can say. False if it is too small to tell of.
 bool weigh(Leak& leak, const model::Stack& stack) {
   const Holding& holding = *leak.holding;
@@ -121,6 +130,7 @@ void search_site(const model::Process& process, const Holdings& site,
         (leak.doubt == Doubt::kUneven || leak.doubt == Doubt::kSlows ||
          leak.doubt == Doubt::kOnePass || ran_out_of_memory(process)))
       leak.doubt = Doubt::kNone;
+    if (may_replace_earlier(leak)) leak.doubt = Doubt::kReplacing;
     if (!leak.cause.empty() && weigh(leak, stacks[leak.holding->stack]))
       leaks.push_back(std::move(leak));
   }

@@ -198,12 +198,29 @@ void reckon_from_buffers(const Case& found, Finding& finding) {
                       {fact::error, failure.error}};
 }
 
+// What fills the card was mostly made before gpuwhy attached, so nothing can be ruled out.
+void say_what_is_known(const Failure& failure, Finding& finding) {
+  const MemoryAccount& account = *failure.account;
+  finding.cause = "unknown";
+  finding.title = fmt::format("{} could not get {} of device memory", failure.function,
+                              size_text(account.requested_bytes));
+  finding.detail = fmt::format("It returned {}.", failure.error);
+  if (account.card)
+    finding.detail += fmt::format(" The card had {} free.", size_text(account.card->free_bytes));
+  finding.detail += " Who holds the memory from before gpuwhy attached is not known.";
+  finding.fix = "Start the program under gpuwhy run, for an account of the whole card.";
+  finding.evidence = {{fact::requested_bytes, account.requested_bytes},
+                      {fact::error, failure.error}};
+}
+
 Finding describe(const model::Run& run, const Case& found) {
   Finding finding{.cause = found.cause,
                   .stack = found.failure->stack,
                   .memory = Memory::kDevice,
                   .moment_ns = found.failure->first_ns};
-  if (found.failure->account->card) {
+  if (found.process->was_attached()) {
+    say_what_is_known(*found.failure, finding);
+  } else if (found.failure->account->card) {
     write_autopsy(balance_of(run, *found.process, *found.failure), run.stacks, finding);
     if (found.cause == "exhausted" || found.cause == "fragmentation")
       blame_cycles(*found.process, *found.failure, run.stacks, finding);
@@ -211,7 +228,7 @@ Finding describe(const model::Run& run, const Case& found) {
   } else {
     reckon_from_buffers(found, finding);
   }
-  finding.is_own_doing = found.cause == "exhausted" || found.cause == "fragmentation";
+  finding.is_own_doing = finding.cause == "exhausted" || finding.cause == "fragmentation";
   const Failure& failure = *found.failure;
   if (reword_if_negative(
           std::max(failure.account->requested_bytes, failure.account->largest_request_bytes),

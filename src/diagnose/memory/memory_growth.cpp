@@ -70,7 +70,12 @@ constexpr std::array kDoubts = {
           "does a cache of keys and values while it generates.",
           "If that is so, it grows with the batch and the length of the text, and there is nothing "
           "to change."},
-    Words{"uncollected", "Julia may not have collected it yet.", kRunLonger}};
+    Words{"uncollected", "Julia may not have collected it yet.", kRunLonger},
+    Words{
+        "replacing",
+        "Something else was given back meanwhile, so these may be taking the place of others from "
+        "before gpuwhy attached, as in a queue or a cache.",
+        "Attach for several times as long: a leak goes on, and a queue or a cache levels off."}};
 
 struct Case {
   const model::Process* process;

@@ -27,8 +27,8 @@ struct Case {
 
 // A run that was cut short may not have come to the use yet.
 bool ran_its_course(const model::Process& process) {
-  return process.is_complete() && process.status == 0 && !ran_out_of_memory(process) &&
-         process.history.epochs.back().launches > 0;
+  return process.is_complete() && !process.was_attached() && process.status == 0 &&
+         !ran_out_of_memory(process) && process.history.epochs.back().launches > 0;
 }
 
 // A library's workspace is not the user's to remove.

@@ -1,6 +1,7 @@
 #include "diagnose/support/advice.hpp"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "diagnose/growth/growth.hpp"
 #include "diagnose/libraries/library.hpp"

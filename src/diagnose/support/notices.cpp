@@ -108,6 +108,17 @@ NoticeText explain_notice(NoticeKind kind, const std::string& who, const std::st
       }
       return {lacking(fmt::format("CUPTI answered {}.", text)),
               "Set GPUWHY_CUPTI to a libcupti.so that matches the driver."};
+    case NoticeKind::kAttached:
+      return {
+          "This covers only the time in which gpuwhy was attached. It cannot know who owns the "
+          "memory that was allocated before then.",
+          ""};
+    case NoticeKind::kEarlierGraphs:
+      return {
+          fmt::format("The CUDA graphs that {} had made before gpuwhy attached are not known, so "
+                      "their kernels are not counted, and no command is timed.",
+                      who),
+          "Start it under gpuwhy run for those."};
     case NoticeKind::kNoHostSamples:
       return {fmt::format("The threads of {} were not sampled: the system refuses {}.", who, text),
               "In a container, allow that system call."};

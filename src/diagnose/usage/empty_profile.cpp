@@ -1,5 +1,6 @@
 // empty-profile: no kernel was seen, either because none ran or because gpuwhy could not see it.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>
@@ -37,7 +38,7 @@ bool is_all_there(const Run& run) {
   const bool has_ended = std::ranges::all_of(
       run.results, [](const auto& result) { return result.manifest.elapsed_ns.has_value(); });
   return !run.absent.any() && std::ranges::none_of(run.processes, [&](const Process& p) {
-    return p.cut || p.stop_errno != 0 || p.dropped_records != 0 ||
+    return p.cut || p.stop_errno != 0 || p.dropped_records != 0 || p.was_attached() ||
            (p.ending == model::Ending::kRunning && !has_ended);
   });
 }

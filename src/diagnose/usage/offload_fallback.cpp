@@ -1,5 +1,6 @@
 // offload-fallback: target regions that ran on the host, though nothing in the program chose that.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <set>

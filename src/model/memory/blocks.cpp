@@ -176,6 +176,7 @@ void Blocks::remove(Block& block, uint64_t time_ns, uint64_t call_ns) {
 
 std::optional<MemoryKind> Blocks::free(const format::DeviceFree& record, const Caller& caller) {
   Block* block = table_.starting_at(record.kind, address_of(record.address));
+  process_.earlier_releases += block == nullptr && record.address != Handle::kNone ? 1 : 0;
   if (block == nullptr) return std::nullopt;
   const bool began_earlier = caller.time_ns < block->created_ns + caller.call_ns;
   if (std::exchange(block->replaced_stale, false) && began_earlier &&

@@ -148,6 +148,7 @@ void Handles::retain(Handle handle) {
     ++object->references;
   } else {
     blocks_.retain(handle);
+    --process_.earlier_releases;
   }
 }
 
@@ -164,7 +165,9 @@ void Handles::release(const format::Release& record, const Caller& caller) {
     if (--event->second.references > 0) return;
     ledger_.give_back(event->second.holding, 1, 1, event->second.serial);
     live_.events.erase(event);
-  } else if (Object* object = find(record.handle); object != nullptr && --object->references == 0) {
+  } else if (Object* object = find(record.handle); object == nullptr) {
+    ++process_.earlier_releases;
+  } else if (--object->references == 0) {
     destroy(*object, caller);
     live_.objects.erase(record.handle);
     last_found_.forget();

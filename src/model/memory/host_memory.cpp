@@ -276,7 +276,8 @@ void HostMemory::sample(const format::MemorySample& sample, uint64_t collector_b
   }
   ledger_.now().unexplained_bytes = split.unexplained_bytes;
   ledger_.note_rss(split.rss_bytes);
-  use.peak_bytes = std::max({use.peak_bytes, split.rss_bytes, sample.peak_rss_kib * 1024});
+  use.peak_bytes = std::max(
+      {use.peak_bytes, split.rss_bytes, process_.was_attached() ? 0 : sample.peak_rss_kib * 1024});
   live_.largest_sample_bytes = std::max(live_.largest_sample_bytes, split.rss_bytes);
 
   // RSS stays up after a peak is freed. Of the samples near the top, the one with the most in use

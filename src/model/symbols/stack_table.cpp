@@ -19,7 +19,7 @@ const Frame* first_frame(const Stack& stack, const auto& accept) {
 
 // Python code that was made at run time, and has no file for anyone to open.
 bool is_generated(const Frame& frame) {
-  return frame.is_script && !frame.file.starts_with('/') && !frame.file.starts_with("<frozen ");
+  return frame.is_script && !frame.module.starts_with('/') && !frame.file.starts_with("<frozen ");
 }
 
 // `python -c` and exec() give their code the same name, but only the second has a caller.
@@ -119,8 +119,8 @@ const std::vector<Frame>& StackTable::frames_at(const CodeAddress& address) {
     const std::string& module = symbols_.path_of(address.module);
     for (const SourcePlace& place : symbols_.places_at(address.module, address.offset)) {
       if (symbols_.is_script(address.module)) {
-        entry->second.push_back(
-            {outside_comprehensions(place), module, 0, owner_of_script(place), true});
+        entry->second.push_back({symbols_.in_cell(outside_comprehensions(place)), module, 0,
+                                 owner_of_script(place), true});
         continue;
       }
       if (symbols_.is_region(address.module)) {

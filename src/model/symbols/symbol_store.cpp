@@ -31,7 +31,7 @@ std::vector<std::string> read_lines(const std::string& path, uint64_t unchanged_
   std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
     if (line.ends_with('\r')) line.pop_back();
-    lines.push_back(line.substr(0, kMaxLineBytes));
+    lines.push_back(line);
   }
   return lines;
 }
@@ -99,6 +99,7 @@ void SymbolStore::load(const nlohmann::json& saved) {
     }
   }
   saved.at("sources").get_to(excerpts_);
+  if (saved.contains("cells")) saved["cells"].get_to(cells_);
 }
 
 nlohmann::json SymbolStore::to_json() const {
@@ -121,7 +122,7 @@ nlohmann::json SymbolStore::to_json() const {
     if (module->is_package_sought)
       modules.back()["package"] = module->package ? nlohmann::json(*module->package) : nullptr;
   }
-  return {{"modules", std::move(modules)}, {"sources", excerpts_}};
+  return {{"modules", std::move(modules)}, {"sources", excerpts_}, {"cells", cells_}};
 }
 
 ModuleId SymbolStore::intern(std::string_view path, std::string_view build_id) {
@@ -280,17 +281,38 @@ std::unique_ptr<ElfModule> SymbolStore::open(const Module& module, bool with_lin
   return elf;
 }
 
-void SymbolStore::keep_excerpt(const SourcePlace& place) {
+void SymbolStore::find_cell(const std::string& file) {
+  if (!earlier_files_ || !is_cell_file(file) || cells_.contains(file)) return;
+  for (const std::string& path : earlier_files_(file)) {
+    const auto [notebook, is_new] = notebooks_.try_emplace(path);
+    if (is_new) notebook->second = cells_of(path);
+    const auto cell = notebook->second.find(file_name_of(file));
+    if (cell == notebook->second.end()) continue;
+    cells_[file] = {cell->second.name, cell->second.skipped_lines};
+    source_files_[cell->second.name] = cell->second.lines;
+    return;
+  }
+}
+
+SourcePlace SymbolStore::in_cell(SourcePlace place) const {
+  const auto cell = cells_.find(place.file);
+  if (cell == cells_.end()) return place;
+  return {std::move(place.function), cell->second.first, place.line + cell->second.second};
+}
+
+void SymbolStore::keep_excerpt(SourcePlace place) {
   if (trust_ == Trust::kForeign) {
     has_withheld_source_ = true;
     return;
   }
+  find_cell(place.file);
+  place = in_cell(std::move(place));
   const auto [file, added] = source_files_.try_emplace(place.file);
   if (added) file->second = read_lines(place.file, run_start_unix_ns_);
   const auto& lines = file->second;
   const uint32_t first = place.line > kContextLines ? place.line - kContextLines : 1;
   for (uint32_t line = first; line <= lines.size() && line <= place.line + kContextLines; ++line) {
-    excerpts_[place.file].try_emplace(line, lines[line - 1]);
+    excerpts_[place.file].try_emplace(line, lines[line - 1].substr(0, kMaxLineBytes));
   }
 }
 

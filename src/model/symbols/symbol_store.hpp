@@ -14,6 +14,7 @@
 #include "model/binary/binary.hpp"
 #include "model/binary/package.hpp"
 #include "model/symbols/frame.hpp"
+#include "model/symbols/notebook.hpp"
 
 namespace gpuwhy::model {
 
@@ -38,7 +39,8 @@ struct SavedModule {
 // those executables and libraries whose build id it has.
 enum class Trust : uint8_t { kOwn, kForeign };
 
-// Gives paths that lead to the files which had that path earlier.
+// Gives paths that lead to the files which had that path earlier, or for a notebook's cell, to the
+// notebooks that may have it.
 using EarlierFiles = std::function<std::vector<std::string>(const std::string& path)>;
 
 class SymbolStore {
@@ -67,6 +69,8 @@ class SymbolStore {
   [[nodiscard]] bool is_script(ModuleId module) const;
   // A script's frames come with their places. This makes up the address at which to find one.
   CodeAddress intern_script_place(const SourcePlace& place);
+  // A place in a notebook is given in its cell, if that has been found.
+  [[nodiscard]] SourcePlace in_cell(SourcePlace place) const;
   // So does a target region, whose lines are read even from an installed module. Where `given` has
   // a line, it takes the place of that of the call.
   CodeAddress intern_region(const CodeAddress& call, const SourcePlace& given);
@@ -111,7 +115,8 @@ class SymbolStore {
     return trust_ == Trust::kOwn || !module.build_id.empty();
   }
   [[nodiscard]] std::unique_ptr<ElfModule> open(const Module& module, bool with_lines) const;
-  void keep_excerpt(const SourcePlace& place);
+  void keep_excerpt(SourcePlace place);
+  void find_cell(const std::string& file);
 
   uint64_t run_start_unix_ns_;
   Trust trust_;
@@ -121,6 +126,8 @@ class SymbolStore {
   std::map<std::pair<std::string, std::string>, ModuleId> ids_;
   std::map<std::string, std::map<uint32_t, std::string>> excerpts_;
   std::map<std::string, std::vector<std::string>> source_files_;
+  std::map<std::string, std::map<std::string, Cell>> notebooks_;
+  std::map<std::string, std::pair<std::string, uint32_t>> cells_;  // their names and skipped lines
   bool has_unsaved_ = false;
 };
 

@@ -8,6 +8,7 @@ import { count, time } from "../text";
 
 function ending(row: Listing): string {
   if (row.error) return "unreadable";
+  if (row.attached_pid != null) return "attached";
   if (row.signal != null) return `signal ${row.signal}`;
   if (row.exit_status != null) return `exit ${row.exit_status}`;
   return row.ranks ? "–" : "not ended";

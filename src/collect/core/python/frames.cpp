@@ -18,6 +18,8 @@
 #include "collect/core/python/line_table.hpp"
 #include "collect/core/python/strings.hpp"
 
+#include "format/system.hpp"
+
 namespace gpuwhy::collect::python {
 namespace {
 
@@ -81,7 +83,7 @@ const void* code_type_of(uint64_t module_start) {
     const iovec from{reinterpret_cast<char*>(pthread_self()) + offset, sizeof word};
     const iovec to{static_cast<void*>(&word), sizeof word};
     if (!is_local) word = field(static_cast<const char*>(from.iov_base), 0);
-    if (is_local && process_vm_readv(gettid(), &to, 1, &from, 1, 0) < 0) break;
+    if (is_local && process_vm_readv(format::own_thread_id(), &to, 1, &from, 1, 0) < 0) break;
     if (word == state) g_state_offsets[found++] = offset;
   }
 }

@@ -1,0 +1,22 @@
+// Has a running process load a library, and call format::kAttachFunction in it.
+#pragma once
+
+#include <atomic>
+#include <string>
+
+#include "format/error.hpp"
+
+namespace gpuwhy::launch {
+
+// Its text says why, and completes "cannot attach to process N: ".
+class CannotAttach : public Error {
+ public:
+  using Error::Error;
+};
+
+// The library that the process is to load. Throws CannotAttach if gpuwhy has started it.
+std::string attach_library_for(uint32_t pid);
+// Returns when the function has, and throws CannotAttach. It gives up if `is_called_off` is set.
+void inject(uint32_t pid, const std::string& request, const std::atomic<bool>& is_called_off);
+
+}  // namespace gpuwhy::launch
