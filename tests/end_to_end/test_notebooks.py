@@ -53,7 +53,7 @@ def test_a_finding_names_its_cell_and_is_known_again_after_a_comment():
         assert "called from train.ipynb:cell 4:3 in <module>" in result.process.stderr
     Path("train.ipynb").unlink()
     changes = json.loads(succeed(GPUWHY, "diff", "before", "after", "--format", "json"))["findings"]
-    assert ([each["after"]["id"] for each in changes["kept"]], changes["new"]) == (["host-leak"], [])
+    assert (changes["kept"][0]["after"]["id"], changes["new"], changes["gone"]) == ("host-leak", [], [])
 
 
 def test_the_magic_shows_a_cells_faults_in_an_ordinary_kernel():
