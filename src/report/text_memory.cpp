@@ -157,6 +157,7 @@ void write_device_lines(Page& page, const model::StackTable& stacks, const Proce
     for (Page::Row& row : rows) row.pop_back();
   }
   write_table(page, rows, everything);
+  if (process.was_attached()) return;  // so most of what its pools reserved was not seen
   for (const model::PoolUse& pool : process.device_memory.pools) {
     const auto library = diagnose::library_of(pool.pool);
     page.paragraph(

@@ -31,10 +31,11 @@ from toolchains import need, stand_in_gpu
 PROGRAM = PROGRAMS / "long_running"
 SCRIPT = SOURCES / "long_running.py"
 YAMA = Path("/proc/sys/kernel/yama/ptrace_scope")
-pytestmark = pytest.mark.skipif(
+needs_ptrace = pytest.mark.skipif(
     YAMA.exists() and int(YAMA.read_text()) > (2 if os.geteuid() == 0 else 1),
     reason="kernel.yama.ptrace_scope forbids ptrace",
 )
+pytestmark = [pytest.mark.alone, needs_ptrace]
 
 
 @contextlib.contextmanager

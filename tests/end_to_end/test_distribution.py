@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUWHY, ROOT, SOURCES, execute, is_at, need_to_run, options_of, report, subcommands, succeed
-from test_attach import running
+from harness import BUILD, GPUWHY, ROOT, SOURCES, execute, is_at, options_of, report, subcommands, succeed
+from test_attach import needs_ptrace, running
 from test_python import python_of
 from toolchains import need
 
@@ -110,6 +110,7 @@ def test_the_module_keeps_to_python_3_6():
     assert "no profile" in succeed(python_of("3.6"), "-c", script, env=env)
 
 
+@needs_ptrace
 def test_on_glibc_2_28_itself(tarball):
     """The programs are made to use the compiler's copy of it."""
     tools, libraries = PORTABLE / "tools/bin", SYSROOT / "lib64"
@@ -122,12 +123,11 @@ def test_on_glibc_2_28_itself(tarball):
         succeed(tools / "patchelf", *loader, "--force-rpath", "--set-rpath", search, program)
     with running("old/bin/gpuwhy", "-q", "-o", "started", "./app"):
         time.sleep(1.5)
-    need_to_run("sh", "-c", "! grep -qs '[23]' /proc/sys/kernel/yama/ptrace_scope")
     with running("./app") as child:
         assert "2.28" in Path(f"/proc/{child.pid}/maps").read_text()
         succeed("old/bin/gpuwhy", "attach", child.pid, "--duration", 1.5, "-o", "attached")
     for result in map(report, ("started", "attached")):
-        assert is_at(result.hint("host-leak")["site"], "running-leak")
+        assert is_at(result.finding["site"], "running-leak")
         assert "compute" in [row["function"] for row in result.json["host_functions"]]
 
 

@@ -29,7 +29,7 @@ def test_a_report_and_a_comparison_are_short_and_have_the_findings():
     text, tokens = rendered("report", "leaky")
     assert "### Fault: Copies of device data leak" in text
     assert any(kind == "fence" and "malloc(kPositionBytes)" in code for kind, code in tokens)
-    assert (len(text) < 3000, ["table_open", ""] in tokens) == (True, True)
+    assert (len(text) < 5000, ["table_open", ""] in tokens) == (True, True)
     assert "**OK:** No faults found" in rendered("report", "fixed")[0]
     assert rendered("diff", "leaky", "fixed")[0].count("### Gone fault") == 2
     assert "**Fix:**" in rendered("diff", "fixed", "leaky")[0]

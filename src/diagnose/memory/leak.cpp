@@ -40,7 +40,8 @@ void add_forecast(const Leak& leak, const std::vector<Leak>& all, Finding& findi
   if (const uint32_t device = leak.holding->device; is_on_device(leak)) {
     const uint64_t bytes =
         device < process.devices.size() ? process.devices[device].memory_bytes : 0;
-    room = bytes - std::min(bytes, process.device_memory.peak_bytes);
+    // What it held before gpuwhy attached is not known.
+    room = process.was_attached() ? 0 : bytes - std::min(bytes, process.device_memory.peak_bytes);
   }
   double rate = 0;
   double acceleration = 0;

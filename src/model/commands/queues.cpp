@@ -67,7 +67,7 @@ void Queues::note_pending(Queue& queue, bool is_blocking) {
 
   ++live_.pending;
   if (live_.pending == std::bit_floor(live_.pending))
-    live_.loads[std::countr_zero(live_.pending)] = load_now();
+    live_.loads.at(std::countr_zero(live_.pending)) = load_now();
   if (live_.pending <= process_.backlog.peak_pending) return;
   process_.backlog.peak_pending = live_.pending;
   // A blocking command is recorded as it returns, when the driver has begun to free the others.
