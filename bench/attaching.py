@@ -52,7 +52,9 @@ def main() -> None:
         state, memory = status_of(program.pid, "State"), status_of(program.pid, "VmRSS")
     output = program.communicate(timeout=60)[0]
     is_unchanged = (output, program.returncode) == (alone, 0)
-    print(f"{whole} of {options.attaches} results are whole; gpuwhy was killed {options.kills} times")
+    print(
+        f"{whole} of {options.attaches} results are whole; gpuwhy was killed {options.kills} times"
+    )
     print(f"The program was {state} with {memory}; its output is unchanged: {is_unchanged}")
     sys.exit(0 if is_unchanged and whole == options.attaches else 1)
 

@@ -27,7 +27,9 @@ def output_of(*command: str | Path) -> str:
 
 
 def headers_read_in(build: Path) -> set[Path]:
-    units = re.findall(r"^src/.*\n((?: .*\n)*)", output_of("ninja", "-C", build, "-t", "deps"), re.M)
+    units = re.findall(
+        r"^src/.*\n((?: .*\n)*)", output_of("ninja", "-C", build, "-t", "deps"), re.M
+    )
     return {(build / line.strip()).resolve() for line in set("".join(units).splitlines())}
 
 

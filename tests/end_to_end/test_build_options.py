@@ -9,7 +9,12 @@ from toolchains import need
 
 
 def test_cmake_says_that_cuda_is_left_out():
-    options = ("-DGPUWHY_CUDA=OFF", "-DGPUWHY_WEB=OFF", "-DGPUWHY_SERVE=OFF", "-DGPUWHY_BUILD_TESTS=OFF")
+    options = (
+        "-DGPUWHY_CUDA=OFF",
+        "-DGPUWHY_WEB=OFF",
+        "-DGPUWHY_SERVE=OFF",
+        "-DGPUWHY_BUILD_TESTS=OFF",
+    )
     assert "Left out: CUDA" in succeed("cmake", "-G", "Ninja", "-S", ROOT, "-B", ".", *options)
     commands = succeed("ninja", "-t", "commands", "gpuwhy_collector")
     assert ("cuda/left_out.cpp" in commands, "cuda/calls.cpp" in commands) == (True, False)

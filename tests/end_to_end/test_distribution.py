@@ -6,7 +6,18 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import BUILD, GPUWHY, ROOT, SOURCES, execute, is_at, options_of, report, subcommands, succeed
+from harness import (
+    BUILD,
+    GPUWHY,
+    ROOT,
+    SOURCES,
+    execute,
+    is_at,
+    options_of,
+    report,
+    subcommands,
+    succeed,
+)
 from test_attach import needs_ptrace, running
 from test_python import python_of
 from toolchains import need

@@ -53,13 +53,24 @@ def test_a_finding_names_its_cell_and_is_known_again_after_a_comment():
         assert "called from train.ipynb:cell 4:3 in <module>" in result.process.stderr
     Path("train.ipynb").unlink()
     changes = json.loads(succeed(GPUWHY, "diff", "before", "after", "--format", "json"))["findings"]
-    assert (changes["kept"][0]["after"]["id"], changes["new"], changes["gone"]) == ("host-leak", [], [])
+    assert (changes["kept"][0]["after"]["id"], changes["new"], changes["gone"]) == (
+        "host-leak",
+        [],
+        [],
+    )
 
 
 def test_the_magic_shows_a_cells_faults_in_an_ordinary_kernel():
-    in_cell = "%%gpuwhy -o inline\nkept = []\nfor _ in range(600):\n    kept.append(os.urandom(99_999))"
+    in_cell = (
+        "%%gpuwhy -o inline\nkept = []\nfor _ in range(600):\n    kept.append(os.urandom(99_999))"
+    )
     write_notebook(
-        "%load_ext gpuwhy\nimport os, time", LEAKS, f"%%gpuwhy\n{LOOP}", in_cell, "%%gpuwhy\nx = 1", "x"
+        "%load_ext gpuwhy\nimport os, time",
+        LEAKS,
+        f"%%gpuwhy\n{LOOP}",
+        in_cell,
+        "%%gpuwhy\nx = 1",
+        "x",
     )
     *_, called, inline, healthy, _ = shown_by_each_cell()
     assert "FAULT" in called
