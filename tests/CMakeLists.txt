@@ -28,6 +28,7 @@ add_executable(unit_tests
   model/loops_test.cpp
   model/model_test.cpp
   model/timeline_test.cpp
+  report/progress_line_test.cpp
   report/report_test.cpp
   report/suppressions_test.cpp
   serve/grouping_test.cpp

@@ -161,17 +161,17 @@ def _find_program() -> Path:
     return Path("gpuwhy")
 
 
-def _save_cells(shell: Any, result: Path) -> None:
+def _save_cells(texts: List[str], result: Path) -> None:
     """gpuwhy finds a frame's cell among these."""
     cells = [
         {"cell_type": "code", "execution_count": number, "source": text}
-        for number, text in reversed(list(enumerate(shell.history_manager.input_hist_raw)))
+        for number, text in reversed(list(enumerate(texts)))
     ]
     (result / "session.ipynb").write_text(json.dumps({"cells": cells}))
 
 
 @contextlib.contextmanager
-def _diagnosed(shell: Any, output: Optional[str]) -> Iterator[None]:
+def _diagnosed(cells: List[str], output: Optional[str]) -> Iterator[None]:
     """This process loads the collector itself, so it needs no ptrace."""
     from IPython.core.error import UsageError
 
@@ -200,7 +200,7 @@ def _diagnosed(shell: Any, output: Optional[str]) -> Iterator[None]:
         recorder.communicate()
         raise UsageError(f"gpuwhy cannot record this kernel: {refusal}")
     try:
-        _save_cells(shell, result)
+        _save_cells(cells, result)
         yield
     finally:
         # A forked worker keeps the pipe open, so its end alone would not be seen.
@@ -210,27 +210,74 @@ def _diagnosed(shell: Any, output: Optional[str]) -> Iterator[None]:
         sys.stderr.write(complaints.decode(errors="replace"))
 
 
-class CellFailed(Exception):
-    """It stops a notebook's run, as the error that has been shown already would have."""
+@contextlib.contextmanager
+def _shown_as_region() -> Iterator[None]:
+    with profile("cell") as region:
+        yield
+    print(region)
 
-    def _render_traceback_(self) -> List[str]:
-        return []
+
+class _MagicParser(argparse.ArgumentParser):
+    def error(self, message: str) -> Any:
+        raise ValueError(f"{message}. The usage is: %%gpuwhy [-o DIR]")
+
+
+def _options_in(cell: str) -> Optional[argparse.Namespace]:
+    """None if it does not begin with the magic. Raises ValueError."""
+    line = cell.lstrip().partition("\n")[0]
+    if line.split()[:1] != ["%%gpuwhy"]:
+        return None
+    parser = _MagicParser(add_help=False)
+    parser.add_argument("-o", "--output", type=os.path.expanduser)
+    return parser.parse_args(shlex.split(line, comments=True)[1:])
+
+
+def _has_magic(cell: str) -> bool:
+    with contextlib.suppress(ValueError):
+        return _options_in(cell) is not None
+    return False
 
 
 def load_ipython_extension(shell: Any) -> None:
+    """The magic's line is taken out, so IPython runs the cell itself, with its `await` and all."""
+    from IPython.core.error import UsageError
+
+    running: List[Tuple[str, contextlib.ExitStack]] = []
+
+    def without_magic(lines: List[str]) -> List[str]:
+        if not lines or not _has_magic(lines[0]):
+            return lines
+        return lines[1:] if "".join(lines[1:]).startswith("%%") else ["\n", *lines[1:]]
+
+    def begin(cell: Any) -> None:
+        options = _options_in(cell.raw_cell) if _has_magic(cell.raw_cell) else None
+        if options is None:
+            return
+        cells = [*shell.history_manager.input_hist_raw, cell.raw_cell]
+        # Under gpuwhy, the report of the whole run has the cell's faults.
+        recording = _shown_as_region() if is_active() else _diagnosed(cells, options.output)
+        stack = contextlib.ExitStack()
+        try:
+            stack.enter_context(recording)
+            running.append((cell.raw_cell, stack))
+        except UsageError as error:
+            print(f"{error}\nThe cell runs without gpuwhy.", file=sys.stderr)
+
+    def end(outcome: Any) -> None:
+        if running and (outcome is None or outcome.info.raw_cell == running[-1][0]):
+            running.pop()[1].close()
+
     def gpuwhy(line: str, cell: str) -> None:
         """Runs the cell, and shows its diagnosis. `-o DIR` names the folder for its result."""
-        parser = argparse.ArgumentParser(prog="%%gpuwhy")
-        parser.add_argument("-o", "--output", metavar="DIR")
-        output = parser.parse_args(shlex.split(line)).output
-        if is_active():  # The report of the whole run has its faults.
-            with profile("cell") as region:
-                outcome = shell.run_cell(cell)
-            print(region)
-        else:
-            with _diagnosed(shell, output):
-                outcome = shell.run_cell(cell)
-        if not outcome.success:
-            raise CellFailed(repr(outcome.error_before_exec or outcome.error_in_exec))
+        whole = f"%%gpuwhy {line}\n{cell}"
+        try:
+            _options_in(whole)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+        shell.run_cell(whole)
 
-    shell.register_magic_function(gpuwhy, "cell")
+    if "gpuwhy" not in shell.magics_manager.magics["cell"]:
+        shell.input_transformers_cleanup.append(without_magic)
+        shell.events.register("pre_run_cell", begin)
+        shell.events.register("post_run_cell", end)
+        shell.register_magic_function(gpuwhy, "cell")

@@ -175,6 +175,9 @@ void add_attach(CLI::App& app, AttachOptions& options) {
       ->required()
       ->type_name("");
   add_time(*command, "--duration", options.duration_ns, "For this long (default: until Ctrl-C)");
+  command->get_option("--duration")->check([](const std::string& text) {
+    return parse_time_ns(text) == 0 ? "it must be more than 0" : "";
+  });
   add_output(*command, options.output);
   add_keep(*command, options.keep_bytes);
   add_fail_on(*command, options.fail_on);

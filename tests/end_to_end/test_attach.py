@@ -5,6 +5,7 @@ import os
 import random
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
@@ -112,6 +113,20 @@ def test_under_another_allocator():
         assert is_at(attach(child).finding["site"], "running-leak")
 
 
+def test_an_executable_with_gaps_between_its_segments():
+    with running(PROGRAMS / "long_running_with_gaps") as child:
+        assert is_at(attach(child).finding["site"], "running-leak")
+
+
+def test_a_wait_for_a_core_before_attaching_does_not_bend_the_growth():
+    on_one_core = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
+    with running(*on_one_core, PROGRAM) as child:
+        execute("timeout", "1.5", *on_one_core, "sh", "-c", "yes | cat | cat > /dev/null")
+        finding = attach(child).finding
+    assert finding["id"] == "host-leak"
+    assert finding["evidence"]["bytes_per_iteration"] == pytest.approx(1e5, rel=0.05)
+
+
 def test_a_full_queue_is_no_leak():
     with running(PROGRAM, "queue", says="") as child:
         result = attach(child)
@@ -150,6 +165,36 @@ def test_children_are_taken_too():
         result = attach(child)
     assert len(result.json["processes"]) == 2
     assert is_at(result.finding["site"], "running-leak")
+
+
+def test_a_job_under_timeout():
+    with running("timeout", "60", PROGRAM) as child:
+        result = attach(child)
+    assert is_at(result.finding["site"], "running-leak")
+
+
+def test_a_child_that_cannot_be_interrupted_hides_no_other():
+    script = f"exec 3<&0; cat /dev/zero | {PROGRAM} 4<&0 <&3"
+    with running("sh", "-c", script) as child:
+        result = attach(child)
+    assert is_at(result.finding["site"], "running-leak")
+    assert "could not attach to 1 child process" in result.process.stderr
+
+
+def test_a_wait_for_a_whole_message_is_not_cut_short():
+    script = (
+        "import socket; s = socket.socket(fileno=0); print('ready', flush=True)\n"
+        "print(len(s.recv(8, socket.MSG_WAITALL)))"
+    )
+    ours, theirs = socket.socketpair()
+    child = subprocess.Popen((sys.executable, "-c", script), stdin=theirs, stdout=subprocess.PIPE)
+    ours.send(b"half")
+    child.stdout.readline()
+    time.sleep(0.2)
+    done = gpuwhy("attach", child.pid, "--duration", "10ms")
+    ours.send(b"half")
+    assert child.communicate()[0] == b"8\n"
+    assert "safe to interrupt" in done.stderr
 
 
 def test_ctrl_c_reports_and_leaves_it_running():
@@ -240,6 +285,7 @@ def test_what_cannot_be_attached_to():
         assert (done.returncode, Path("refused").exists()) == (2, False)
         return done.stderr
 
+    assert "more than 0" in gpuwhy("attach", os.getpid(), "--duration", 0).stderr
     assert "there is no process" in complaint(2**22 + 1)
     with running(PROGRAM) as child:
         child.send_signal(signal.SIGSTOP)

@@ -34,12 +34,16 @@ def write_notebook(*texts):
     Path("train.ipynb").write_text(json.dumps(notebook))
 
 
+def cells_of(notebook):
+    return json.loads(Path(notebook).read_text())["cells"][1:]
+
+
 def shown_by_each_cell(*flags):
     done = execute(*RUN, *flags, env={"PYTHONPATH": str(BUILD / "share/gpuwhy/python")})
     assert done.returncode == 0, done.stderr
     return [
         "".join("".join(each.get("text", each.get("evalue", ""))) for each in cell["outputs"])
-        for cell in json.loads(Path("out.ipynb").read_text())["cells"][1:]
+        for cell in cells_of("out.ipynb")
     ]
 
 
@@ -77,10 +81,31 @@ def test_the_magic_shows_a_cells_faults_in_an_ordinary_kernel():
     assert "In[2]:3 in step" in called
     assert "called from In[3]:4 in <module>" in called
     assert "In[4]:4 in <module>" in inline
+    assert "called from" not in inline
     assert "4 | kept.append(os.urandom(99_999))" in inline
     assert "No faults found" in healthy
     assert report("inline").finding["id"] == "host-leak"
     assert not list(Path().rglob("session.ipynb"))
+
+
+def test_the_cell_runs_as_it_would_without_the_magic(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    write_notebook(
+        "%load_ext gpuwhy\nimport asyncio, time",
+        LEAKS,
+        "%%gpuwhy -o ~/awaited\nawait asyncio.sleep(0.01)\nprint('woke')\n40 + 2;",
+        f"%%gpuwhy\n%%time\n{LOOP}",
+        "%%gpuwhy --bad\nprint('ran')",
+    )
+    *_, awaited, timed, refused = shown_by_each_cell("--allow-errors")
+    assert awaited.startswith("woke\n\ngpuwhy: ")
+    assert "42" not in str([each.get("data") for each in cells_of("out.ipynb")[2]["outputs"]])
+    assert report("awaited").verdict == "clean"
+    assert "Wall time" in timed
+    assert "In[2]:3 in step" in timed
+    assert "called from <timed exec>:3" in timed
+    assert refused.startswith("UsageError: unrecognized arguments: --bad")
+    assert "ran" not in refused
 
 
 def test_a_cell_that_fails_under_the_magic_fails_the_notebook():

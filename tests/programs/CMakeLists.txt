@@ -5,6 +5,8 @@ foreach(name bounded corners counts_signals endings endless errors every_device 
     long_running main_leaves objects pressure reported_opencl throttled tour unified uploads)
   gpuwhy_add_traced_program(${name} ${name}.c)
 endforeach()
+gpuwhy_add_traced_program(long_running_with_gaps long_running.c)
+target_link_options(long_running_with_gaps PRIVATE "LINKER:-z,max-page-size=0x200000,-z,now")
 gpuwhy_add_traced_program(containers containers.cpp)
 gpuwhy_add_traced_program(runs_out runs_out.cpp)
 target_compile_options(runs_out PRIVATE -Wno-missing-field-initializers)

@@ -1,7 +1,10 @@
 #include "collect/attach/modules.hpp"
 
 #include <dlfcn.h>
+#include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <cstdio>
@@ -21,6 +24,13 @@ std::pair<uint64_t, uint64_t> protected_part_of(const LoadedObject& module) {
     if (segment.p_type == PT_GNU_RELRO) return {page_of(start), page_of(start + segment.p_memsz)};
   }
   return {};
+}
+
+// The kernel adds 0 to it, and fails where a store would crash.
+bool is_writable(uint64_t& word) {
+  uint32_t unused = 0;
+  return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, 0, &word,
+                 FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0;
 }
 
 }  // namespace
@@ -81,7 +91,7 @@ void store_in(const LoadedObject& module, uint64_t& word, uint64_t value) {
   auto* pointer = reinterpret_cast<void*>(page);
   const bool is_protected = page >= start && page < end;
   if (is_protected && mprotect(pointer, arch::kPageBytes, PROT_READ | PROT_WRITE) != 0) return;
-  std::atomic_ref(word).store(value);
+  if (is_protected || is_writable(word)) std::atomic_ref(word).store(value);
   if (is_protected) mprotect(pointer, arch::kPageBytes, PROT_READ);
 }
 

@@ -32,6 +32,7 @@ constexpr unsigned kNapsBetweenLooks = 10;
 
 constinit std::atomic<bool> g_is_taken{false};
 constinit std::atomic<bool> g_is_exiting{false};
+constinit std::atomic<unsigned> g_heartbeats{0};
 
 struct Request {
   PathBuffer folder;
@@ -103,6 +104,7 @@ void follow(uint64_t modules) {
        control.must_detach == 0 && silent_naps < kNapsWithoutHeartbeat && is_recording(); ++naps) {
     usleep(kNapUs);
     silent_naps = std::exchange(heartbeat, control.heartbeat) == heartbeat ? silent_naps + 1 : 0;
+    g_heartbeats += silent_naps == 0 ? 1 : 0;
     if (naps % kNapsBetweenLooks != 0 || g_is_exiting) continue;
     if (silent_naps >= 2 * kNapsBetweenLooks && !run_link().is_launcher_listening()) return;
     const bool changes = std::exchange(modules, fingerprint_of_modules()) != modules;
@@ -135,7 +137,10 @@ void* run_session(void* /*argument*/) {
 
 // It waits long enough for a session whose gpuwhy has just been killed or stopped.
 bool take_turn() {
-  for (unsigned naps = 0; naps < 2 * kNapsWithoutHeartbeat; ++naps) {
+  constexpr unsigned kHeartbeatsOfTheLiving = 20;
+  const unsigned before = g_heartbeats;
+  for (unsigned naps = 0;
+       naps < 2 * kNapsWithoutHeartbeat && g_heartbeats - before < kHeartbeatsOfTheLiving; ++naps) {
     if (!g_is_taken.exchange(true)) return true;
     usleep(kNapUs);
   }

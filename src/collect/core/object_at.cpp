@@ -78,6 +78,18 @@ LoadedObject search_list(uint64_t address) {
   return object;
 }
 
+// Where the kernel has left gaps between an executable's segments, glibc gives just one of them.
+LoadedObject whole_executable(const LoadedObject& part) {
+  static constinit std::atomic<uint64_t> start{0};
+  static constinit std::atomic<uint64_t> end{0};
+  if (end == 0) {
+    const LoadedObject whole = extent_of(part.map, *part.map);
+    start = std::min(whole.start, part.start);
+    end = std::max(whole.end, part.end);
+  }
+  return {start, end, part.map, part.frame_index};
+}
+
 }  // namespace
 
 bool copy_safely(uint64_t address, void* out, size_t bytes) {
@@ -94,7 +106,8 @@ bool copy_safely(uint64_t address, void* out, size_t bytes) {
 LoadedObject object_at(uint64_t address) {
   if (ask_glibc == nullptr) return search_list(address);
   GlibcAnswer answer{};
-  return ask_glibc(address, &answer) == 0 ? answer.object : LoadedObject{};
+  if (ask_glibc(address, &answer) != 0) return {};
+  return answer.object.map == _r_debug.r_map ? whole_executable(answer.object) : answer.object;
 }
 
 }  // namespace gpuwhy::collect

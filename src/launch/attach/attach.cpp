@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <future>
+#include <list>
 
 #include "launch/attach/target.hpp"
 #include "launch/family.hpp"
@@ -61,12 +62,30 @@ std::string program_key_of(uint32_t pid) {
   return std::to_string(pid) + " " + stat_field(pid, kStackStart) + proc_text(pid, "comm");
 }
 
-// Takes up each program of the family that has lasted from one look to the next. Gives how many
-// that are still running could not be attached to.
+bool is_ready(const auto& future) {
+  return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+}
+
+// True if it is still running unrecorded, unless the recording ended as soon as it was found.
+bool try_to_take_up(uint32_t pid, const std::string& key, const std::string& request,
+                    const std::atomic<bool>& is_over) {
+  const auto found = std::chrono::steady_clock::now();
+  try {
+    inject(pid, request, is_over);
+    return false;
+  } catch (const CannotAttach&) {
+    return (!is_over || std::chrono::steady_clock::now() - found > kFamilyInterval) &&
+           program_key_of(pid) == key && format::memory_of(pid);
+  }
+}
+
+// Takes up each program of the family that has lasted from one look to the next, in a thread of its
+// own, since one may take seconds. Gives how many could not be attached to.
 uint64_t follow_family(uint32_t root, const std::string& request,
                        const std::atomic<bool>& is_over) {
   std::set<std::string> tried = {program_key_of(root)};
   std::set<std::string> seen;
+  std::list<std::future<bool>> attempts;
   uint64_t lost = 0;
   for (bool is_first = true; !is_over; is_first = false) {
     std::vector<uint32_t> family = descendants({static_cast<uint32_t>(getpid())}, root);
@@ -76,21 +95,20 @@ uint64_t follow_family(uint32_t root, const std::string& request,
       const std::string key = program_key_of(pid);
       seen.insert(key);
       if (is_over || (!is_first && !before.contains(key)) || !tried.insert(key).second) continue;
-      try {
-        inject(pid, request, is_over);
-      } catch (const CannotAttach&) {
-        lost += !is_over && program_key_of(pid) == key && format::memory_of(pid) ? 1 : 0;
-      }
+      attempts.push_back(
+          std::async(std::launch::async, try_to_take_up, pid, key, request, std::cref(is_over)));
     }
     std::erase_if(tried, [&](const std::string& key) { return !seen.contains(key); });
     for (int part = 0; part < 20 && !is_over; ++part)
       std::this_thread::sleep_for(kFamilyInterval / 20);
+    attempts.remove_if([&](auto& attempt) {
+      const bool is_done = is_ready(attempt);
+      lost += is_done && attempt.get() ? 1 : 0;
+      return is_done;
+    });
   }
+  for (auto& attempt : attempts) lost += attempt.get() ? 1 : 0;
   return lost;
-}
-
-bool is_ready(const auto& future) {
-  return future.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
 }
 
 // Injecting has a thread of its own, since a collector lets go if gpuwhy falls silent.

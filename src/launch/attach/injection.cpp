@@ -4,10 +4,12 @@
 #include <fmt/format.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 #include <fstream>
 #include <future>
@@ -20,6 +22,7 @@
 #include "launch/attach/boot.hpp"
 #include "launch/attach/traced_thread.hpp"
 #include "launch/environment.hpp"
+#include "launch/family.hpp"
 
 namespace gpuwhy::launch {
 namespace {
@@ -31,7 +34,7 @@ constexpr uint64_t kSearchNs = 5'000'000'000;
 constexpr uint64_t kLoadingNs = 30'000'000'000;
 
 // Whether a thread that is blocked in that call holds none of libc's locks, and can be put back in
-// it. A call that is given a signal mask cannot.
+// it. One that is given a signal mask, or may have done a part of its work, cannot.
 bool is_safe_wait(long number, const std::array<uint64_t, 6>& arguments) {
   switch (number) {
     // libc's own locks wait in the plain way, with no time limit.
@@ -40,6 +43,8 @@ bool is_safe_wait(long number, const std::array<uint64_t, 6>& arguments) {
     case SYS_ppoll: return arguments[3] == 0;
     case SYS_epoll_pwait: return arguments[4] == 0;
     case SYS_pselect6: return arguments[5] == 0;
+    case SYS_recvfrom: return (arguments[3] & MSG_WAITALL) == 0;
+    case SYS_recvmsg: return (arguments[2] & MSG_WAITALL) == 0;
     default:
       return std::ranges::count(std::array<long, 20>{SYS_nanosleep,
                                                      SYS_clock_nanosleep,
@@ -47,8 +52,8 @@ bool is_safe_wait(long number, const std::array<uint64_t, 6>& arguments) {
                                                      SYS_pause,
                                                      SYS_read,
                                                      SYS_readv,
-                                                     SYS_recvfrom,
-                                                     SYS_recvmsg,
+                                                     SYS_rt_sigtimedwait,
+                                                     SYS_rt_sigsuspend,
                                                      SYS_accept,
                                                      SYS_accept4,
                                                      SYS_poll,
@@ -65,14 +70,31 @@ bool is_safe_wait(long number, const std::array<uint64_t, 6>& arguments) {
   }
 }
 
-// So that no other is disturbed. Nothing tells if the kernel does not.
-bool is_worth_stopping(uint32_t pid, uint32_t thread) {
-  std::istringstream words(proc_text(pid, fmt::format("task/{}/syscall", thread)));
-  long number = 0;
-  std::array<uint64_t, 6> arguments{};
-  if (!(words >> number) || number < 0) return true;
-  for (uint64_t& argument : arguments) words >> std::hex >> argument;
-  return is_safe_wait(number, arguments);
+// Those in a safe wait come first, since one that runs may be about to make any call. A kernel that
+// does not tell gives them all.
+std::vector<uint32_t> threads_worth_stopping(uint32_t pid) {
+  std::vector<uint32_t> waiting;
+  std::vector<uint32_t> running;
+  for (const uint32_t thread : threads_of(pid)) {
+    std::istringstream words(proc_text(pid, fmt::format("task/{}/syscall", thread)));
+    long number = 0;
+    std::array<uint64_t, 6> arguments{};
+    const bool is_in_call = words >> number && number >= 0;
+    for (uint64_t& argument : arguments) words >> std::hex >> argument;
+    if (!is_in_call) running.push_back(thread);
+    if (is_in_call && is_safe_wait(number, arguments)) waiting.push_back(thread);
+  }
+  waiting.insert(waiting.end(), running.begin(), running.end());
+  return waiting;
+}
+
+std::string why_no_thread_will_do(uint32_t pid) {
+  std::string text = "none of its threads came to a point where it is safe to interrupt";
+  if (const std::string wait = proc_text(pid, "wchan"); wait.size() > 1)
+    text += fmt::format(". It waits in the kernel's {}", wait);
+  if (const auto children = descendants({static_cast<uint32_t>(getpid())}, pid); !children.empty())
+    text += fmt::format(". You can attach to its child, process {}", children.front());
+  return text;
 }
 
 std::string why_ptrace_is_refused(uint32_t pid) {
@@ -233,9 +255,16 @@ class Injector {
     return false;
   }
 
+  // Before Linux 5.1, ptrace gives the mask that sigsuspend was given in place of the thread's.
+  [[nodiscard]] bool is_own_mask_known(const TracedThread& thread, uint64_t given_at) const {
+    constexpr uint64_t kUnblockable = 1U << (SIGKILL - 1U) | 1U << (SIGSTOP - 1U);
+    return (target_.read<uint64_t>(given_at) & ~kUnblockable) != thread.blocked_signals();
+  }
+
   [[nodiscard]] bool is_at_safe_point(const TracedThread& thread) const {
     const user_regs_struct& r = thread.registers();
     const auto number = thread.interrupted_call();
+    if (number == SYS_rt_sigsuspend && !is_own_mask_known(thread, r.rdi)) return false;
     return (number ? is_safe_wait(*number, {r.rdi, r.rsi, r.rdx, r.r10, r.r8, r.r9})
                    : !may_hold_lock_at(r.rip)) &&
            !is_in_signal_handler(thread);
@@ -278,16 +307,13 @@ void inject(uint32_t pid, const std::string& request, const std::atomic<bool>& i
   for (const uint64_t until_ns = format::now_ns() + kSearchNs;
        format::now_ns() < until_ns && !is_called_off; std::this_thread::sleep_for(500us)) {
     check_state_of(pid);
-    for (const uint32_t thread : threads_of(pid)) {
-      if (!is_worth_stopping(pid, thread)) continue;
+    for (const uint32_t thread : threads_worth_stopping(pid)) {
       const auto attempt = [&] { return injector.try_thread(thread); };
       if (const auto base = std::async(std::launch::async, attempt).get())
         return injector.await_answer(*base, is_called_off);
     }
   }
-  throw CannotAttach(
-      "none of its threads came to a point where it is safe to interrupt. It may be "
-      "deadlocked, or stuck in the kernel");
+  throw CannotAttach(why_no_thread_will_do(pid));
 }
 
 }  // namespace gpuwhy::launch

@@ -39,6 +39,8 @@ Ledger::Ledger(History& history, Live::Epochs& live, const Beats& beats, StackTa
 }
 
 void Ledger::note_cpu_time(uint64_t cpu_ns, uint64_t core_wait_ns) {
+  // The first sample also counts the waits from before the recording began.
+  if (live_.cpu_ns == 0 && core_wait_ns > now().time_ns) live_.core_wait_ns = core_wait_ns;
   live_.owed_ns +=
       core_wait_ns - std::min(core_wait_ns, std::exchange(live_.core_wait_ns, core_wait_ns));
   if (std::exchange(live_.cpu_ns, cpu_ns) == cpu_ns) {

@@ -107,7 +107,7 @@ CodeOwner owner_of(const SourcePlace& place, const std::string& module_path) {
 CodeOwner owner_of_script(const SourcePlace& place) {
   // Code with no file was typed in, or else made by a library.
   const bool typed_in =
-      starts_with_any(place.file, {"<stdin>", "<ipython-input", "<python-input"}) ||
+      starts_with_any(place.file, {"<stdin>", "<ipython-input", "<python-input", "<timed "}) ||
       (place.file == "<string>" && place.function == "<module>");
   const bool installed = !place.file.starts_with('/') || format::is_installed_script(place.file);
   return typed_in || !installed ? CodeOwner::kUser : CodeOwner::kOther;

@@ -65,9 +65,10 @@ std::map<std::string, Cell> cells_of(const std::string& notebook) try {
     // A cell magic runs the lines after its own, and ends them with a newline.
     if (!text.ends_with('\n')) text += '\n';
     add_cell(name, text, 0, cells);  // IPython's history drops that
-    if (const size_t magic = text.find_first_not_of(" \t\r\n");
-        magic != text.npos && text[magic] == '%')
-      add_cell(name, text, text.find('\n', magic) + 1, cells);
+    for (size_t at = text.find_first_not_of(" \t\r\n"); at < text.size() && text[at] == '%';) {
+      at = text.find('\n', at) + 1;
+      add_cell(name, text, at, cells);
+    }
   }
   return cells;
 } catch (const nlohmann::json::exception&) {
