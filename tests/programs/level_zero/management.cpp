@@ -25,7 +25,7 @@ ze_result_t zesGetMemoryProcAddrTable(ze_api_version_t /*version*/, zes_memory_d
   return ZE_RESULT_SUCCESS;
 }
 
-// A driver's own entry to the interface is newer than the headers that this is built with.
+// A driver's own entry to the interface is newer than some distributions' headers.
 struct DriverTable {
   std::array<void*, 2> listeners;
   ze_result_t (*list)(uint32_t*, zes_driver_handle_t*);
@@ -34,7 +34,8 @@ using Start = ze_result_t (*)(uint32_t);
 using FindByUuid = ze_result_t (*)(zes_driver_handle_t, ze_device_uuid_t, zes_device_handle_t*,
                                    ze_bool_t*, uint32_t*);
 
-extern "C" ze_result_t zesGetGlobalProcAddrTable(ze_api_version_t /*version*/, Start* table) {
+ze_result_t fill_global(ze_api_version_t version, Start* table) asm("zesGetGlobalProcAddrTable");
+ze_result_t fill_global(ze_api_version_t /*version*/, Start* table) {
   fake::set(*table, [](auto) {});
   return ZE_RESULT_SUCCESS;
 }
@@ -48,8 +49,9 @@ ze_result_t zesGetDriverProcAddrTable(ze_api_version_t /*version*/, zes_driver_d
   return ZE_RESULT_SUCCESS;
 }
 
-extern "C" ze_result_t zesGetDriverExpProcAddrTable(ze_api_version_t /*version*/,
-                                                    FindByUuid* table) {
+ze_result_t fill_driver(ze_api_version_t version,
+                        FindByUuid* table) asm("zesGetDriverExpProcAddrTable");
+ze_result_t fill_driver(ze_api_version_t /*version*/, FindByUuid* table) {
   fake::set(*table, [](auto, ze_device_uuid_t uuid, auto* card, auto, auto) {
     fake::give(card, &fake::device());
     return memcmp(&uuid, &fake::kUuid, sizeof uuid) == 0 ? ZE_RESULT_SUCCESS

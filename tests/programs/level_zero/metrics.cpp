@@ -271,8 +271,10 @@ TABLE(MetricQuery, metric_query)
 TABLE(CommandList, command_list)
 
 // It is newer than some distributions' headers. The third entry is zetDeviceEnableMetricsExp.
-extern "C" ze_result_t zetGetDeviceExpProcAddrTable(ze_api_version_t version,
-                                                    ze_result_t (**table)(ze_device_handle_t)) {
+using Enable = ze_result_t (*)(ze_device_handle_t);
+ze_result_t fill_device(ze_api_version_t version,
+                        Enable* table) asm("zetGetDeviceExpProcAddrTable");
+ze_result_t fill_device(ze_api_version_t version, Enable* table) {
   if (version < ZE_MAKE_VERSION(1, 13)) return ZE_RESULT_SUCCESS;
   fake::set(table[2], [](auto) {
     fake::g_is_enabled = fake::family() != nullptr;
