@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 REMEDIES = {
     "NVIDIA GPU": "need an NVIDIA GPU",
     "portable": "need scripts/build-portable",
+    "the build has no": "need the parts that this build lacks",
     "not installed|GPUWHY_TEST_RUNTIMES": "need the drivers and tools that .ci/run installs",
     "root|ptrace": "need root",
     "": "give their reason above",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -172,7 +173,7 @@ int main(void) {
 @pytest.mark.parametrize("heap", ["sampled", "off"])
 def test_a_sanitizers_report_is_as_it_is_alone(heap):
     def frames_in(done):
-        return [line.split(" in ")[1] for line in done.stderr.splitlines() if "    #" in line]
+        return re.findall(r"^    #\d+ 0x\w+ +(?:in )?(.*)", done.stderr, flags=re.M)
 
     Path("app.c").write_text(LEAKS)
     built = execute("cc", "-g", "-fsanitize=address", "app.c", "-o", "app")

@@ -8,8 +8,8 @@ int main() {
   const cl::CommandQueue queue(context);
   const cl::Program program(context,
                             "kernel void work(global uint* a) { for (int i = 0; i < 9000; ++i) *a "
-                            "= *a * 7 + (*a >> 3); }",
-                            true);
+                            "= *a * 7 + (*a >> 3); }");
+  program.build();
   const cl::Buffer data(context, CL_MEM_READ_WRITE, 4);
   cl::Kernel kernel(program, "work");
   kernel.setArg(0, data);

@@ -33,9 +33,10 @@ constexpr std::array kErrorAdvice = {
         "CL_INVALID_VALUE",
         "Check this call's sizes, offsets and pointers. For a transfer, the offset plus the size "
         "must lie within the buffer."},
-    ErrorAdvice{"CL_BUILD_PROGRAM_FAILURE",
-                "The kernel source does not compile. Print the compiler's messages, from "
-                "clGetProgramBuildInfo with CL_PROGRAM_BUILD_LOG."},
+    ErrorAdvice{
+        "CL_BUILD_PROGRAM_FAILURE",
+        "The kernel source or a build option was refused. Print the compiler's messages, from "
+        "clGetProgramBuildInfo with CL_PROGRAM_BUILD_LOG."},
     ErrorAdvice{"CL_INVALID_KERNEL_NAME",
                 "Use the name of a kernel function in this program's source."},
     ErrorAdvice{"CL_INVALID_PROGRAM_EXECUTABLE", "Call clBuildProgram for this device first."},
