@@ -228,7 +228,7 @@ def _options_in(cell: str) -> Optional[argparse.Namespace]:
     if line.split()[:1] != ["%%gpuwhy"]:
         return None
     parser = _MagicParser(add_help=False)
-    parser.add_argument("-o", "--output", type=os.path.expanduser)
+    parser.add_argument("-o", "--output", type=lambda path: os.path.expanduser(str(path)))
     return parser.parse_args(shlex.split(line, comments=True)[1:])
 
 

@@ -13,6 +13,16 @@ TEST_F(LeakTest, LinearGrowthHasItsRateAndForecast) {
   EXPECT_NEAR(number(finding, "ns_until_exhausted"), 10e9, 0.2e9);
 }
 
+// As when each of a wave of threads allocates before any of them has launched.
+TEST_F(LeakTest, ALastBurstThatComesEarlyIsNoLevellingOff) {
+  loop(512, [&](int step) {
+    const bool is_at_once = step / 64 == 1 || step / 64 == 4 || step / 64 == 7;
+    const int blocks = !is_at_once ? 1 : step % 64 == 0 ? 60 : step % 16 == 15 ? 1 : 0;
+    repeat(blocks, [&](int) { allocate(100'000); });
+  });
+  only("host-leak", "host-code");
+}
+
 TEST_F(LeakTest, QuadraticGrowthHasItsLatestRate) {
   loop(kSteps, [&](int step) { allocate(1000 * static_cast<uint64_t>(step + 1)); });
   const auto finding = only("host-leak", "host-code");

@@ -123,7 +123,9 @@ class Judge {
              growth_.count - then.count < 2 * share * growth_.count;
     };
     const double end = points.back().x;
-    return gained_little(end - kTail * (end - points[0].x), kTail / 4) ||
+    // Growth that comes in bursts gains nothing between two of them.
+    const double tail = std::max(kTail * (end - points[0].x), 1.25 * pace_.usual_gap);
+    return gained_little(end - tail, kTail / 4) ||
            (pace_.centre < 0.4 && gained_little(end + after_ - (pace_.span + after_) / 4, kTail));
   }
 

@@ -1,6 +1,7 @@
 #include "diagnose/growth/trend.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 namespace gpuwhy::diagnose {
@@ -40,6 +41,9 @@ Trend trend_of(const std::vector<Point>& points) {
     if (pause.x <= kPauseRatio * longest()->x) steps.insert(place, pause);
   }
   trend.longest_gap = longest()->x;
+  std::array<Point, 2> longest_steps{};
+  std::ranges::partial_sort_copy(steps, longest_steps, [](Point a, Point b) { return a.x > b.x; });
+  trend.usual_gap = longest_steps.back().x;
   for (const Point& step : steps) trend.span += step.x;
 
   Point whole{trend.span, 0};

@@ -10,6 +10,7 @@ struct Trend {
   size_t rises = 0;
   double pause = 0;        // the longest gap of all
   double longest_gap = 0;  // between two of them, apart from one pause
+  double usual_gap = 0;    // the second longest, so one that recurs
   double span = 0;         // likewise
   double centre = 0;
   double noise = 1;  // the standard error of the centre
