@@ -17,6 +17,7 @@ from harness import (
     BUILD,
     GPUWHY,
     PROGRAMS,
+    ROOT,
     SOURCES,
     execute,
     gpuwhy,
@@ -132,6 +133,11 @@ def test_a_full_queue_is_no_leak():
         result = attach(child)
     assert result.verdict == "clean"
     assert [each["evidence"]["reason"] for each in result.findings] == ["replacing"]
+
+
+def test_nor_if_its_blocks_come_before_the_first_sample_of_resident_memory():
+    succeed("tar", "xf", ROOT / "tests/fixtures/attached-queue.tar.xz")
+    assert [each["evidence"]["reason"] for each in report("result").findings] == ["replacing"]
 
 
 @pytest.mark.parametrize("mode", ["opencl", "timed"])

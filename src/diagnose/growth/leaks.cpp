@@ -44,12 +44,22 @@ bool is_kept_for_the_program(const Growth& growth) {
   return 4 * bytes >= growth.gained || objects >= 16 || backlog_explains(growth, growth.gained);
 }
 
+// Blocks may be recorded before the first sample of it.
+double resident_gain_during(const Leak& leak) {
+  const model::History& history = leak.process->history;
+  const size_t last = history.epoch_at(leak.until_ns());
+  size_t first = history.epoch_at(leak.from_ns());
+  while (first < last && history.epochs[first].rss_bytes == 0) ++first;
+  return static_cast<double>(history.epochs[last].rss_bytes) -
+         static_cast<double>(history.epochs[first].rss_bytes);
+}
+
 // A full queue that gpuwhy first sees in mid-run seems to grow until all its entries are new. The
 // freeing of old host blocks is not recorded, but resident memory shows it.
 bool may_replace_earlier(const Leak& leak) {
   if (!leak.process->was_attached()) return false;
   return leak.holding->is_on_host() && leak.holding->is_memory()
-             ? 3 * leak.change_in(&model::Epoch::rss_bytes) < leak.gained
+             ? 3 * resident_gain_during(leak) < leak.gained
              : 2 * static_cast<double>(leak.process->earlier_releases) >= leak.count;
 }
 

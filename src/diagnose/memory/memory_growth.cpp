@@ -142,7 +142,9 @@ std::optional<Case> unexplained_in(const model::Process& process, const model::L
   }
   const Trend trend = trend_of(points);
   const double bytes = trend.mean_rate * trend.span;
-  const auto rss_gain = static_cast<double>(top->rss_bytes) - static_cast<double>(first->rss_bytes);
+  const auto sampled = std::find_if(first, top, [](auto& epoch) { return epoch.rss_bytes > 0; });
+  const auto rss_gain =
+      static_cast<double>(top->rss_bytes) - static_cast<double>(sampled->rss_bytes);
   const bool lasts = 4 * (last->awake_ns - top->awake_ns) <= last->awake_ns - first->awake_ns;
   // Outside a loop, libraries take such memory as they start.
   const bool is_much = loop != nullptr
