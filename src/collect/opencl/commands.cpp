@@ -121,9 +121,9 @@ void Enqueue::conclude(cl_int status, const void* mapped) {
                             handle_of(program_event_ != nullptr ? *program_event_ : nullptr)});
     if (work_.kernel != nullptr) {
       if (choice_.timed) recorder.append(shape_of(work_));
-    } else if (work_.offset) {
-      const auto upload =
-          describe_upload({work_.source, work_.bytes}, handle_of(work_.target), *work_.offset);
+    } else if (work_.is_readable_upload && work_.offsets) {
+      const auto upload = describe_upload({work_.source, work_.bytes}, handle_of(work_.target),
+                                          (*work_.offsets)[1]);
       if (upload) recorder.append(*upload);
     } else if (work_.kind == CommandKind::kMapForReading ||
                work_.kind == CommandKind::kMapForWriting) {

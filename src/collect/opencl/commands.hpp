@@ -19,11 +19,11 @@ struct Work {
   const void* target = nullptr;
   cl_bool blocking = CL_FALSE;
   cl_kernel kernel = nullptr;
-  std::optional<uint64_t> offset;  // in the target, of an upload that is one run of bytes
   std::span<const size_t> global_size;
   const size_t* local_size = nullptr;
   // In the source and the target, if the command works on one run of a buffer's bytes.
   std::optional<std::array<uint64_t, 2>> offsets;
+  bool is_readable_upload = false;  // its bytes are in host memory already
 };
 
 // So that a kernel that is launched rarely, among millions of others, still gets timed.

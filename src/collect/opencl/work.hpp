@@ -50,7 +50,7 @@ inline constexpr auto buffer = [](const Driver&, cl_mem memory, cl_bool blocking
                                   size_t bytes, const void* host, cl_uint waits, auto...) {
   Work work = host_transfer<Kind>(bytes, memory, host, blocking);
   // Until its events have happened, the bytes may not be there.
-  if (Kind == kHostToDevice && (blocking != CL_FALSE || waits == 0)) work.offset = offset;
+  work.is_readable_upload = Kind == kHostToDevice && (blocking != CL_FALSE || waits == 0);
   work.offsets = {offset, offset};
   return work;
 };
