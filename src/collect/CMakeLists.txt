@@ -31,6 +31,7 @@ add_library(gpuwhy_collect_core STATIC
   core/unwinder.cpp
   heap/address_set.cpp
   heap/young_blocks.cpp
+  host/faults.cpp
   host/running_threads.cpp
   host/sampling.cpp
   host/thread_status.cpp
@@ -80,6 +81,7 @@ add_library(gpuwhy_collect_preloaded OBJECT
   core/exec_hooks.cpp
   core/wait_hooks.cpp
   host/thread_hooks.cpp
+  libraries/script_error.cpp
   markers/itt.cpp
   markers/nvtx.cpp
   openmp/client.cpp
@@ -95,6 +97,7 @@ add_library(gpuwhy_collect_attached OBJECT attach/imports.cpp attach/modules.cpp
 target_compile_definitions(gpuwhy_collect_attached PRIVATE GPUWHY_VERSION="${PROJECT_VERSION}")
 if(GPUWHY_CUDA_INCLUDES)
   add_library(gpuwhy_collect_cuda OBJECT
+    cuda/assertions.cpp
     cuda/calls.cpp
     cuda/card.cpp
     cuda/contexts.cpp

@@ -17,6 +17,7 @@
 #include "collect/host/sampling.hpp"
 #include "collect/host/thread_hooks.hpp"
 #include "collect/level_zero/level_zero.hpp"
+#include "collect/libraries/script_error.hpp"
 #include "collect/markers/markers.hpp"
 #include "collect/opencl/loader.hpp"
 #include "collect/opencl/obstacles.hpp"
@@ -95,6 +96,7 @@ extern "C" [[gnu::used]] Dlsym gpuwhy_route_dlsym(void* library, const char* nam
   }
   if (!particular || name == nullptr) return real_dlsym();
   note_library_in_use(library);
+  watch_script_error(library, name);
   if (openmp::is_plugin_entry(name)) return openmp::find_plugin_entry;
   if (level_zero::is_start_entry(name)) return level_zero::find_start_entry;
   if (opencl::is_driver_entry(name)) return opencl::find_driver_entry;

@@ -14,6 +14,7 @@ add_library(gpuwhy_diagnose STATIC
   host/waits.cpp
   libraries/autograd.cpp
   libraries/compilers.cpp
+  libraries/cufft.cpp
   libraries/cupy.cpp
   libraries/jax.cpp
   libraries/library.cpp
@@ -23,12 +24,15 @@ add_library(gpuwhy_diagnose STATIC
   libraries/numpy.cpp
   libraries/onednn.cpp
   libraries/onnx_runtime.cpp
+  libraries/pandas.cpp
   libraries/pyopencl.cpp
   libraries/python.cpp
   libraries/pytorch.cpp
   libraries/sycl.cpp
+  libraries/tensor_slices.cpp
   libraries/tensor_roles.cpp
   libraries/tensorflow.cpp
+  libraries/thrust.cpp
   libraries/transformers.cpp
   libraries/triton.cpp
   memory/allocation_churn.cpp
@@ -69,17 +73,21 @@ add_library(gpuwhy_diagnose STATIC
   time/idle_wording.cpp
   time/late_rank.cpp
   time/low_occupancy.cpp
+  time/memory_traffic.cpp
   time/page_migration.cpp
   time/pageable_transfer.cpp
   time/rank_imbalance.cpp
   time/redundant_transfer.cpp
   time/repeated_build.cpp
+  time/repeated_maps.cpp
   time/single_team.cpp
   time/slow_precision.cpp
   time/tiny_kernels.cpp
   usage/api_error.cpp
   usage/cpu_fallback.cpp
+  usage/crash.cpp
   usage/empty_profile.cpp
+  usage/kernel_crash.cpp
   usage/never_resumed.cpp
   usage/offload_fallback.cpp
   usage/refused_sizes.cpp)

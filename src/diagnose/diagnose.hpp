@@ -17,6 +17,7 @@ using Find = std::vector<Finding>(const model::Run& run);
 // clang-format off
 namespace allocation_failed { Find find; }
 namespace api_error { Find find; }
+namespace crash { Find find; }
 namespace queue_backlog { Find find; }
 namespace leaks { Find find; }  // host, device and handle leaks, and doubtful growth
 namespace memory_growth { Find find; }
@@ -37,12 +38,14 @@ namespace page_migration { Find find; }
 namespace repeated_build { Find find; }
 namespace low_occupancy { Find find; }
 namespace slow_precision { Find find; }
+namespace memory_traffic { Find find; }
 // Parts of the rules above.
 namespace idle_context { Find find; }
 namespace host_exhaustion { Find find; }
 namespace never_resumed { Find find; }
 namespace idle_gaps { Find find; }
 namespace late_rank { Find find; }
+namespace repeated_maps { Find find; }
 // clang-format on
 
 // What a run must have for a rule to be able to find anything in it.
@@ -53,6 +56,7 @@ enum class Recorded : uint8_t {
   kPendingCommands,
   kTargetRegions,
   kDeviceTimes,
+  kCrash,
 };
 
 // Properties of a rule's findings, used by code that relates findings to each other.
@@ -92,6 +96,7 @@ inline constexpr std::array kRules = [] {
       Rule{"allocation-failed", "failed allocations", allocation_failed::find, kAnything,
            kStopsWork},
       Rule{"api-error", "errors that lose work", api_error::find, kApiCalls, kStopsWork},
+      Rule{"crash", "crashes from misuse of the GPU", crash::find, kCrash, kStopsWork},
       Rule{"offload-fallback", "target regions on the CPU", offload_fallback::find, kTargetRegions,
            kRanElsewhere | kAtAnyLength},
       Rule{"queue-backlog", "queue backlogs", queue_backlog::find, kPendingCommands,
@@ -126,6 +131,8 @@ inline constexpr std::array kRules = [] {
            kHint | kAtAnyLength},
       Rule{"slow-precision", "float32 products without tensor cores", slow_precision::find,
            kDeviceTimes, kHint | kAtAnyLength},
+      Rule{"memory-traffic", "needless traffic in device memory", memory_traffic::find,
+           kDeviceTimes, kHint},
   };
 }();
 

@@ -76,9 +76,12 @@ struct HostSample {
   ThreadActivity activity{};
   uint64_t duration_us = 0;
   bool is_in_api_call = false;
+  bool is_in_collection = false;  // Python's cycle collector was running, on any thread
   static void fields(auto& r, auto& io) {
     io(r.tid, r.stack, r.activity, r.duration_us);
-    io.trailing(r.is_in_api_call);
+    if (!io.has_more(r.is_in_api_call || r.is_in_collection)) return;
+    io(r.is_in_api_call);
+    io.trailing(r.is_in_collection);
   }
 };
 

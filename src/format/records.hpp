@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "format/crash_records.hpp"
 #include "format/offload_records.hpp"
 #include "format/profile_records.hpp"
 #include "format/stream_records.hpp"
@@ -407,6 +408,6 @@ using AllRecords =
                Library, Untraced, OffloadSetup, TargetPlace, TargetBegin, TargetMap, TargetEnd,
                Steer, Marker, HostGap, Wait, Build, Upload, Shape, Access, Counters, Hold,
                ChildSignalled, StreamDone, Migration, HostSample, HostFailure, OomKill, LoadFailure,
-               GpuRequest, ContextStart>;
+               GpuRequest, ContextStart, HostFault, ScriptError, DeviceAssertion>;
 
 }  // namespace gpuwhy::format

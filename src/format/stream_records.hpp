@@ -123,6 +123,9 @@ struct Operation {
   }
 };
 
+// What a kernel's argument is, by its value.
+enum class Argument : uint8_t { kOther, kZero, kNextPointer, kSamePointer };
+
 // A stream holds only a few commands before it blocks, so their completion is not tracked.
 struct StreamCommand {
   static constexpr uint8_t kTag = 31;
@@ -134,13 +137,18 @@ struct StreamCommand {
   Operation operation;
   bool blocking = false;  // the call waited for it
   Handle device{};        // or none for the process's first
+  // After a leading 1, two bits for each Argument in order, which tie them to `operation.pointers`.
+  // 0 if that is not known, as when a structure holds pointers.
+  uint64_t arguments = 0;
   static void fields(auto& r, auto& io) {
     io.rising(r.number, 3);
     io(r.timed, r.stack, r.stream, r.graph);
     if (r.graph == Handle::kNone) Operation::fields(r.operation, io);
-    if (!io.has_more(r.blocking || r.device != Handle::kNone)) return;
+    if (!io.has_more(r.blocking || r.device != Handle::kNone || r.arguments != 0)) return;
     io(r.blocking);
-    if (io.has_more(r.device != Handle::kNone)) io(r.device);
+    if (!io.has_more(r.device != Handle::kNone || r.arguments != 0)) return;
+    io(r.device);
+    io.trailing(r.arguments);
   }
 };
 

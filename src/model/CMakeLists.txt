@@ -5,6 +5,7 @@ add_library(gpuwhy_model STATIC
   binary/images.cpp
   binary/package.cpp
   binary/regions.cpp
+  commands/bad_pointers.cpp
   commands/command_trace.cpp
   commands/commands.cpp
   commands/pace.cpp

@@ -43,9 +43,35 @@ struct OomKill {
   uint64_t group_limit_bytes = 0;
 };
 
+// The process's first segmentation fault.
+struct HostFault {
+  StackId stack{};
+  uint64_t address = 0;
+  bool has_handler = false;
+  std::optional<StackId> block;  // where it was allocated, if the address is in a GPU's memory
+};
+
+// See format::ScriptError.
+struct ScriptError {
+  std::string message;
+  StackId stack{};
+};
+
+// An argument that a kernel could not use as the pointer that it declares.
+struct BadPointer {
+  enum Kind : uint8_t { kNull, kStray, kMisaligned };  // a stray pointer is in no live block
+  Kind kind{};
+  uint32_t parameter = 0;
+  std::string type;
+  StackId block{};  // these three are for a misaligned pointer
+  uint64_t offset = 0;
+  uint32_t alignment = 0;
+};
+
 struct Suspect {
   std::string kernel;
   StackId stack{};
+  std::vector<BadPointer> bad_pointers;  // those with which it has never been seen to succeed
 };
 
 // A block that a refused transfer would have run past the end of.

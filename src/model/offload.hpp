@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -85,6 +86,9 @@ struct ConstructRuns {
   uint64_t kernel_ns = 0;
   // The most memory that was mapped on a device while the region ran on the host.
   uint64_t bytes_left_on_device = 0;
+  // The host addresses that have been the largest array of a run's map(to:) clauses.
+  static constexpr size_t kMostArrays = 256;
+  std::set<format::Handle> largest_arrays;
 };
 
 // The function names that a construct's device memory is attributed to.

@@ -74,6 +74,9 @@ struct Process {
   std::optional<GpuRefusal> gpu_refusal;  // the first
   bool was_granted_gpu = false;
   int64_t earlier_releases = 0;  // releases of device blocks and handles with no recorded creation
+  std::optional<HostFault> host_fault;
+  std::optional<ScriptError> script_error;
+  std::string device_assertion;  // see format::DeviceAssertion
 
   [[nodiscard]] const Beat& beat(BeatId id) const { return beats[static_cast<size_t>(id)]; }
   // The stacks that this process holds references to. They may leave the StackTable once released.
@@ -128,6 +131,7 @@ struct Process {
   // Whether the process made a GPU object or gave a command. Asking which devices exist is neither.
   [[nodiscard]] bool has_used_device() const;
 
+  [[nodiscard]] bool has_ended_well() const { return ending == Ending::kExited && status == 0; }
   // The process exited or called exec, and its recording is complete.
   [[nodiscard]] bool is_complete() const {
     return (ending == Ending::kExited || ending == Ending::kReplaced) && !cut && stop_errno == 0;

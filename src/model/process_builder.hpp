@@ -68,6 +68,11 @@ class ProcessBuilder {
   void add(const format::HostUnmap& record) { host_.unmap(advance(), record); }
   void add(const format::Call& record);
   void add(const format::Failure& recorded);
+  void add(const format::HostFault& r) { failures_.add(r, definitions_.stack_in(r.stack)); }
+  void add(const format::ScriptError& record) {
+    process_.script_error = {std::string(record.message), definitions_.stack_of(record.frames)};
+  }
+  void add(const format::DeviceAssertion& record) { process_.device_assertion = record.text; }
   void add(const format::Runtime& record) { stacks_.add_runtime(record.path); }
   void add(const format::Device& record) { handles_.add_device(record); }
   void add(const format::Create& record);

@@ -114,6 +114,11 @@ Run::Result result_of(const ResultFolder& folder, std::span<const ResultFolder> 
 void inspect_binaries(Run& run) {
   SymbolStore& symbols = run.stacks.symbols();
   const bool is_empty = !run.has_launches();
+  if (is_empty) {
+    for (const CodeAddress& line : symbols.script_lines_with(
+             {"CUDA_VISIBLE_DEVICES", "JAX_PLATFORM", "jax_platform", "jax_default_device"}))
+      run.device_settings.push_back(run.stacks.intern({line}));
+  }
   for (const Process& process : run.processes) {
     for (const ConstructRuns& runs : process.constructs) {
       if (runs.placement == Placement::kDevice) continue;

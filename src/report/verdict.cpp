@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 
+#include "diagnose/support/advice.hpp"
 #include "diagnose/support/units.hpp"
 #include "report/gaps.hpp"
 #include "report/headline.hpp"
@@ -52,6 +53,17 @@ std::string failure_in(const model::Run& run) {
                      model::file_name_of(failed->executable), ending_text(ending));
 }
 
+// A program with a handler may have gone on from the fault that was recorded.
+std::string place_of_crash(const model::Run& run) {
+  for (const Process& process : run.processes) {
+    const auto& fault = process.host_fault;
+    const model::Frame* site = fault ? run.stacks[fault->stack].site : nullptr;
+    if (site != nullptr && !fault->has_handler)
+      return fmt::format(" It crashed at {}.", diagnose::line_text(site));
+  }
+  return "";
+}
+
 bool has_evidence(const Process& process, Recorded evidence) {
   const auto any_work = [&](const auto& test) {
     return std::any_of(process.work.begin(), process.work.end(), test);
@@ -64,6 +76,7 @@ bool has_evidence(const Process& process, Recorded evidence) {
     case Recorded::kDeviceTimes:
       return !process.is_slowed_by_counters() &&
              any_work([](const model::Work& work) { return work.times.timed() > 0; });
+    case Recorded::kCrash: return process.host_fault || process.script_error;
     default: return true;
   }
 }
@@ -75,6 +88,7 @@ Verdict judge(const model::Run& run, const std::vector<diagnose::Finding>& findi
       .has_faults = !findings.empty() && findings[0].severity == diagnose::Severity::kFault,
       .failure = failure_in(run),
       .is_complete = run.has_ended() && gaps_in(run).empty() && !has_untraced_api(run)};
+  if (!verdict.failure.empty() && !verdict.has_faults) verdict.failure += place_of_crash(run);
   for (const diagnose::Rule& rule : diagnose::kRules) {
     if (std::any_of(run.processes.begin(), run.processes.end(),
                     [&](const Process& process) { return has_evidence(process, rule.needs); })) {

@@ -85,6 +85,24 @@ for mode in (
     )
 for mode in ("prints", "branches", "fetches", "masks", "tunes", "tunes-once", "starves", "feeds"):
     SCENARIOS[f"habits-{mode}"] = script("torch", HERE / "programs/habits.py", mode, flags=NO_HEAP)
+for mode in ("host-pointer", "null", "freed", "far-index", "misaligned", "assertion", "host-read"):
+    SCENARIOS[f"crashes-{mode}"] = Scenario(["./crashes", mode], fcntl.LOCK_SH, flags=NO_HEAP)
+MISTAKES = HERE / "programs/mistakes.py"
+for mode in (
+    *("label", "token", "probability", "index", "two-devices", "to-numpy", "worker"),
+    *("other-error", "slices", "whole-tensors"),
+):
+    SCENARIOS[f"mistakes-{mode}"] = script("torch", MISTAKES, mode, flags=NO_HEAP)
+SCENARIOS["mistakes-gradient-graphs"] = script("torch", MISTAKES, "gradient-graphs")
+for modules, modes in {
+    "torch._dynamo": ("torch-chain", "torch-copy", "embedding", "embedding-fixed"),
+    "cupy": ("cupy-chain", "cupy-chain-fixed"),
+    "jax": ("jax-chain", "jax-chain-fixed", "jax-copy", "jax-copy-fixed"),
+}.items():
+    for mode in modes:
+        SCENARIOS[f"traffic-{mode}"] = script(
+            modules, HERE / "programs/traffic.py", mode, flags=NO_HEAP
+        )
 WORKLOADS = {
     "loader": "torch._dynamo",
     "graph": "torch",

@@ -114,6 +114,7 @@ def test_each_example_gets_its_reason_alone(reason, source, words):
         ("framework", "host-code", ["reshapes"], "inside pyopencl's "),
         ("timeout", "sleep", ["times-out"], "No other thread or child process was seen to work"),
         ("gil", "host-code", ["spins", "sums"], "global interpreter lock"),
+        ("collects", "host-code", ["collects"], "Python's garbage collector"),
         ("crowded", "no-core", ["spins", "sums"], "waiting for a free core"),
     ],
 )
@@ -122,6 +123,10 @@ def test_a_wait_is_followed_to_what_it_waits_for(scenario, reason, tags, words):
     assert next(iter(hints)) == reason
     assert any(is_at(hints[reason]["site"], tag) for tag in tags)
     assert words in hints[reason]["title"] + hints[reason]["detail"]
+
+
+def test_a_kernel_that_is_looked_up_for_each_launch():
+    assert "new kernel object" in idle_hints(trace(PYTHON, REASONS, "looks-up"))["dispatch"]["fix"]
 
 
 def test_a_wait_for_a_mutex_is_not_called_a_wait_for_input():

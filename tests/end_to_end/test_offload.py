@@ -330,6 +330,18 @@ def test_data_that_is_on_the_device_already_is_not_copied(flags):
     assert (bool(expected), result.process.stdout) == (not flags, "5\n")
 
 
+@pytest.mark.alone
+def test_arrays_that_are_mapped_in_each_step():
+    hint = call("clang-cpu", "many_steps").hint("redundant-transfer")
+    assert (hint["cause"], hint["evidence"]["bytes"]) == ("mapped-again", 400 * 16 * ARRAY_BYTES)
+    assert is_at(hint["site"], "twice")
+
+
+@pytest.mark.parametrize("function", ["many_resident_steps", "many_chunks"])
+def test_arrays_that_stay_or_differ_are_not_mapped_again(function):
+    assert call("clang-cpu", function).hint("redundant-transfer") is None
+
+
 def test_a_region_is_tied_to_its_cuda_work_and_nothing_counts_twice():
     result = call("gcc-nvptx", "resident", env=stand_in_gpu())
     assert result.sure_findings == []

@@ -38,6 +38,22 @@ TEST_F(HistoryTest, StaysSmallAndKeepsTheExtremes) {
   EXPECT_EQ(marks.back().amount, 999'999);
 }
 
+TEST_F(HistoryTest, ARiseWithAFallInEachStepKeepsMarksThroughout) {
+  constexpr uint64_t kSteps = 100'000;
+  for (uint64_t step = 1; step <= kSteps; ++step) {
+    ledger_.advance_to(step * 10'000);
+    for (int block = 0; block < 4; ++block) {
+      ++ledger_.now().commands;
+      ledger_.acquire(id_, 1, 1);
+    }
+    ledger_.give_back(id_, 2, 2);
+  }
+  const auto& marks = history_[id_].floor.marks;
+  EXPECT_LE(marks.size(), Floor::kMostMarks);
+  for (size_t i = 1; i < marks.size(); ++i)
+    EXPECT_LT(marks[i].amount - marks[i - 1].amount, 2 * kSteps / 16);
+}
+
 TEST_F(HistoryTest, EarlierWaitsForACoreDoNotShortenALaterPhase) {
   constexpr uint64_t kMs = 1'000'000;
   uint64_t time_ns = 100 * kMs;

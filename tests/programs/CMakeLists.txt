@@ -1,7 +1,7 @@
 # Tests expect the names of these files in stacks.
 set(CMAKE_UNITY_BUILD OFF)
 
-foreach(name bounded corners counts_signals endings endless errors every_device holdups host_memory loads_opencl
+foreach(name bounded corners counts_signals endings endless errors every_device faults holdups host_memory loads_opencl
     long_run long_running main_leaves objects on_show pressure reported_opencl throttled tour unified uploads)
   gpuwhy_add_traced_program(${name} ${name}.c)
 endforeach()

@@ -2,6 +2,7 @@
 
 import atexit
 import ctypes
+import gc
 import multiprocessing
 import os
 import queue as queues
@@ -126,6 +127,18 @@ def gil():
     return lambda: time.sleep(0.0002)  # long enough for the other thread to take the lock
 
 
+def collects():
+    collects.objects = [[] for _ in range(200_000)]
+    return lambda: gc.collect()  # @collects
+
+
+def looks_kernel_up():
+    program = cl.Program(context, "kernel void j(global int* a) { a[0] = 1; }").build()
+    for _ in range(10_000):
+        program.j(queue, (1,), None, buffer)
+    return lambda: None
+
+
 def crowded():
     os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     for _ in range(4):
@@ -153,6 +166,8 @@ def once():
 
 
 REASONS = {
+    "collects": collects,
+    "looks-up": looks_kernel_up,
     "process": from_process,
     "thread": from_thread,
     "pipe": from_pipe,

@@ -4,6 +4,7 @@
 
 #include <cerrno>
 
+#include "collect/host/faults.hpp"
 #include "collect/host/sampling.hpp"
 
 namespace gpuwhy::collect {
@@ -14,6 +15,7 @@ void note_time_off_cpu(uint64_t time_ns) {
 
 void record_gap(uint64_t end_ns) {
   host::note_gpu_use();
+  host::watch_faults();
   const uint64_t off_before_ns = t_thread.off_cpu_ns;
   note_time_off_cpu(end_ns);
   const uint64_t start_ns = std::exchange(t_thread.call_end_ns, end_ns);

@@ -1,5 +1,6 @@
 #include "collect/cuda/contexts.hpp"
 
+#include "collect/cuda/assertions.hpp"
 #include "collect/cuda/card.hpp"
 #include "collect/cuda/event_timing.hpp"
 #include "collect/cuda/handles.hpp"
@@ -51,6 +52,7 @@ bool note_start(const Call& call) {
     if (static constinit std::atomic<uint64_t> times{0}; times.fetch_add(1) < kMostSearches) {
       look_for_xla();
       watch_pool_errors();
+      watch_assertions();
     }
   }
   if (!call.succeeded())

@@ -217,7 +217,7 @@ Handle inspect_kernel(CUfunction function, const char* name, void** arguments, v
     pointers.mark_incomplete();
   } else {
     for (size_t i = 0; arguments != nullptr && i < known.parameters; ++i) {
-      pointers.scan(arguments[i], known.sizes[i]);
+      pointers.scan_argument(arguments[i], known.sizes[i]);
     }
   }
   return known.id;

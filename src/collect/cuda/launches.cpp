@@ -76,7 +76,8 @@ void launched(const Call& call, CUfunction function, const auto& shape, void** a
                       .grid = {shape.gridDimX, shape.gridDimY, shape.gridDimZ},
                       .block = {shape.blockDimX, shape.blockDimY, shape.blockDimZ},
                       .shared_bytes = shape.sharedMemBytes},
-        .device = device});
+        .device = device,
+        .arguments = pointers.arguments()});
     if (reading) append_reading(recorder, kernel, *reading);
   });
 }

@@ -259,6 +259,23 @@ void PointerList::scan(const void* data, size_t bytes) {
   }
 }
 
+void PointerList::scan_argument(const void* data, size_t bytes) {
+  using enum format::Argument;
+  const size_t before = count_;
+  scan(data, bytes);
+  format::Argument argument = count_ > before ? kNextPointer : kOther;
+  if (bytes == sizeof(uint64_t) && count_ == before) {
+    uint64_t word = 0;
+    memcpy(&word, data, sizeof word);
+    if (word == 0) argument = kZero;
+    if (count_ > 0 && word == pointers_[count_ - 1]) argument = kSamePointer;
+  }
+  has_word_ |= bytes == sizeof(uint64_t);
+  const bool is_known =
+      arguments_ != 0 && arguments_ >> 62U == 0 && (bytes == sizeof(uint64_t) || count_ == before);
+  arguments_ = is_known ? arguments_ << 2U | static_cast<uint64_t>(argument) : 0;
+}
+
 void PointerList::scan_upload(uint64_t address, size_t bytes) {
   std::array<uint64_t, 256> words;
   if (bytes == 0 || bytes % sizeof(uint64_t) != 0 ||

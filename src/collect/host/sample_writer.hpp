@@ -35,6 +35,10 @@ class SampleWriter {
     if (sample.duration_us > 0) lane_.writer().write(now_ns(), sample);
     count_growth_of(lane_);
   }
+  void write(format::HostFault fault, uint64_t stack) {
+    fault.stack = lane_.slot_of(stack);
+    lane_.writer().write(now_ns(), fault);
+  }
   Peek& peek() { return peek_; }
 
  private:

@@ -11,6 +11,7 @@
 
 #include "collect/core/next_symbol.hpp"
 #include "collect/core/recorder.hpp"
+#include "collect/host/faults.hpp"
 #include "collect/host/sampling.hpp"
 
 namespace gpuwhy::collect::host {
@@ -20,6 +21,8 @@ GPUWHY_NEXT(fork);
 GPUWHY_NEXT(pthread_create);
 GPUWHY_NEXT(setns);
 GPUWHY_NEXT(sigaltstack);
+GPUWHY_NEXT(signal);
+constinit Next<SetAction> next_sigaction("sigaction");
 GPUWHY_NEXT(unshare);
 
 constinit std::atomic<bool> g_has_started{false};
@@ -28,7 +31,9 @@ constinit std::atomic<bool> g_has_started{false};
 
 void start() {
   if (g_has_started || format::own_thread_id() != getpid() || g_has_started.exchange(true)) return;
-  find_now(next_fork, next_pthread_create, next_setns, next_sigaltstack, next_unshare);
+  find_now(next_fork, next_pthread_create, next_setns, next_sigaction, next_sigaltstack,
+           next_signal, next_unshare);
+  allow_watching_faults(next_sigaction.get());
   start_recording();
   start_sampling(next_pthread_create.get());
 }
@@ -50,6 +55,17 @@ GPUWHY_EXPORT int thrd_create(thrd_t* thread, thrd_start_t function, void* argum
 GPUWHY_EXPORT int sigaltstack(const stack_t* stack, stack_t* old) noexcept {
   if (stack != nullptr && (stack->ss_flags & SS_DISABLE) == 0) note_signal_stack(stack->ss_size);
   return next_sigaltstack(stack, old);
+}
+
+GPUWHY_EXPORT int sigaction(int number, const struct sigaction* action,
+                            struct sigaction* old) noexcept {
+  const ProgramsAction in_place(number);
+  return next_sigaction(number, action, old);
+}
+
+GPUWHY_EXPORT sighandler_t signal(int number, sighandler_t handler) noexcept {
+  const ProgramsAction in_place(number);
+  return next_signal(number, handler);
 }
 
 GPUWHY_EXPORT pid_t fork() noexcept {

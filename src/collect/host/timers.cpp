@@ -6,6 +6,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "collect/core/python/cycles.hpp"
 #include "collect/core/spin_lock.hpp"
 #include "collect/host/sample_writer.hpp"
 #include "collect/host/thread_status.hpp"
@@ -71,7 +72,9 @@ void take_sample(void* argument) {
                        clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0) {
     duration_ns = std::max<uint64_t>(duration_ns, tick.tv_nsec);
   }
-  const format::HostSample sample{.tid = thread.tid, .is_in_api_call = t_thread.api_depth > 0};
+  const format::HostSample sample{.tid = thread.tid,
+                                  .is_in_api_call = t_thread.api_depth > 0,
+                                  .is_in_collection = python::is_collecting_cycles()};
   workplace.writer->write(sample, stack, ThreadActivity::kWaitingForCore,
                           thread.unsampled_core_wait_ns.exchange(0));
   workplace.writer->write(sample, stack, ThreadActivity::kRunning, duration_ns);

@@ -4,6 +4,7 @@
 #include "diagnose/growth/growth.hpp"
 #include "diagnose/libraries/autograd.hpp"
 #include "diagnose/libraries/library.hpp"
+#include "diagnose/libraries/tensor_slices.hpp"
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/failures.hpp"
 
@@ -282,6 +283,8 @@ bool shows_use(const Growth& growth) {
 }
 
 bool weigh_purpose(Growth& growth, const model::StackTable& stacks) {
+  growth.sliced_bytes = joined_slices_of(growth, stacks);
+  if (growth.sliced_bytes > 0) return true;
   const Purpose purpose(growth, stacks);
   if (const Doubt doubt = purpose.doubt(); doubt != Doubt::kNone) growth.doubt = doubt;
   // What a library loads at start-up is ignored like an import, unless it is a large part of the

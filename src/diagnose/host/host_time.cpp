@@ -34,6 +34,11 @@ bool ends_parallel_region(const Frame& frame) {
   return model::contains_any(frame.module, {"/libgomp", "/libomp", "/libiomp", "/libtbb"});
 }
 
+// Each of OpenBLAS's threads spins here for a while before it sleeps, from NumPy's import on.
+bool spins_for_work(const Stack& stack) {
+  return stack.caller != nullptr && stack.caller->function == "blas_thread_server";
+}
+
 bool joins_thread(const Frame& frame) {
   return model::contains_any(
       frame.function, {"pthread_join", "thread::join", "Thread.join", "_wait_for_tstate_lock"});
@@ -80,7 +85,9 @@ class Reader {
     for (const HostSample& sample : process_.samples.all) {
       const bool leads = sample.thread == process_.pid || sample.beat != model::BeatId::kNone;
       const Stack& stack = run_.stacks[sample.stack];
-      if (!leads && (sample.is_blocked() || of_runtime.contains(sample.thread))) continue;
+      if (!leads &&
+          (sample.is_blocked() || of_runtime.contains(sample.thread) || spins_for_work(stack)))
+        continue;
       const Moment& moment = moments.emplace_back(judge(sample));
       total_ns += leads ? moment.ns : 0;
       const bool may_wait_for_others = moment.pursuit == Pursuit::kInput ||

@@ -1,5 +1,7 @@
 #include "diagnose/libraries/autograd.hpp"
 
+#include "diagnose/libraries/library.hpp"
+
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -27,6 +29,30 @@ bool is_freed_by_backward_pass(const Growth& growth, const model::StackTable& st
          });
 }
 
+// A function that is written in Python, such as checkpointing, may run a forward pass of its own.
+bool is_of_python_function(const model::Frame* frame) {
+  return frame->function.starts_with("torch::autograd::PyNode::") ||
+         frame->file.ends_with("/torch/utils/checkpoint.py");
+}
+
+// A backward pass makes nodes only under create_graph=True. torch.autograd.grad returns their
+// results, while backward() stores each in the tensor that its graph leads back to.
+bool stores_gradient_graphs(const Growth& growth, const model::StackTable& stacks) {
+  const auto calls_backward = [](const model::Frame* frame) {
+    return frame->function == "backward" && frame->file.ends_with("/torch/autograd/__init__.py");
+  };
+  const bool is_of_tensors = growth.holding->pool == model::Pool::kPyTorch ||
+                             stacks[growth.holding->stack].owner().starts_with("libc10");
+  return is_of_tensors && !growth.released &&
+         std::ranges::any_of(growth.process->history.holdings, [&](const Holding& each) {
+           const model::Stack& stack = stacks[each.stack];
+           return each.kind == model::ObjectKind::kNone && stack.makes_graph_node &&
+                  each.floor.top.time_ns > growth.from_ns(0.5) && each.live() > 0 &&
+                  std::ranges::any_of(frames_within_site(stack), calls_backward) &&
+                  std::ranges::none_of(stack.frames, is_of_python_function);
+         });
+}
+
 }  // namespace
 
 bool has_backward_pass(const Growth& growth, const model::StackTable& stacks) {
@@ -44,6 +70,8 @@ bool has_backward_pass(const Growth& growth, const model::StackTable& stacks) {
 }
 
 KeptGraphs kept_graphs_in(const Growth& growth, const model::StackTable& stacks) {
+  if (growth.holding->is_memory() && stores_gradient_graphs(growth, stacks))
+    return KeptGraphs::kOfGradients;
   const auto share_that = [&](bool model::Stack::*is) {
     return growth.sum([&](const Holding* each) {
       return stacks[each->stack].*is ? each->floor.top.amount : 0;
@@ -87,6 +115,11 @@ std::string_view advice_on(KeptGraphs graphs) {
              "is carried from step "
              "to step, and drop retain_graph=True. Keep only loss.item() of a loss, and only the "
              "outputs that you need.";
+    case KeptGraphs::kOfGradients:
+      return "backward(create_graph=True) stores in each tensor's .grad a graph that refers back "
+             "to that tensor, so neither can be freed. Get the gradients from "
+             "torch.autograd.grad(..., create_graph=True) instead, or set each .grad to None after "
+             "use.";
     default:
       return "A result that this loop stores or sums keeps its autograd graph, with the tensors "
              "saved for a backward "

@@ -10,8 +10,9 @@ enum class KeptGraphs : uint8_t {
   kNone,
   kNodes,  // only the graphs' nodes grow, as when a backward pass has freed their tensors
   kWhole,
-  kRetained,  // graphs are kept with their tensors, although backward passes run
-  kUsed,      // graphs were kept until one backward pass consumed them all, which is not a leak
+  kRetained,     // graphs are kept with their tensors, although backward passes run
+  kOfGradients,  // backward() itself builds graphs, and stores their results in .grad
+  kUsed,         // graphs were kept until one backward pass consumed them all, which is not a leak
 };
 
 bool has_backward_pass(const Growth& growth, const model::StackTable& stacks);

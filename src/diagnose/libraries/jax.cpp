@@ -1,6 +1,7 @@
 #include <array>
 
 #include "diagnose/libraries/slow_step.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose::libraries {
 namespace {
@@ -16,7 +17,30 @@ constexpr std::array kJaxAdvice = {
                 "Reading an array, as in float(), print or `if`,",
                 "Keep the arrays in a list and read them after the loop, or only every few steps. "
                 "Under jax.jit, jnp.where and jax.lax.cond choose with no wait."},
+    FrameAdvice{{Pursuit::kApiCall, "", "xla::gpu::WhileThunk::"},
+                "",
+                "These are the rounds of a loop inside the compiled function, which XLA runs from "
+                "the host. Give each round more work, by solving many problems at once under "
+                "jax.vmap. If the number of rounds can be fixed, use jax.lax.scan with unroll."},
 };
+
+constexpr std::array kJaxErrors = {
+    KnownError{"Array has been deleted", "", "donated-array",
+               "An array was used after it was deleted",
+               "An argument that is donated to a jitted function is deleted by that call.",
+               "Use the array that the function returns, as in state = step(state), or leave that "
+               "argument out of donate_argnums."},
+};
+
+// XLA gives this name to a kernel for one operation, which it had nothing to fuse with.
+KernelRole role_in_jax(std::string_view kernel) {
+  if (model::starts_with_any(kernel, {"wrapped_copy", "wrapped_concatenate"}))
+    return KernelRole::kCopy;
+  return kernel.starts_with("wrapped_") &&
+                 !model::contains_any(kernel, {"reduce", "transpose", "gather", "scatter"})
+             ? KernelRole::kElementwise
+             : KernelRole::kOther;
+}
 
 std::string fit_jax_dispatch(const SlowStep& step, const model::StackTable& /*stacks*/) {
   if (step.loop->commands_per_step > 2) return "";
@@ -31,7 +55,14 @@ const Library kJax{
     .package = "jax",
     .meanings = kJaxFrames,
     .advice = kJaxAdvice,
+    .errors = kJaxErrors,
     .fit_dispatch = fit_jax_dispatch,
+    .role_of_kernel = role_in_jax,
+    .on_unfused = "Put this function under jax.jit, which fuses them.",
+    .on_copies =
+        "JAX copies an array to change a part of it, as with .at[].set(), unless it may reuse the "
+        "old one. Do the update under jax.jit, with that array in donate_argnums, and use only the "
+        "result afterwards.",
     .on_dispatch = "Put the whole step under one jax.jit, and several steps under jax.lax.scan.",
     .on_compiling =
         "Call jax.jit once, outside the loop, and keep shapes and static arguments the same from "

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "model/symbols/texts.hpp"
+
 namespace gpuwhy::diagnose {
 namespace {
 
@@ -11,7 +13,8 @@ constexpr std::array kLibraries = {
     &libraries::kJax,        &libraries::kCuPy,         &libraries::kPyOpenCl,
     &libraries::kNumPy,      &libraries::kOnnxRuntime,  &libraries::kMpi,
     &libraries::kNccl,       &libraries::kPython,       &libraries::kCompilers,
-    &libraries::kTensorFlow, &libraries::kOneDnn,       &libraries::kMatplotlib};
+    &libraries::kTensorFlow, &libraries::kOneDnn,       &libraries::kMatplotlib,
+    &libraries::kCuFft,      &libraries::kPandas,       &libraries::kThrust};
 
 bool matches(const auto& known, const model::Frame& frame) {
   return frame.module.find(known.in_module) != std::string::npos &&
@@ -22,6 +25,17 @@ bool matches(const auto& known, const model::Frame& frame) {
 auto inwards_from_site(const model::Stack& stack) {
   const auto frames = frames_within_site(stack);
   return std::vector(frames.rbegin(), frames.rend());
+}
+
+const KnownLeak* keeper_in(const model::Stack& stack, std::span<const KnownLeak> Library::*list) {
+  for (const model::Frame* frame : frames_within_site(stack)) {
+    for (const Library* library : kLibraries) {
+      for (const KnownLeak& known : library->*list) {
+        if (matches(known, *frame)) return &known;
+      }
+    }
+  }
+  return nullptr;
 }
 
 }  // namespace
@@ -49,11 +63,31 @@ const FrameAdvice* advice_for(Pursuit pursuit, const model::Stack& stack) {
 }
 
 const KnownLeak* known_leak_in(const model::Stack& stack) {
-  for (const model::Frame* frame : frames_within_site(stack)) {
-    for (const Library* library : kLibraries) {
-      for (const KnownLeak& known : library->leaks) {
-        if (matches(known, *frame)) return &known;
-      }
+  return keeper_in(stack, &Library::leaks);
+}
+
+const KnownLeak* device_cache_in(const model::Stack& stack) {
+  return keeper_in(stack, &Library::device_caches);
+}
+
+const KnownError* known_error_in(std::string_view message, const model::Stack& stack) {
+  for (const Library* library : kLibraries) {
+    for (const KnownError& known : library->errors) {
+      const auto is_in_file = [&](const model::Frame* frame) {
+        return model::contains_any(frame->file, {known.in_file});
+      };
+      if (model::contains_any(message, {known.in_message}) &&
+          std::ranges::any_of(stack.frames, is_in_file))
+        return &known;
+    }
+  }
+  return nullptr;
+}
+
+const KnownAssertion* known_assertion_in(std::string_view text) {
+  for (const Library* library : kLibraries) {
+    for (const KnownAssertion& known : library->assertions) {
+      if (model::contains_any(text, {known.in_text})) return &known;
     }
   }
   return nullptr;

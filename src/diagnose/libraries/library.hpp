@@ -34,6 +34,26 @@ struct KnownLeak {
   bool is_limited_cache = false;
 };
 
+// An exception whose message contains `in_message`, with a frame whose file contains `in_file`.
+struct KnownError {
+  std::string_view in_message;
+  std::string_view in_file;
+  std::string_view cause;
+  std::string_view title;
+  std::string_view detail;
+  std::string_view fix;
+};
+
+// An assertion whose text contains `in_text`, in a kernel whose name contains `in_kernel`.
+struct KnownAssertion {
+  std::string_view in_text;
+  std::string_view in_kernel;
+  std::string_view title;
+  std::string_view fix;
+};
+
+enum class KernelRole : uint8_t { kOther, kElementwise, kCopy };
+
 struct SlowStep;
 // Returns advice tailored to a step's figures, or an empty string if they are inconclusive.
 using Fitting = std::string (*)(const SlowStep&, const model::StackTable&);
@@ -44,9 +64,15 @@ struct Library {
   std::span<const FrameMeaning> meanings;
   std::span<const FrameAdvice> advice;
   std::span<const KnownLeak> leaks;
+  std::span<const KnownLeak> device_caches;
+  std::span<const KnownError> errors;
+  std::span<const KnownAssertion> assertions;
   bool runs_eagerly = false;  // it has no compiler that could join a routine's operations
   Fitting fit_dispatch = nullptr;
   Fitting fit_input = nullptr;
+  KernelRole (*role_of_kernel)(std::string_view name) = nullptr;
+  std::string_view on_unfused;
+  std::string_view on_copies;
   std::string_view on_dispatch;
   std::string_view on_input;
   std::string_view on_compiling;
@@ -55,13 +81,15 @@ struct Library {
   std::string_view trial_of_precision;  // an environment variable with its value
   std::string_view on_large_array;
   std::string_view on_full_pool;
+  std::string_view on_device_pointer;
   std::string_view on_cpu_build;
   std::string_view on_work_left_on_cpu;
 };
 
 namespace libraries {
-extern const Library kCompilers, kCuPy, kJax, kMatplotlib, kMpi, kNccl, kNumPy, kOneDnn,
-    kOnnxRuntime, kPyOpenCl, kPython, kPyTorch, kTensorFlow, kTransformers, kTriton;
+extern const Library kCompilers, kCuFft, kCuPy, kJax, kMatplotlib, kMpi, kNccl, kNumPy, kOneDnn,
+    kOnnxRuntime, kPandas, kPyOpenCl, kPython, kPyTorch, kTensorFlow, kThrust, kTransformers,
+    kTriton;
 }
 
 inline std::span<const model::Frame* const> frames_within_site(const model::Stack& stack) {
@@ -79,6 +107,11 @@ std::optional<Meaning> meaning_of(const model::Stack& stack);
 const FrameAdvice* advice_for(Pursuit pursuit, const model::Stack& stack);
 // What is known about host memory that is allocated with this stack, or null.
 const KnownLeak* known_leak_in(const model::Stack& stack);
+// The same, for device memory that a library keeps for later calls.
+const KnownLeak* device_cache_in(const model::Stack& stack);
+// These two return null unless the text is known.
+const KnownError* known_error_in(std::string_view message, const model::Stack& stack);
+const KnownAssertion* known_assertion_in(std::string_view text);
 // The library that is compiling code for the site, or null.
 const Library* compiler_in(const model::Stack& stack);
 // The library's function that a script's line has called, or null.
@@ -98,5 +131,14 @@ std::string_view advice_on_sycl_leak(const model::Stack& stack);
 const Library* library_in_package(std::string_view package);
 // The folder under site-packages, or else the file's name.
 std::string package_of(const model::Frame& frame);
+
+// The innermost package on the stack that has that member, or null.
+const Library* library_with(auto Library::*member, const model::Stack& stack) {
+  for (const model::Frame* frame : stack.frames) {
+    const Library* library = library_in_package(package_of(*frame));
+    if (library != nullptr && library->*member != Library().*member) return library;
+  }
+  return nullptr;
+}
 
 }  // namespace gpuwhy::diagnose

@@ -16,8 +16,15 @@ constexpr std::array kMatplotlibLeaks = {
     KnownLeak{"/matplotlib/axes/", "", kOnFigures},
 };
 
+constexpr std::array kMatplotlibAdvice = {
+    FrameAdvice{{Pursuit::kHostCode, "/matplotlib/"},
+                "",
+                "Keep the numbers and draw them after the loop, or draw only every so many steps."},
+};
+
 }  // namespace
 
-const Library kMatplotlib{.name = "Matplotlib", .leaks = kMatplotlibLeaks};
+const Library kMatplotlib{
+    .name = "Matplotlib", .advice = kMatplotlibAdvice, .leaks = kMatplotlibLeaks};
 
 }  // namespace gpuwhy::diagnose::libraries

@@ -34,6 +34,13 @@ constexpr std::array kMpiLeaks = {
 
 }  // namespace
 
-const Library kMpi{.name = "MPI", .package = "mpi4py", .meanings = kMpiFrames, .leaks = kMpiLeaks};
+const Library kMpi{.name = "MPI",
+                   .package = "mpi4py",
+                   .meanings = kMpiFrames,
+                   .leaks = kMpiLeaks,
+                   .on_device_pointer =
+                       "This MPI, or this operation of it, does not take GPU memory. Copy the data "
+                       "to a host buffer, pass that, and copy the result back. Or use an MPI that "
+                       "is built with support for CUDA, or NCCL for collectives."};
 
 }  // namespace gpuwhy::diagnose::libraries

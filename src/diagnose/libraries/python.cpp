@@ -40,6 +40,18 @@ void advise_on_cycles(Finding& finding) {
   finding.evidence.push_back({fact::kept_by, "reference-cycle"});
 }
 
+std::string_view advice_on_collections(const model::Stack& stack, const model::StackTable& stacks) {
+  const bool is_asked_for =
+      stack.site != nullptr &&
+      stacks.symbols().source_line(stack.site->file, stack.site->line).find("collect(") !=
+          std::string::npos;
+  return is_asked_for
+             ? "Take gc.collect() out of the loop, or call it only every few hundred steps. Python "
+               "frees an array or a tensor as soon as nothing refers to it."
+             : "Call gc.freeze() once the data is loaded, so that the collector leaves those "
+               "objects out. Keep many numbers in arrays, and not in lists, tuples or dicts.";
+}
+
 void blame_cycles(const model::Process& process, const model::Failure& failure,
                   const model::StackTable& stacks, Finding& finding) {
   if (!failure.account || !failure.account->card) return;

@@ -1,4 +1,4 @@
-// Adjusts findings about memory that only Python's cycle collector frees.
+// Adjusts findings that concern Python's cycle collector.
 #pragma once
 
 #include "diagnose/finding.hpp"
@@ -10,6 +10,8 @@ namespace gpuwhy::diagnose {
 bool awaits_collector(std::span<const model::Holding* const> holdings, double amount);
 // Sets the fix, and `kept_by`.
 void advise_on_cycles(Finding& finding);
+// For time in the cycle collector, which the site may or may not have asked for.
+std::string_view advice_on_collections(const model::Stack& stack, const model::StackTable& stacks);
 // Calls advise_on_cycles for a failed allocation, if uncollected cycles were a large part of what
 // the process held.
 void blame_cycles(const model::Process& process, const model::Failure& failure,

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "diagnose/apis/terms.hpp"
+#include "diagnose/libraries/pytorch_errors.hpp"
 #include "diagnose/libraries/slow_step.hpp"
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/units.hpp"
@@ -45,6 +46,13 @@ constexpr std::string_view kOnMasks =
 constexpr std::string_view kOnUploading =
     "Make the tensor once before the loop, or directly on the device. Data that changes can go "
     "from pinned memory, with non_blocking=True.";
+constexpr std::string_view kOnLists =
+    "PyTorch converts a list one number at a time, even a list of NumPy arrays. Join those with "
+    "numpy.stack and call torch.from_numpy, which copies nothing. Better, convert all the data "
+    "once, before the loop.";
+constexpr std::string_view kOnRandom =
+    "These random numbers are made on the CPU. Pass device=\"cuda\" to the function that makes "
+    "them, in place of moving them afterwards.";
 constexpr std::string_view kOnStartingWorkers =
     "The DataLoader starts and stops its workers in every epoch. Pass it persistent_workers=True.";
 
@@ -70,6 +78,8 @@ constexpr std::array kPyTorchAdvice = {
     wait_in("/libtorch", "THPVariable_cpu(", ".cpu()", kOnFetching),
     wait_in("/libtorch", "THPVariable_cuda(", ".cuda()", kOnUploading),
     wait_in("/libtorch", "THPVariable_tensor(", "torch.tensor()", kOnUploading),
+    FrameAdvice{{Pursuit::kHostCode, "/libtorch_python", "::recursive_store("}, {}, kOnLists},
+    FrameAdvice{{Pursuit::kHostCode, "/libtorch_python", "THPVariable_rand"}, {}, kOnRandom},
     FrameAdvice{{Pursuit::kCompiling, "/torch/_dynamo/convert_frame.py"}, {}, kOnRecompiling},
     FrameAdvice{{Pursuit::kCompiling, "/torch/_inductor/compile_fx.py"}, {}, kOnRecompiling},
     FrameAdvice{{Pursuit::kTuning, "/torch/_inductor/"}, {}, kOnRecompiling},
@@ -79,6 +89,15 @@ constexpr std::array kPyTorchAdvice = {
     FrameAdvice{
         {Pursuit::kInput, "/torch/utils/data/", "_shutdown_workers"}, {}, kOnStartingWorkers},
 };
+
+KernelRole role_in_pytorch(std::string_view kernel) {
+  using model::contains_any;
+  if (contains_any(kernel, {"direct_copy_kernel", "CatArrayBatchedCopy"})) return KernelRole::kCopy;
+  return contains_any(kernel, {"elementwise_kernel"}) &&
+                 !contains_any(kernel, {"index_elementwise", "scatter_gather"})
+             ? KernelRole::kElementwise
+             : KernelRole::kOther;
+}
 
 bool has_file(const model::Stack& stack, model::Texts files) {
   return std::ranges::any_of(stack.frames,
@@ -91,6 +110,17 @@ bool is_in_unfused_optimizer(const model::Stack& stack) {
          std::ranges::none_of(stack.frames, [](auto* frame) {
            return frame->is_script && frame->function.starts_with("_fused_");
          });
+}
+
+// A fused optimizer refuses those.
+bool has_sparse_gradient(const SlowStep& step, const model::StackTable& stacks) {
+  return std::ranges::any_of(step.loop->beats, [&](model::BeatId id) {
+    const model::Stack& stack = stacks[step.process->beat(id).stack];
+    return stack.tensor_role == model::TensorRole::kOptimizer &&
+           std::ranges::any_of(stack.frames, [](auto* frame) {
+             return !frame->is_script && model::contains_any(frame->function, {"_sparse"});
+           });
+  });
 }
 
 // Assumes that kernel time and memory grow at most in proportion to the batch size, and that host
@@ -164,7 +194,7 @@ std::string fit_dispatch(const SlowStep& step, const model::StackTable& stacks) 
   }
   fix += advice_on_batch(step);
   const double optimizer_ns = step.idle_ns_where(stacks, is_in_unfused_optimizer);
-  if (8 * optimizer_ns < step.idle_ns) return fix;
+  if (8 * optimizer_ns < step.idle_ns || has_sparse_gradient(step, stacks)) return fix;
   return fmt::format(
       "Pass fused=True to the optimizer, which takes {} of that time. For the rest: {}",
       time_text(optimizer_ns), fix);
@@ -235,8 +265,16 @@ const Library kPyTorch{
     .package = "torch",
     .meanings = kPyTorchFrames,
     .advice = kPyTorchAdvice,
+    .errors = kPyTorchErrors,
+    .assertions = kPyTorchAssertions,
     .fit_dispatch = fit_dispatch,
     .fit_input = fit_input,
+    .role_of_kernel = role_in_pytorch,
+    .on_unfused = "Wrap this function, or the model, in torch.compile, which fuses them.",
+    .on_copies =
+        "If torch.cat makes a tensor longer in each step, allocate it once and fill slices of it, "
+        "or keep a list and join it once. If this is .clone(), .contiguous() or a change of type, "
+        "do it once before the loop, or only for the part that changes.",
     .on_input =
         "Raise the DataLoader's num_workers, up to the number of free cores, and make the data "
         "set's __getitem__ cheaper: decode and resize once beforehand, or augment on the GPU.",

@@ -17,6 +17,7 @@ struct SlowStep {
   double step_ns;
   double busy_ns;
   double idle_ns;
+  double collecting_ns;         // the part of `idle_ns` in Python's cycle collector
   const model::HostGaps* gaps;  // the gap between two calls that matches this idle time, if any
   double steps_apart = 1;       // above 1 if that gap occurs in only some steps
 

@@ -5,6 +5,7 @@
 
 #include "diagnose/apis/terms.hpp"
 #include "diagnose/diagnose.hpp"
+#include "diagnose/libraries/library.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/pools.hpp"
 #include "diagnose/support/savings.hpp"
@@ -42,8 +43,10 @@ bool copies_little(const model::Process& process, const DeviceLine& line,
          });
 }
 
-std::string fix_for(const Case& found) {
+std::string fix_for(const Case& found, const model::StackTable& stacks) {
   const DeviceLine& line = found.line;
+  if (const FrameAdvice* advice = advice_for(Pursuit::kApiCall, stacks[line.stack]))
+    return std::string(advice->fix);
   if (found.copies_little) {
     return "Little data is copied here, so these allocations are scratch space, or are made by the "
            "runtime for each launch. Map scratch arrays once, outside the loop, and do more in "
@@ -66,7 +69,7 @@ std::string fix_for(const Case& found) {
                      line.on_host ? "" : terms_of(line.api).allocate_from_pool);
 }
 
-Finding describe(const Case& found) {
+Finding describe(const Case& found, const model::StackTable& stacks) {
   const DeviceLine& line = found.line;
   return {
       .cause = line.on_host ? "pinned" : "device",
@@ -77,7 +80,7 @@ Finding describe(const Case& found) {
           "This line calls {} again and again over {}, and never holds more than {} in {}.",
           line.function, time_text(line.active_ns), size_text(line.peak_bytes),
           count_text(line.peak_blocks, "block")),
-      .fix = fix_for(found),
+      .fix = fix_for(found, stacks),
       .evidence = {
           {fact::saving_ns, found.saving_ns}, {fact::calls, line.frees}, {fact::estimated, true}}};
 }
@@ -94,7 +97,7 @@ std::vector<Finding> find(const model::Run& run) {
       }
     }
   }
-  return merger.findings(describe);
+  return merger.findings([&](const Case& found) { return describe(found, run.stacks); });
 }
 
 }  // namespace gpuwhy::diagnose::allocation_churn

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/libraries/library.hpp"
 #include "diagnose/libraries/python.hpp"
 #include "diagnose/memory/autopsy/autopsy.hpp"
 #include "diagnose/support/advice.hpp"
@@ -216,6 +217,27 @@ void say_what_is_known(const Failure& failure, Finding& finding) {
                       {fact::error, failure.error}};
 }
 
+// A cache counts if it has several entries, and holds more than was asked for.
+void blame_cache(const model::Process& process, const Failure& failure,
+                 const model::StackTable& stacks, Finding& finding) {
+  const KnownLeak* cache = nullptr;
+  int64_t bytes = 0;
+  double blocks = 0;
+  for (const model::Holding& each : process.history.holdings) {
+    const KnownLeak* known = each.is_on_host() ? nullptr : device_cache_in(stacks[each.stack]);
+    if (known == nullptr || !each.is_reserve) continue;
+    cache = known;
+    bytes += each.peak;
+    blocks += each.peak_count;
+  }
+  if (blocks < 2 || static_cast<uint64_t>(bytes) < failure.account->requested_bytes ||
+      2 * static_cast<uint64_t>(bytes) < failure.account->card->live_bytes)
+    return;
+  finding.detail += " It grew mostly for what the library keeps in a cache.";
+  finding.fix = cache->fix;
+  finding.evidence.emplace_back(fact::kept_by, "library");
+}
+
 Finding describe(const model::Run& run, const Case& found) {
   Finding finding{.cause = found.cause,
                   .stack = found.failure->stack,
@@ -225,8 +247,10 @@ Finding describe(const model::Run& run, const Case& found) {
     say_what_is_known(*found.failure, finding);
   } else if (found.failure->account->card) {
     write_autopsy(balance_of(run, *found.process, *found.failure), run.stacks, finding);
-    if (found.cause == "exhausted" || found.cause == "fragmentation")
+    if (found.cause == "exhausted" || found.cause == "fragmentation") {
       blame_cycles(*found.process, *found.failure, run.stacks, finding);
+      blame_cache(*found.process, *found.failure, run.stacks, finding);
+    }
     finding.plots = {plot_device_memory(*found.process)};
   } else {
     reckon_from_buffers(found, finding);

@@ -8,6 +8,7 @@
 #include "diagnose/diagnose.hpp"
 #include "diagnose/host/hot_spots.hpp"
 #include "diagnose/libraries/python.hpp"
+#include "diagnose/libraries/tensor_slices.hpp"
 #include "diagnose/memory/forecast.hpp"
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/merge.hpp"
@@ -134,6 +135,7 @@ Finding describe(const Leak& leak, const std::vector<Leak>& all, const model::St
   if (leak.graphs == KeptGraphs::kNone && leak.known == nullptr && compiler_in(stack) == nullptr &&
       awaits_collector(leak.holdings, leak.amount))
     advise_on_cycles(finding);
+  if (leak.sliced_bytes > 0) advise_on_slices(leak, finding);
   mention_script_line(leak, stacks, finding);
   add_forecast(leak, all, finding);
   if (leak.doubt != Doubt::kNone) memory_growth::describe(leak, finding);

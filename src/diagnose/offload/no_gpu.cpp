@@ -113,6 +113,16 @@ HostWork host_work_of(const Process& process, const Run& run) {
   return work;
 }
 
+// Empty unless one of the scripts' lines about a device has both words.
+model::StackId line_that_sets(std::string_view setting, std::string_view word, const Run& run) {
+  for (const model::StackId id : run.device_settings) {
+    const model::Frame* site = run.stacks[id].site;
+    const std::string line = run.stacks.symbols().source_line(site->file, site->line);
+    if (model::contains_any(line, {setting}) && model::contains_any(line, {word})) return id;
+  }
+  return model::StackId::kEmpty;
+}
+
 // Examines the package in which most time was spent, among those that could use a GPU.
 std::optional<NoGpu> blame_package(const Process& process, const Run& run) {
   std::vector<const model::Package*> packages;
@@ -126,8 +136,20 @@ std::optional<NoGpu> blame_package(const Process& process, const Run& run) {
     return work.ns_by_package[a->folder] < work.ns_by_package[b->folder];
   });
   const Situation here = situation_of(process, run);
-  if (auto obstacle = obstacle_for(package, here, cuda_major_of(process, run))) return obstacle;
+  if (auto obstacle = obstacle_for(package, here, cuda_major_of(process, run))) {
+    for (const char* name : {"CUDA_VISIBLE_DEVICES", "JAX_PLATFORM"}) {
+      if (model::contains_any(obstacle->summary, {name}))
+        obstacle->stack = line_that_sets(name, "environ", run);
+    }
+    return obstacle;
+  }
   const Library* library = library_in_package(package.folder);
+  if (const model::StackId line = line_that_sets("jax_", "cpu", run);
+      line != model::StackId::kEmpty && library == &libraries::kJax && process.status == 0) {
+    return NoGpu{"left-on-cpu", "the script chooses the CPU for JAX",
+                 package_text(package) + " has its plugin for a GPU, but no kernel ran.",
+                 "Remove this setting. JAX then uses the GPU if it can start one.", line};
+  }
   const auto spots = work.spots.ranked(run.stacks);
   // A program that failed may not have reached its GPU work.
   if (here.gpu() == nullptr || library == nullptr || spots.empty() || process.status != 0)

@@ -86,7 +86,8 @@ std::string advice_on_references(const Growth& growth) {
   if (holding.pool != model::Pool::kPyTorch) return advice;
   return advice +
          " A tensor is also kept by any result computed from it that needs a gradient: look for a "
-         "loss that is stored or summed without .item() or .detach().";
+         "loss that is stored or summed without .item() or .detach(). A slice keeps its whole "
+         "tensor, unless you .clone() it.";
 }
 
 // `library` is a frame inside the library, and `stack.site` is the line that calls the library.

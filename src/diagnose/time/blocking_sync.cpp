@@ -96,6 +96,9 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
         "to wait or to check less often.",
         found.library);
   }
+  if (const FrameAdvice* known = advice_for(Pursuit::kApiCall, stacks[site.stack]);
+      known != nullptr && stacks[site.stack].in_compiled_loop)
+    finding.fix = known->fix;
   // Mention the other waits: while any is left in each step, the host cannot run ahead.
   for (const WaitSite* other : other_sites(found.sites, &WaitSite::rounds, 20, stacks)) {
     finding.mentions.push_back({name_of(*other, stacks) + " waits too", other->stack, ", at"});

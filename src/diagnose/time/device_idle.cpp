@@ -76,10 +76,13 @@ bool is_repeated_build(const Moment& moment, const model::Process& process,
   if (moment.pursuit != Pursuit::kCompiling ||
       (moment.library != nullptr && !moment.library->on_compiling.empty()))
     return false;
-  return std::ranges::any_of(process.profile.builds, [&](const model::BuildSite& site) {
-    return site.repeats >= 2 && is_worth_saving(process, static_cast<double>(site.repeat_ns)) &&
-           stacks[site.stack].site_key() == stacks[moment.stack].site_key();
-  });
+  model::BuildSite line;
+  for (const model::BuildSite& site : process.profile.builds) {
+    if (stacks[site.stack].site_key() != stacks[moment.stack].site_key()) continue;
+    line.repeats += site.repeats;
+    line.repeat_ns += site.repeat_ns;
+  }
+  return line.repeats >= 2 && is_worth_saving(process, static_cast<double>(line.repeat_ns));
 }
 
 Case case_of(const Moments& moments, const model::Process& process,
@@ -93,6 +96,7 @@ Case case_of(const Moments& moments, const model::Process& process,
     found.idle_ns += moment->idle_ns;
     found.cpu_ns +=
         moment->sample->activity == model::ThreadActivity::kRunning ? moment->idle_ns : 0;
+    found.each_step.collecting_ns += moment->sample->is_in_collection ? moment->idle_ns : 0;
     spots.add(moment->stack, moment->idle_ns);
     found.each_step.idle_ns_by_stack[moment->stack] += moment->idle_ns;
   }
@@ -210,6 +214,7 @@ void add_cases(const model::Process& process, const model::Run& run, bool are_ra
     for (HotSpot& spot : each.spots) spot.ns *= share;
     for (auto& entry : each.idle_ns_by_stack) entry.second *= share;
     each.idle_ns = found.idle_ns * share;
+    each.collecting_ns *= share;
     each.busy_ns = each.step_ns * busy_share_of(*loop, process);
     each.typical.pursuit = pursuit;
     each.gaps = gaps_like(found);

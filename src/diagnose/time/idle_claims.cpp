@@ -147,6 +147,8 @@ double standstill_between_launches_ns(const IdleClaims& claims, const model::Pro
     return each.pursuit != Pursuit::kDispatch && each.pursuit != Pursuit::kApiCall &&
            each.pursuit != Pursuit::kDeviceWait;
   });
+  for (const model::DeviceLine& line : process.device_memory.lines)
+    spare_ns -= static_cast<double>(churn_ns_of(line));
   if (claims.moments.empty()) {
     spare_ns += static_cast<double>(profile.working_ns) - steady_ns_of(process);
     for (const model::HostGaps& gaps : profile.gaps) spare_ns -= static_cast<double>(gaps.idle_ns);

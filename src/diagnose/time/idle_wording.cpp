@@ -5,6 +5,7 @@
 #include <set>
 
 #include "diagnose/host/waits.hpp"
+#include "diagnose/libraries/python.hpp"
 #include "diagnose/support/units.hpp"
 
 namespace gpuwhy::diagnose::device_idle {
@@ -14,25 +15,36 @@ using model::ThreadActivity;
 
 constexpr size_t kMostSpots = 4;
 constexpr double kLeastSpotShare = 0.05;
+constexpr double kLeastAdvisedShare = 0.4;
 
 struct Words {
   const char* reason;
   std::string doing;  // completes "Each step spends 5 ms "
   std::string more;
   std::string fix;
+  model::StackId stack{};  // if it is not that of the most time
 };
 
-// The advice for the frames that have most of the time. Failing that, the library's advice,
-// tailored to the step if possible, and failing that `usual`.
+// The advice for the frames that have the most time, if that is a large part of it. Else null.
+const FrameAdvice* advice_for_frames(const SlowStep& found, const model::StackTable& stacks) {
+  std::map<std::string_view, std::pair<double, const FrameAdvice*>> by_fix;
+  std::pair<double, const FrameAdvice*> most{kLeastAdvisedShare * found.idle_ns, nullptr};
+  for (const auto& [stack, ns] : found.idle_ns_by_stack) {
+    const FrameAdvice* advice = advice_for(found.typical.pursuit, stacks[stack]);
+    if (advice == nullptr) continue;
+    auto& sum = by_fix[advice->fix];
+    sum = {sum.first + ns, advice};
+    if (sum.first > most.first) most = sum;
+  }
+  return most.second;
+}
+
+// The advice for the frames. Failing that, the library's advice, tailored to the step if possible,
+// and failing that `usual`.
 std::string advice_of(const SlowStep& found, const model::StackTable& stacks,
                       std::string_view Library::*kind, std::string_view usual,
                       Fitting Library::*fit = nullptr) {
-  std::map<const FrameAdvice*, double> by_advice;
-  for (const auto& [stack, ns] : found.idle_ns_by_stack)
-    by_advice[advice_for(found.typical.pursuit, stacks[stack])] += ns;
-  for (const auto& [advice, ns] : by_advice) {
-    if (advice != nullptr && 2 * ns > found.idle_ns) return std::string(advice->fix);
-  }
+  if (const FrameAdvice* advice = advice_for_frames(found, stacks)) return std::string(advice->fix);
   const Library* library = found.typical.library;
   if (library == nullptr) return std::string(usual);
   const std::string fitted =
@@ -95,6 +107,15 @@ Words words_for_host_code(const SlowStep& found, const model::StackTable& stacks
     return words;
   }
   words.more += meanwhile_text(found, stacks);
+  if (2 * found.collecting_ns > found.idle_ns) {
+    words.more += " That is mostly Python's garbage collector, which goes through all its objects.";
+    words.fix = advice_on_collections(stack, stacks);
+    return words;
+  }
+  if (const FrameAdvice* advice = is_elsewhere ? nullptr : advice_for_frames(found, stacks)) {
+    words.fix = advice->fix;
+    return words;
+  }
   const bool is_interpreted =
       stack.site != nullptr && stack.site->is_script && found.callee.empty();
   words.fix = fmt::format(
@@ -135,6 +156,43 @@ bool is_in_one_routine(const SlowStep& found, const model::StackTable& stacks) {
          4 * found.spots.front().ns >= 3 * found.idle_ns;
 }
 
+// A line of the script's that runs many times in each step, on a few elements each time. The time
+// of its backward pass is at another line, so it is found by its launches.
+void blame_loop_over_elements(const SlowStep& found, const model::StackTable& stacks,
+                              Words& words) {
+  constexpr uint64_t kLeastRounds = 32;
+  constexpr uint64_t kMostThreads = 1024;
+  constexpr double kLeastShare = 0.15;  // of the step's commands
+  struct Line {
+    uint64_t launches = 0;
+    model::StackId stack{};
+  };
+  const uint64_t steps = found.loop->steps;
+  std::map<std::string, Line> lines;
+  for (const model::CommandSite& site : found.process->profile.sites) {
+    const model::Stack& stack = stacks[site.stack];
+    if (site.calls < kLeastRounds * steps || site.largest.threads - 1 >= kMostThreads ||
+        stack.site == nullptr || !stack.site->is_script || stack.starts_backward_pass ||
+        !found.has_line_of(site.stack, stacks) ||
+        std::ranges::any_of(frames_within_site(stack), &model::Frame::is_script))
+      continue;
+    Line& line = lines[stack.site_key()];
+    line = {line.launches + site.calls, site.stack};
+  }
+  Line most;
+  for (const auto& [key, line] : lines) most = line.launches > most.launches ? line : most;
+  const auto launches = static_cast<double>(most.launches) / static_cast<double>(steps);
+  if (launches == 0 || launches < kLeastShare * found.loop->commands_per_step) return;
+  words.stack = most.stack;
+  words.more += fmt::format(" This line launches {} in each step, each for only a few elements.",
+                            count_text(launches, "kernel"));
+  words.fix =
+      "Replace the Python loop around this line with operations on whole arrays, such as "
+      "broadcasting, a matrix product or indexing by an array. If each round needs the one "
+      "before: " +
+      words.fix;
+}
+
 Words words_for_holdup(const SlowStep& found, const model::StackTable& stacks) {
   if (holdup_in(stacks[found.typical.stack]) == Holdup::kLock) {
     return {"input", "waiting for a lock", meanwhile_text(found, stacks),
@@ -166,6 +224,7 @@ Words words_for(const SlowStep& found, const model::StackTable& stacks) {
             "The operations are inside {}. Give each call of it more work, such as larger arrays.",
             found.callee);
       }
+      if (library != nullptr) blame_loop_over_elements(found, stacks, words);
       return words;
     }
     case Pursuit::kInput: {
@@ -253,7 +312,7 @@ Finding word(const SlowStep& found, const model::StackTable& stacks) {
       words.doing.starts_with("in " + spot_text(stacks[found.spots.front().stack]));
   const double each_ns = names_one_spot ? found.spots.front().ns : found.idle_ns;
   const bool is_rare = found.steps_apart > 1;
-  return {.stack = found.spots.front().stack,
+  return {.stack = words.stack != model::StackId::kEmpty ? words.stack : found.spots.front().stack,
           .title = fmt::format(
               "{} spends {} {} while the device has no work",
               is_rare ? fmt::format("One step in {}", count_text(found.steps_apart)) : "Each step",

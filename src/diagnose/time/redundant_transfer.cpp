@@ -75,7 +75,18 @@ std::vector<Finding> find(const model::Run& run) {
     }
   }
   merger.keep_if(holds);
-  return merger.findings(describe);
+  std::vector<Finding> findings = merger.findings(describe);
+  // For a construct, the advice on its maps replaces that on its uploads.
+  for (Finding& of_maps : repeated_maps::find(run)) {
+    const auto same = std::ranges::find_if(findings, [&](const Finding& each) {
+      return run.stacks[each.stack].site_key() == run.stacks[of_maps.stack].site_key();
+    });
+    if (same != findings.end())
+      same->fix = of_maps.fix;
+    else
+      findings.push_back(std::move(of_maps));
+  }
+  return findings;
 }
 
 }  // namespace gpuwhy::diagnose::redundant_transfer

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/libraries/library.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
@@ -26,7 +27,7 @@ struct Case {
   }
 };
 
-Finding describe(const Case& found) {
+Finding describe(const Case& found, const model::StackTable& stacks) {
   const model::BuildSite& site = found.site;
   Finding finding{
       .cause = "same-code",
@@ -40,6 +41,8 @@ Finding describe(const Case& found) {
           "Build it once, before the loop, and keep it with its kernels and its context. Pass what "
           "changes as kernel arguments.",
       .evidence = {{fact::reason, "same-code"}, {fact::calls, site.repeats}}};
+  if (const FrameAdvice* advice = advice_for(Pursuit::kCompiling, stacks[site.stack]))
+    finding.fix = advice->fix;
   if (10 * found.saving_ns < 9 * site.repeat_ns) {
     finding.detail += fmt::format(" The device works meanwhile, so at most {} would be saved.",
                                   time_text(found.saving_ns));
@@ -67,7 +70,7 @@ std::vector<Finding> find(const model::Run& run) {
   merger.keep_if([](const Case& found) {
     return found.site.repeats >= kMinRepeats && is_worth_saving(*found.process, found.weight());
   });
-  return merger.findings(describe);
+  return merger.findings([&](const Case& found) { return describe(found, run.stacks); });
 }
 
 }  // namespace gpuwhy::diagnose::repeated_build

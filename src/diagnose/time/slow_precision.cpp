@@ -34,14 +34,6 @@ double gain_on(const model::Device& device) {
              : 1.4;
 }
 
-const Library* library_in(const model::Stack& stack) {
-  for (const model::Frame* frame : stack.frames) {
-    const Library* library = library_in_package(package_of(*frame));
-    if (library != nullptr && !library->on_precision.empty()) return library;
-  }
-  return nullptr;
-}
-
 struct Case {
   const model::Process* process;
   model::StackId stack{};
@@ -76,7 +68,7 @@ Case case_of(const model::Process& process, const model::StackTable& stacks) {
 }
 
 Finding describe(const Case& found, const model::Run& run) {
-  const Library* library = library_in(run.stacks[found.stack]);
+  const Library* library = library_with(&Library::on_precision, run.stacks[found.stack]);
   Finding finding{
       .cause = "float32",
       .stack = found.stack,

@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/libraries/library.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
@@ -63,6 +64,9 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
       terms_of(work.api).has_tensor_libraries) {
     finding.fix += " torch.compile, jax.jit and cupy.fuse do the fusing for you.";
   }
+  if (const FrameAdvice* known = advice_for(Pursuit::kApiCall, stacks[first.stack]);
+      known != nullptr && stacks[first.stack].in_compiled_loop)
+    finding.fix = known->fix;
   for (const CommandSite* other : other_sites(found.sites, &CommandSite::calls, 50, stacks))
     finding.mentions.push_back({"others", other->stack, " at"});
   set_saving(finding, found.saving_ns);

@@ -7,6 +7,7 @@
 #include "diagnose/support/failures.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/units.hpp"
+#include "diagnose/usage/kernel_crash.hpp"
 #include "diagnose/usage/refused_sizes.hpp"
 
 namespace gpuwhy::diagnose::api_error {
@@ -50,10 +51,7 @@ bool loses_something(const Failure& failure, const model::Process& process) {
   if (failure.is_echo || is_lack_of_memory(failure)) return false;
   if (failure.echoes > 0 || failure.kind == ErrorKind::kDeviceFault) return true;
   switch (failure.role) {
-    case Role::kCreate: {
-      const bool ended_well = process.ending == model::Ending::kExited && process.status == 0;
-      return !failure.commands_followed && !ended_well;
-    }
+    case Role::kCreate: return !failure.commands_followed && !process.has_ended_well();
     case Role::kBuild: return !failure.build_followed;
     case Role::kEnqueue: return !is_search_for_launch_shape(failure);
     default: return true;
@@ -62,12 +60,8 @@ bool loses_something(const Failure& failure, const model::Process& process) {
 
 std::string consequence_of(const Failure& failure) {
   if (failure.kind == ErrorKind::kDeviceFault) {
-    return fmt::format(
-        "A kernel that was launched before this call crashed, and the context can do no more "
-        "work.{}",
-        failure.suspects.empty() ? ""
-                                 : " This call only reported the crash. One of the kernels below "
-                                   "caused it: they are those not known to have finished.");
+    return "A kernel that was launched before this call crashed, and the context can do no more "
+           "work.";
   }
   switch (failure.role) {
     case Role::kEnqueue:
@@ -82,25 +76,6 @@ std::string consequence_of(const Failure& failure) {
   }
 }
 
-// With one suspect, the finding is at its launch.
-void name_suspects(Finding& finding, const Failure& failure) {
-  if (failure.suspects.size() != 1) {
-    for (const model::Suspect& suspect : failure.suspects) {
-      finding.mentions.push_back({suspect.kernel, suspect.stack, ", launched at"});
-    }
-    return;
-  }
-  const auto& [kernel, stack] = failure.suspects.front();
-  finding.title = fmt::format("A kernel crashed: {}", failure.error);
-  finding.detail = fmt::format(
-      "The kernel was {}: the launches from every other line had finished. The context can do no "
-      "more work.",
-      kernel);
-  finding.mentions.push_back(
-      {failure.function + " first returned the error", failure.stack, ", at"});
-  finding.stack = stack;
-}
-
 Finding describe(const Case& found) {
   const Failure& failure = found.failure;
   Finding finding{.cause = failure.error, .stack = failure.stack, .moment_ns = failure.first_ns};
@@ -108,12 +83,13 @@ Finding describe(const Case& found) {
       fmt::format("{} failed{}: {}", failure.function,
                   failure.calls > 1 ? " " + count_text(failure.calls, "time") : "", failure.error);
   finding.detail = consequence_of(failure);
-  name_suspects(finding, failure);
   finding.fix = advice_on_error(failure);
   finding.evidence = {{fact::calls, failure.calls},
                       {fact::function, failure.function},
                       {fact::later_failures, failure.echoes}};
   explain_by_sizes(failure, finding);
+  if (failure.kind == ErrorKind::kDeviceFault)
+    explain_kernel_crash(*found.process, failure, finding);
   if (failure.echoes > 0) {
     finding.detail +=
         fmt::format(" {} failed because of it.", count_text(failure.echoes, "later call"));
@@ -122,9 +98,8 @@ Finding describe(const Case& found) {
     finding.fix += fmt::format(" The program went on, so make sure that it checks {} status.",
                                finding.stack == failure.stack ? "this call's" : "each call's");
   }
-  const std::string& kernel =
-      failure.suspects.size() == 1 ? failure.suspects.front().kernel : failure.kernel;
-  if (!kernel.empty()) finding.evidence.emplace_back(fact::kernel, kernel);
+  if (!failure.kernel.empty() && finding.stack == failure.stack)
+    finding.evidence.emplace_back(fact::kernel, failure.kernel);
   return finding;
 }
 

@@ -95,6 +95,7 @@ std::optional<uint32_t> Commands::run(const format::Operation& operation,
   if (operation.kind != CommandKind::kKernel) return ticket.source;
 
   to_.failures.note_launch(command.stream, ticket.source, caller);
+  if (command.arguments != 0) to_.failures.note_arguments(command, ticket.source);
   auto& largest = process_.work[site.work].largest_launch;
   const Launch launch{operation.grid, operation.block, kernel.registers, kernel.local_bytes,
                       uint64_t{kernel.shared_bytes} + operation.shared_bytes};

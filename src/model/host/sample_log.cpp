@@ -55,7 +55,8 @@ void SampleLog::add(const format::HostSample& record, StackId stack) {
                   : BeatId::kNone,
       .quiet_ns = whole_.time_ns - std::min(whole_.time_ns, live_.last_ns),
       .follows_wait = live_.has_waited,
-      .gap_ns = UINT64_MAX}));
+      .gap_ns = UINT64_MAX,
+      .is_in_collection = record.is_in_collection}));
   if (++counts_.at(kind) < kMostSamples.at(kind)) return;
   while (4 * counts_.at(kind) > 3 * kMostSamples.at(kind)) thin(kind);
 }

@@ -30,6 +30,7 @@ struct HostSample {
   uint64_t gap_ns = 0;  // the whole of that quiet time, up to the next command or wait
   // The exact duration of the thread's waits for the device that ended before its next sample.
   uint64_t waited_ns = 0;
+  bool is_in_collection = false;  // Python's cycle collector was running
   // If a data loader called the sampled user code: the stack of the line that asked the loader for
   // a batch.
   StackId asker{};

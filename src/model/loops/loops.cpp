@@ -134,6 +134,14 @@ class Cutter {
            });
   }
 
+  // Whether one line of the user's makes all these beats, as by calling a library's algorithm.
+  bool is_one_call(const Ids& ids) const {
+    const uint64_t line = stacks_[at(ids.front()).stack].source_hash;
+    return line != 0 && std::ranges::all_of(ids, [&](BeatId id) {
+             return stacks_[at(id).stack].source_hash == line;
+           });
+  }
+
   // Whether `outer` is the step, and the iterations of `inner` are only parts of it: layers,
   // stages, or the copying of some arrays. An iteration with a transfer or a wait of its own is
   // normally a whole step.
@@ -142,6 +150,7 @@ class Cutter {
     const auto has = [&](BeatKind kind) {
       return std::ranges::any_of(level, [&](BeatId id) { return at(id).kind == kind; });
     };
+    if (stacks_[at(inner).stack].in_compiled_loop) return true;
     const double turns = count(inner) / count(outer);
     const auto is_on_time = [&](const Tick& tick) {
       const double due = turns * (static_cast<double>(tick.count) - 0.5);
@@ -176,7 +185,8 @@ class Cutter {
       return at(id).kind == BeatKind::kKernel && kLevelRatio * count(id) <= count(inner) &&
              kLevelRatio * count(id) > count(outer);
     };
-    if (has(BeatKind::kTransfer) || has(BeatKind::kWait)) return are_stages && level.size() <= 2;
+    if (has(BeatKind::kTransfer) || has(BeatKind::kWait))
+      return are_stages && (level.size() <= 2 || is_one_call(level));
     if (std::ssize(level) > kMostStageCalls && std::ranges::none_of(all, is_kernel_of_outer))
       return false;
     const size_t depth = path_around(level).size();

@@ -50,9 +50,20 @@ std::vector<const Floor*> keepers(std::vector<const Floor*> parts, uint64_t last
 
 }  // namespace
 
+// A fall leaves a mark whatever the stride. If most marks come from falls, a longer stride would
+// not make them rarer, so they are spread evenly instead.
 void Floor::thin_out() {
-  std::erase_if(marks, [index = 0](const Mark&) mutable { return index++ % 2 == 1; });
-  stride *= 2;
+  constexpr uint64_t kLongestStride = uint64_t{1} << 31U;
+  const double spacing = 2 * (marks.back().acquired - marks.front().acquired) / kMostMarks;
+  if (static_cast<double>(stride) <= spacing && stride < kLongestStride) {
+    std::erase_if(marks, [index = 0](const Mark&) mutable { return index++ % 2 == 1; });
+    stride *= 2;
+  } else {
+    const auto is_near = [&](const Mark& kept, const Mark& next) {
+      return next.acquired <= kept.acquired + spacing;
+    };
+    marks.erase(std::unique(marks.begin(), marks.end() - 1, is_near), marks.end() - 1);
+  }
   rises = 1;
 }
 

@@ -67,7 +67,10 @@ struct Stored {
                    host_memory, device_memory, devices, functions, work, history, beats, backlog,
                    deferred, failures, setups, constructs, profile, iteration_range, throttling,
                    child_signals, shell_signals, region, samples, host_refusal, oom_kill, cores,
-                   load_failures, gpu_refusal, was_granted_gpu, earlier_releases, python_end_ns)
+                   load_failures, gpu_refusal, was_granted_gpu, earlier_releases, python_end_ns,
+                   host_fault, script_error, device_assertion)
+  GPUWHY_STORE(HostFault, stack, address, has_handler, block)
+  GPUWHY_STORE(ScriptError, message, stack)
   GPUWHY_STORE(LoadFailure, module, text, stack)
   GPUWHY_STORE(GpuRefusal, function, error, stack)
   GPUWHY_STORE(HostUse, peak_bytes, available_bytes, split, inherited_bytes, copied_bytes)
@@ -97,7 +100,7 @@ struct Stored {
   GPUWHY_STORE(ConstructRuns, construct, stack, module, placement, device, setup, has_image,
                names_device, image_rejected, is_shown, runs, timed_runs, total_ns, most_teams,
                mapped_bytes, to_device_bytes, from_device_bytes, copies, launches, kernels,
-               kernel_ns, bytes_left_on_device)
+               kernel_ns, bytes_left_on_device, largest_arrays)
 
   // ---- Its history ----
   GPUWHY_STORE(History, epochs, holdings)
@@ -151,7 +154,8 @@ struct Stored {
                times_caught, commands_before, account, api, root, commands_then, builds_then,
                suspects, was_output_read, attempt, overruns)
   GPUWHY_STORE(Overrun, stack, block_bytes, offset, is_target)
-  GPUWHY_STORE(Suspect, kernel, stack)
+  GPUWHY_STORE(Suspect, kernel, stack, bad_pointers)
+  GPUWHY_STORE(BadPointer, kind, parameter, type, block, offset, alignment)
 
   // ---- Its time ----
   GPUWHY_STORE(Profile, was_collecting, was_stopped, last_pauser, paused_ns, launches_while_paused,
@@ -169,7 +173,7 @@ struct Stored {
                longest_wait_ns, commands_by_source)
   GPUWHY_STORE(HostSamples, mode, all, gpu_threads)
   GPUWHY_STORE_BUT(HostSample, (asker), time_ns, duration_ns, thread, stack, activity, api, beat,
-                   quiet_ns, follows_wait, gap_ns, waited_ns)
+                   quiet_ns, follows_wait, gap_ns, waited_ns, is_in_collection)
   GPUWHY_STORE(BuildSite, stack, function, repeats, repeat_ns)
   GPUWHY_STORE(RepeatedUploads, stack, repeats, bytes, time_ns, found_same, found_changed,
                after_writer, source)
@@ -224,7 +228,8 @@ struct Stored {
   GPUWHY_STORE(Live::Streams, graphs, untimed, awaiting_times, calls_ns)
   GPUWHY_STORE(Live::Shortage, group, calls, requested_bytes, operands, result, on_host)
   GPUWHY_STORE(Live::Failures, last_to_fail_making, shortages, pool_shortages, device_fault,
-               last_allocation, unconfirmed, uncomputed)
+               last_allocation, unconfirmed, uncomputed, arguments)
+  GPUWHY_STORE(Live::Arguments, unconfirmed, harmless)
   GPUWHY_STORE(Live::MappedBlock, bytes, references, counted_at, created_at, memory)
   GPUWHY_STORE(Live::OpenConstruct, record, stack, module, start_ns, context, inner_call_ns, maps,
                work)

@@ -367,6 +367,10 @@ struct Live {
     Handle result{};
     bool on_host = false;
   };
+  struct Arguments {
+    std::vector<BadPointer> unconfirmed;
+    uint64_t harmless = 0;  // a bit for each parameter that was bad in a launch that succeeded
+  };
   struct Failures {
     static constexpr Handle kAnyStream{UINT64_MAX};  // a wait for one stream never confirms it
     // Represents the sources that there is no room to list.
@@ -381,6 +385,7 @@ struct Live {
     ByHandle<std::map<uint32_t, uint64_t>> unconfirmed;
     // The buffers of refused launches that no kernel had been given, each with its failure's index.
     std::map<BlockId, size_t> uncomputed;
+    std::map<uint32_t, Arguments> arguments;  // by source, for those that have had a bad pointer
   };
 
   struct MappedBlock {

@@ -55,6 +55,7 @@ struct Stack {
   // the operator's node in the autograd graph.
   bool in_autograd_operator = false;
   bool makes_graph_node = false;
+  bool in_compiled_loop = false;     // a loop of a compiled function, which XLA runs from the host
   TensorRole tensor_role{};          // if the call allocates a tensor
   bool is_called_by_loader = false;  // the site is in a data set's or a transform's code
   // The function of CUDA's runtime that called the driver, if it is one that is traced.

@@ -166,6 +166,9 @@ void recognise_libraries(Stack& stack) {
   stack.in_pyopencl_array = site_calls(stack, [](const Frame* frame) {
     return frame->is_script && frame->file.ends_with("/pyopencl/array.py");
   });
+  stack.in_compiled_loop = any_frame(stack, [](const Frame& frame) {
+    return frame.function.starts_with("xla::gpu::WhileThunk::");
+  });
   stack.tensor_role = tensor_role_of(stack);
   stack.pool = pool_of(stack);
   stack.container = container_call_of(stack);

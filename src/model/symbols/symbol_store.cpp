@@ -347,6 +347,28 @@ void SymbolStore::keep_excerpt(SourcePlace place) {
   }
 }
 
+std::vector<CodeAddress> SymbolStore::script_lines_with(Texts words) {
+  const auto matches = [&](std::string_view line) {
+    return contains_any(line.substr(0, line.find('#')), words);
+  };
+  std::vector<CodeAddress> found;
+  for (const auto& [file, kept] : std::map(excerpts_)) {
+    if (!file.ends_with(".py")) continue;
+    std::set<uint32_t> numbers;
+    for (const auto& [number, line] : kept) {
+      if (matches(line)) numbers.insert(number);
+    }
+    if (trust_ == Trust::kOwn) {
+      for (uint32_t number = 1; const std::string& line : read_lines(file, run_start_unix_ns_)) {
+        if (matches(line)) numbers.insert(number);
+        ++number;
+      }
+    }
+    for (const uint32_t number : numbers) found.push_back(intern_script_place({"", file, number}));
+  }
+  return found;
+}
+
 std::string SymbolStore::source_line(const std::string& file, uint32_t line) const {
   const auto lines = excerpts_.find(file);
   if (lines == excerpts_.end()) return {};

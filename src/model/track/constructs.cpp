@@ -54,6 +54,16 @@ void add_copy(ConstructRuns& row, CommandKind direction, uint64_t bytes) {
   ++row.copies;
 }
 
+void add_maps(ConstructRuns& row, const std::vector<format::TargetMap>& maps) {
+  format::TargetMap largest;
+  for (const format::TargetMap& map : maps) {
+    row.mapped_bytes += map.bytes;
+    if ((map.flags & format::TargetMap::kTo) != 0 && map.bytes > largest.bytes) largest = map;
+  }
+  if (largest.bytes > 0 && row.largest_arrays.size() < ConstructRuns::kMostArrays)
+    row.largest_arrays.insert(largest.address);
+}
+
 void add_work(ConstructRuns& row, const ConstructRuns& more) {
   row.to_device_bytes += more.to_device_bytes;
   row.from_device_bytes += more.from_device_bytes;
@@ -271,7 +281,7 @@ void Constructs::close(const Moment& now, Open open, Placement placement, bool f
   row.total_ns += timed ? duration_ns : 0;
   row.most_teams =
       std::max(row.most_teams, open.work.launches > 0 ? open.work.most_teams : open.record.teams);
-  for (const format::TargetMap& map : open.maps) row.mapped_bytes += map.bytes;
+  add_maps(row, open.maps);
   add_work(row, open.work);
   if (runs_afterwards && open.stack != StackId::kEmpty) lane.refused_row = index;
   if (is_region && placement == Placement::kHost) {

@@ -1,8 +1,10 @@
 #include "model/track/definitions.hpp"
 
+#include <charconv>
 #include <filesystem>
 
 #include "format/cuda_names.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::model {
 
@@ -107,6 +109,25 @@ StackId Definitions::stack_in(format::StackSlot slot) {
     live_.backward_lane = index_;
   }
   return stacks_[id].serves_backward_pass ? stacks_.join(id, live_.backward_caller) : id;
+}
+
+StackId Definitions::stack_of(std::string_view traceback) {
+  constexpr std::string_view kFile = "  File \"";
+  constexpr std::string_view kLine = "\", line ";
+  constexpr std::string_view kFunction = ", in ";
+  std::vector<CodeAddress> addresses;
+  for (const std::string_view text : split(traceback, '\n')) {
+    const size_t line = text.rfind(kLine);
+    const size_t function = text.find(kFunction, line);
+    if (!text.starts_with(kFile) || function == std::string_view::npos || line < kFile.size())
+      continue;
+    SourcePlace place{
+        std::string(text.substr(function + kFunction.size())),
+        std::filesystem::path(text.substr(kFile.size(), line - kFile.size())).lexically_normal()};
+    std::from_chars(&text[line + kLine.size()], &text[function], place.line);
+    addresses.insert(addresses.begin(), stacks_.symbols().intern_script_place(place));
+  }
+  return stacks_.intern(addresses);
 }
 
 }  // namespace gpuwhy::model

@@ -42,6 +42,8 @@ class Definitions {
   // Returns a permanent stack. For a backward pass, it ends in the lines of the script that waits
   // for the pass.
   StackId stack_in(format::StackSlot slot);
+  // The frames of a format::ScriptError.
+  StackId stack_of(std::string_view traceback);
   // The lane that a call with this stack works for: the script's lane in a backward pass, and
   // otherwise the current one.
   [[nodiscard]] uint32_t principal_of(format::StackSlot slot) const {

@@ -3,7 +3,7 @@
 namespace gpuwhy::model {
 namespace {
 
-constexpr size_t kMostSuspects = 6;
+constexpr size_t kMostSuspects = 2048;  // a model's step has some hundreds
 constexpr size_t kMostStreams = 256;
 constexpr size_t kMostUncomputed = 64;
 
@@ -144,6 +144,22 @@ void Failures::note_launch(Handle stream, uint32_t source, const Caller& caller)
   launches[has_room ? source : Live::Failures::kOthers] = caller.time_ns;
 }
 
+void Failures::note_arguments(const format::StreamCommand& launch, uint32_t source) {
+  for (BadPointer& pointer : bad_pointers_.in(launch)) {
+    auto& [unconfirmed, harmless] = live_.arguments[source];
+    if ((harmless >> pointer.parameter & 1U) == 0 &&
+        std::ranges::count(unconfirmed, pointer.parameter, &BadPointer::parameter) == 0)
+      unconfirmed.push_back(std::move(pointer));
+  }
+}
+
+void Failures::confirm_arguments(uint32_t source) {
+  const auto entry = live_.arguments.find(source);
+  if (entry == live_.arguments.end()) return;
+  for (const BadPointer& pointer : std::exchange(entry->second.unconfirmed, {}))
+    entry->second.harmless |= uint64_t{1} << pointer.parameter % 64;
+}
+
 // Confirms only the launches from before the wait began, since another thread may have launched a
 // kernel during it.
 void Failures::confirm(const format::StreamDone& record, const Caller& caller) {
@@ -151,7 +167,10 @@ void Failures::confirm(const format::StreamDone& record, const Caller& caller) {
   const Handle key = key_of(record.stream, caller);
   for (auto entry = record.is_every_stream ? streams.begin() : streams.find(key);
        entry != streams.end() && (record.is_every_stream || entry->first == key);) {
-    std::erase_if(entry->second, [&](auto& launch) { return launch.second <= caller.start_ns(); });
+    std::erase_if(entry->second, [&](auto& launch) {
+      if (launch.second <= caller.start_ns()) confirm_arguments(launch.first);
+      return launch.second <= caller.start_ns();
+    });
     entry = entry->second.empty() ? streams.erase(entry) : std::next(entry);
   }
 }
@@ -165,7 +184,18 @@ void Failures::name_suspects(Failure& crash) const {
   for (const uint32_t source : sources) {
     const CommandSite& site = log_.sources()[source].site;
     crash.suspects.push_back({process_.work[site.work].name, site.stack});
+    if (const auto entry = live_.arguments.find(source); entry != live_.arguments.end())
+      crash.suspects.back().bad_pointers = entry->second.unconfirmed;
   }
+}
+
+void Failures::add(const format::HostFault& record, StackId stack) {
+  HostFault& fault =
+      process_.host_fault.emplace(HostFault{stack, record.address, record.has_handler});
+  const Block* block = blocks_.table().around(record.address);
+  if (block != nullptr && block->is_on_card() && block->kind != MemoryKind::kArray &&
+      !blocks_.takes_host_memory(*block))
+    fault.block = block->stack;
 }
 
 void Failures::take_account(Failure& failure, const format::Failure& record, const Caller& caller) {

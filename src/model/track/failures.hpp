@@ -6,6 +6,7 @@
 #include <tuple>
 #include <vector>
 
+#include "model/commands/bad_pointers.hpp"
 #include "model/commands/work_log.hpp"
 
 namespace gpuwhy::model {
@@ -16,6 +17,7 @@ class Failures {
            const WorkLog& log, Blocks& blocks);
 
   void add(const format::Failure& record, const Caller& caller);
+  void add(const format::HostFault& record, StackId stack);
   void note_allocation(StackId stack, uint64_t bytes, MemoryKind kind = {}, Handle result = {});
   void note_command(const format::Operands& operands, NameId kernel) {
     if (!live_.shortages.empty()) settle_command(operands, kernel);
@@ -23,6 +25,7 @@ class Failures {
   }
   // A launched kernel is a suspect for any crash until a wait confirms that it succeeded.
   void note_launch(Handle stream, uint32_t source, const Caller& caller);
+  void note_arguments(const format::StreamCommand& launch, uint32_t source);
   void confirm(const format::StreamDone& record, const Caller& caller);
   void finish();
 
@@ -31,6 +34,7 @@ class Failures {
 
   [[nodiscard]] std::optional<size_t> cause_of(const format::Failure& record) const;
   [[nodiscard]] std::vector<Overrun> overruns_of(const format::Failure& record) const;
+  void confirm_arguments(uint32_t source);
   void name_suspects(Failure& crash) const;
   void take_account(Failure& failure, const format::Failure& record, const Caller& caller);
   void note_shortage(size_t group, const format::Failure& record, const Caller& caller);
@@ -49,6 +53,7 @@ class Failures {
   const WorkLog& log_;
   Blocks& blocks_;
   Live::Failures& live_;
+  BadPointers bad_pointers_{handles_};
   // By function, error, stack and kernel.
   std::map<std::tuple<std::string, std::string, StackId, std::string>, size_t> groups_;
 };

@@ -125,6 +125,33 @@ double later(void) {
   return x[0];
 }
 
+double many_steps(void) {
+  double* x = ones(16 * kCount);
+  for (int step = 0; step < 10 * kSteps; ++step) twice(x, 16 * kCount);
+  return x[0];
+}
+
+double many_resident_steps(void) {
+  double* x = ones(16 * kCount);
+#pragma omp target data map(tofrom : x[:16 * kCount])
+  for (int step = 0; step < 10 * kSteps; ++step) twice(x, 16 * kCount);
+  return x[0];
+}
+
+double many_chunks(void) {
+  double* x = ones(200 * kCount);
+  for (int pass = 0; pass < 2; ++pass) {
+    for (size_t chunk = 0; chunk < 200; ++chunk) twice(&x[chunk * kCount], kCount);
+  }
+  return x[0];
+}
+
+void strays(void) {
+  double* x = ones(kCount);
+#pragma omp target teams distribute parallel for map(tofrom : x[:8])
+  for (int i = 0; i < 8; ++i) x[i - (1L << 42)] = 1;  // @region-strays
+}
+
 double g_field[kCount];
 
 void last(void) {

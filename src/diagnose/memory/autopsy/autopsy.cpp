@@ -108,7 +108,9 @@ class Writer {
                     "it needs {}. This is not fragmentation.",
                     size_text(balance_.requested_bytes + card_.container->bytes)),
         card_.asker == Pool::kPyTorch
-            ? "Allocate the tensor once at its final size and fill slices of it."
+            ? "Allocate the tensor once at its final size and fill slices of it. If it collects "
+              "results, reduce each to what you need first, as with argmax or a sum, or move it "
+              "to the host with .cpu()."
         : !card_.container->is_library
             ? fmt::format(
                   "Allocate its final size once, at {}, and keep count of how much is in use.",
@@ -165,11 +167,17 @@ class Writer {
 
   [[nodiscard]] Words refused_with_room() const {
     if (card_.asker == Pool::kPyTorch && card_.refused_bytes == 0) {
-      return {fmt::format("PyTorch refused {} with {} free on the GPU", request(), free()),
-              "It did not ask the driver, so it had reached a limit of its own.",
-              fmt::format("Raise the limit set by {}.set_per_process_memory_fraction, or by "
-                          "per_process_memory_fraction in {}.",
-                          tools_.torch_module, tools_.torch_variable)};
+      Words words{fmt::format("PyTorch refused {} with {} free on the GPU", request(), free()),
+                  "It did not ask the driver, so it had reached a limit of its own.",
+                  fmt::format("Raise the limit set by {}.set_per_process_memory_fraction, or by "
+                              "per_process_memory_fraction in {}.",
+                              tools_.torch_module, tools_.torch_variable)};
+      if (!card_.container) return words;
+      // A tensor that keeps growing would reach any limit.
+      Words growth = container_growth();
+      growth.detail += " PyTorch had reached a limit of its own, and did not ask the driver.";
+      growth.fix += " If it must be that large: " + words.fix;
+      return growth;
     }
     return {
         fmt::format("The driver refused {} while reporting {} free", request(), free()),

@@ -1,0 +1,23 @@
+#include <array>
+
+#include "diagnose/libraries/library.hpp"
+
+namespace gpuwhy::diagnose::libraries {
+namespace {
+
+constexpr std::string_view kOnScratch =
+    "Thrust allocates scratch space in each call of this algorithm. Make one allocator that keeps "
+    "its blocks, such as a thrust::mr::allocator over a pool resource, and pass "
+    "thrust::cuda::par(allocator) as the first argument. Or call CUB's version of the algorithm, "
+    "with scratch space that you allocate once.";
+
+constexpr std::array kThrustAdvice = {
+    FrameAdvice{{Pursuit::kApiCall, "", "::temporary_array<"}, "", kOnScratch},
+    FrameAdvice{{Pursuit::kApiCall, "", "::temporary_allocator<"}, "", kOnScratch},
+};
+
+}  // namespace
+
+const Library kThrust{.name = "Thrust", .advice = kThrustAdvice};
+
+}  // namespace gpuwhy::diagnose::libraries

@@ -1,0 +1,118 @@
+// crash: a segmentation fault, or an exception that nothing caught, whose cause lies in the use of
+// a GPU. Other crashes get no finding, since gpuwhy could not say what to change.
+#include <fmt/format.h>
+
+#include "diagnose/diagnose.hpp"
+#include "diagnose/libraries/library.hpp"
+#include "diagnose/support/merge.hpp"
+#include "model/symbols/texts.hpp"
+
+namespace gpuwhy::diagnose::crash {
+namespace {
+
+// An address below this is a null pointer, with an index or a field's offset added.
+constexpr uint64_t kNullBytes = uint64_t{64} * 1024;
+
+struct Case {
+  const model::Process* process;
+  Finding finding;
+
+  [[nodiscard]] static double weight() { return 0; }
+  static void absorb(const Case& /*other*/) {}
+};
+
+Finding describe_device_pointer(const model::HostFault& fault, const model::StackTable& stacks) {
+  const auto meaning = meaning_of(stacks[fault.stack]);
+  const bool is_in_library = meaning && !meaning->library->on_device_pointer.empty();
+  return {.cause = "device-pointer",
+          .stack = fault.stack,
+          .title = "Host code crashed on a pointer to GPU memory",
+          .detail = fmt::format("{} read or wrote an address in the GPU's memory, which the CPU "
+                                "cannot reach.",
+                                is_in_library ? meaning->library->name : "Code on the CPU"),
+          .fix = std::string(is_in_library
+                                 ? meaning->library->on_device_pointer
+                                 : "Copy the data to host memory first, as with cudaMemcpy, and "
+                                   "use that copy here. Or allocate it as managed or shared "
+                                   "memory, which both can reach once the kernels have finished."),
+          .mentions = {{"that memory", *fault.block}}};
+}
+
+// A CPU device runs its kernels in the process, so their crashes are segmentation faults.
+std::optional<Finding> crash_in_kernel(const model::Process& process,
+                                       const model::StackTable& stacks) {
+  const model::HostFault& fault = *process.host_fault;
+  const auto& frames = stacks[fault.stack].frames;
+  const auto has_frame = [&](std::string_view start) {
+    return std::ranges::any_of(frames,
+                               [&](auto* each) { return each->function.starts_with(start); });
+  };
+  const bool is_null = fault.address < kNullBytes;
+  Finding finding{.cause = "in-kernel",
+                  .stack = fault.stack,
+                  .detail = is_null ? "It used a null pointer."
+                                    : "It used an address that it may not read or write."};
+  if (has_frame("__omp_offloading_")) {
+    finding.title = "A target region crashed";
+    finding.fix =
+        "Check that each array that it reaches through a pointer is mapped with its whole length, "
+        "as in map(to: a[0:n]), and that its indexes stay within that. Mapping a structure does "
+        "not map what its members point to.";
+    return finding;
+  }
+  for (const model::CommandSite& site : process.profile.sites) {
+    const std::string& kernel = process.work[site.work].name;
+    if (kernel.empty() || !has_frame(fmt::format("_pocl_kernel_{}_workgroup", kernel))) continue;
+    finding.mentions.push_back({"launched", site.stack, " at"});
+    finding.title = fmt::format("The kernel {} crashed", kernel);
+    finding.evidence = {{fact::kernel, kernel}};
+  }
+  if (finding.mentions.empty()) return std::nullopt;
+  finding.stack = finding.mentions.front().stack;
+  finding.mentions.erase(finding.mentions.begin());
+  finding.fix = is_null ? "Check that each of its buffers was created, and passed at its own index."
+                        : "Check its indexes against the sizes of its buffers, which are given in "
+                          "bytes. Work-items past the end of the data must return at once.";
+  return finding;
+}
+
+std::optional<Finding> explain_fault(const model::Process& process,
+                                     const model::StackTable& stacks) {
+  if (!process.host_fault || process.has_ended_well() || process.ending == model::Ending::kRunning)
+    return std::nullopt;
+  return process.host_fault->block ? describe_device_pointer(*process.host_fault, stacks)
+                                   : crash_in_kernel(process, stacks);
+}
+
+// An interactive Python keeps its last exception too, and exits with 0.
+std::optional<Finding> explain_exception(const model::Process& process,
+                                         const model::StackTable& stacks) {
+  if (!process.script_error || process.has_ended_well()) return std::nullopt;
+  const auto& [message, stack] = *process.script_error;
+  for (const std::string_view line : model::split(message, '\n')) {
+    const KnownError* known = known_error_in(line, stacks[stack]);
+    if (known == nullptr) continue;
+    return Finding{.cause = std::string(known->cause),
+                   .stack = stack,
+                   .title = std::string(known->title),
+                   .detail = std::string(known->detail),
+                   .fix = std::string(known->fix),
+                   .evidence = {{fact::error, std::string(line)}}};
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::vector<Finding> find(const model::Run& run) {
+  Merger<Case> merger;
+  for (const model::Process& process : run.processes) {
+    for (const auto& found :
+         {explain_fault(process, run.stacks), explain_exception(process, run.stacks)}) {
+      if (found) merger.add(run.stacks[found->stack].site_key() + found->cause, {&process, *found});
+    }
+  }
+  return merger.findings([](const Case& found) { return found.finding; });
+}
+
+}  // namespace gpuwhy::diagnose::crash

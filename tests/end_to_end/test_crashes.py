@@ -1,0 +1,88 @@
+"""Segmentation faults and Python's exceptions. tests/cuda has those that need a GPU."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import PROGRAMS, RUNTIMES, gpuwhy, is_at, succeed, tagged, trace
+from toolchains import DRIVES, library, need
+
+FAULTS = PROGRAMS / "faults"
+
+
+def text_of_report():
+    return " ".join(gpuwhy("report", "result").stdout.split())
+
+
+def test_a_crash_in_host_code_gets_its_line_and_no_finding():
+    assert trace(FAULTS, "in_host_code", status=139).verdict == "program-failed"
+    assert f"It crashed at faults.c:{tagged('writes-to-null')[1]}." in text_of_report()
+
+
+def test_a_kernel_that_crashes_on_a_cpu_device():
+    finding = trace(FAULTS, "in_kernel", status=139).finding
+    assert (finding["id"], finding["cause"]) == ("crash", "in-kernel")
+    assert finding["evidence"]["kernel"] == "stray"
+    assert is_at(finding["site"], "strays")
+
+
+def test_a_target_region_that_crashes():
+    finding = trace(*DRIVES, library("clang-cpu"), "strays", status=139).finding
+    assert (finding["id"], finding["cause"]) == ("crash", "in-kernel")
+    assert is_at(finding["site"], "region-strays")
+
+
+@pytest.mark.parametrize(
+    "scenario", ["handled", "handled_once", "sent", "ignored", "reset_in_child"]
+)
+def test_the_programs_own_handling_is_unchanged(scenario):
+    result = trace(FAULTS, scenario)
+    assert result.process.stdout == succeed(FAULTS, scenario)
+    assert result.verdict == "clean"
+
+
+def test_a_fault_that_was_handled_is_not_called_a_crash():
+    assert trace(FAULTS, "handled_and_then_fails", status=3).verdict == "program-failed"
+    assert "crashed at" not in text_of_report()
+
+
+@pytest.fixture(params=["2.8", "2.13"])
+def python(request):
+    need(path := RUNTIMES / f"pytorch{request.param}/bin/python")
+    return path
+
+
+def test_an_exception_about_devices(python):
+    Path("mixes.py").write_text(
+        "import torch\ndef show(x):\n    print(x.numpy())\nshow(torch.ones(3, device='meta'))\n"
+    )
+    finding = trace(python, "mixes.py", status=1).hint("crash")
+    assert (finding["cause"], finding["site"]["line"]) == ("wrong-device", 3)
+    assert ".cpu().numpy()" in finding["fix"]
+
+
+WORKER = """import torch
+class Items(torch.utils.data.Dataset):
+    def __len__(self):
+        return 2
+    def __getitem__(self, index):
+        raise RuntimeError(open("message").read())
+list(torch.utils.data.DataLoader(Items(), num_workers=1))
+"""
+
+
+def test_a_workers_exception_is_at_its_own_line_and_other_text_is_not_saved(python):
+    Path("message").write_text("Cannot re-initialize CUDA in forked subprocess\npassword=hunter2")
+    Path("loads.py").write_text(WORKER)
+    finding = trace(python, "loads.py", status=1, flags=("--heap", "off")).hint("crash")
+    assert (finding["cause"], finding["site"]["line"]) == ("forked-process", 6)
+    assert "num_workers=0" in finding["fix"]
+    assert "hunter2" not in str(finding)
+
+
+def test_an_exception_that_is_caught_or_unknown_gets_no_finding(python):
+    caught = "import torch\ntry: torch.ones(3, device='meta').numpy()\nexcept TypeError: 1 / 0"
+    result = trace(python, "-c", caught, status=1)
+    assert result.hint("crash") is None
+    alone = subprocess.run([python, "-c", caught], capture_output=True, text=True, check=False)
+    assert result.process.stderr.startswith(alone.stderr)
