@@ -67,6 +67,7 @@ add_library(gpuwhy_diagnose STATIC
   support/savings.cpp
   support/units.cpp
   time/blocking_sync.cpp
+  time/debug_build.cpp
   time/device_idle.cpp
   time/idle_claims.cpp
   time/idle_gaps.cpp

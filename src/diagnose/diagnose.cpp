@@ -74,6 +74,17 @@ bool take_in_leak(Finding& failure, const Finding& leak, const model::StackTable
     if (leak.stack == model::StackId::kEmpty) return false;
     failure.detail += fmt::format(" What {} holds had grown to {}. {}", place,
                                   size_text(leaked_bytes), leak.detail);
+    if (failure.memory == Memory::kDevice &&
+        4 * leaked_bytes >= 3 * find_in(failure.evidence, fact::held_bytes).value_or(0) &&
+        !find_in(failure.evidence, fact::kept_by) &&
+        (stacks[leak.stack].tensor_role == model::TensorRole::kInput ||
+         (stacks[leak.stack].tensor_role == model::TensorRole::kOther &&
+          find_in(failure.evidence, fact::pool) == "PyTorch"))) {
+      failure.fix = fmt::format(
+          "Keep what {} makes on the host, and move only each batch to the GPU when it is needed. "
+          "Or keep fewer of them.",
+          place);
+    }
     return true;
   }
   failure.mentions.push_back({leak.title, leak.stack});

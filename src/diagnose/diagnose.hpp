@@ -39,6 +39,7 @@ namespace repeated_build { Find find; }
 namespace low_occupancy { Find find; }
 namespace slow_precision { Find find; }
 namespace memory_traffic { Find find; }
+namespace debug_build { Find find; }
 // Parts of the rules above.
 namespace idle_context { Find find; }
 namespace host_exhaustion { Find find; }
@@ -127,6 +128,8 @@ inline constexpr std::array kRules = [] {
            kDeviceTimes, kHint | kOfWholeRun | kSlowsHost},
       Rule{"repeated-build", "repeated builds", repeated_build::find, kApiCalls,
            kHint | kOnceForALine},
+      Rule{"debug-build", "kernels built for debugging", debug_build::find, kDeviceTimes,
+           kHint | kAtAnyLength},
       Rule{"low-occupancy", "narrow launches", low_occupancy::find, kDeviceTimes,
            kHint | kAtAnyLength},
       Rule{"slow-precision", "float32 products without tensor cores", slow_precision::find,

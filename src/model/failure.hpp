@@ -49,6 +49,16 @@ struct HostFault {
   uint64_t address = 0;
   bool has_handler = false;
   std::optional<StackId> block;  // where it was allocated, if the address is in a GPU's memory
+  uint64_t time_ns = 0;
+  std::optional<StackId> construct;  // an OpenMP construct that was running on a device
+};
+
+// The process ended in an OpenMP construct that maps an array of which a part was mapped already.
+struct MapConflict {
+  StackId stack{};
+  uint64_t bytes = 0;
+  StackId earlier_stack{};
+  uint64_t earlier_bytes = 0;
 };
 
 // See format::ScriptError.

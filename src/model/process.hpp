@@ -76,6 +76,7 @@ struct Process {
   int64_t earlier_releases = 0;  // releases of device blocks and handles with no recorded creation
   std::optional<HostFault> host_fault;
   std::optional<ScriptError> script_error;
+  std::optional<MapConflict> map_conflict;
   std::string device_assertion;  // see format::DeviceAssertion
 
   [[nodiscard]] const Beat& beat(BeatId id) const { return beats[static_cast<size_t>(id)]; }

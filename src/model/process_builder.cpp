@@ -227,6 +227,19 @@ void ProcessBuilder::add(const format::Failure& recorded) {
   }
 }
 
+void ProcessBuilder::add(const format::HostFault& record) {
+  const Block* block = blocks_.table().around(record.address);
+  const bool is_out_of_reach = block != nullptr && block->is_on_card() &&
+                               block->kind != MemoryKind::kArray &&
+                               !blocks_.takes_host_memory(*block);
+  process_.host_fault = {definitions_.stack_in(record.stack),
+                         record.address,
+                         record.has_handler,
+                         is_out_of_reach ? std::optional(block->stack) : std::nullopt,
+                         live_.time_ns,
+                         constructs_.any_stack()};
+}
+
 void ProcessBuilder::add(const format::Create& record) {
   const Caller caller = change_at(record.stack);
   if (const ApiFunction* construct = constructs_.allocator_on(lane());

@@ -68,7 +68,7 @@ class ProcessBuilder {
   void add(const format::HostUnmap& record) { host_.unmap(advance(), record); }
   void add(const format::Call& record);
   void add(const format::Failure& recorded);
-  void add(const format::HostFault& r) { failures_.add(r, definitions_.stack_in(r.stack)); }
+  void add(const format::HostFault& record);
   void add(const format::ScriptError& record) {
     process_.script_error = {std::string(record.message), definitions_.stack_of(record.frames)};
   }

@@ -11,6 +11,7 @@
 #include "model/follower.hpp"
 #include "model/ranks.hpp"
 #include "model/symbols/code_owner.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::model {
 namespace {
@@ -109,9 +110,10 @@ Run::Result result_of(const ResultFolder& folder, std::span<const ResultFolder> 
   return result;
 }
 
-// Reading a binary is slow, so this reads only those that may explain a region on the host or an
-// empty profile.
+// Reading a binary is slow, so this reads only those that may explain a region on the host, slow
+// kernels or an empty profile.
 void inspect_binaries(Run& run) {
+  constexpr uint64_t kLeastKernelNs = 5'000'000;
   SymbolStore& symbols = run.stacks.symbols();
   const bool is_empty = !run.has_launches();
   if (is_empty) {
@@ -124,6 +126,12 @@ void inspect_binaries(Run& run) {
       if (runs.placement == Placement::kDevice) continue;
       symbols.inspect(runs.module);
       symbols.seek_package(runs.module);
+    }
+    for (const CommandSite& site : process.profile.sites) {
+      const ModuleId module = run.launcher_of(site.stack);
+      if (site.device_ns >= kLeastKernelNs && process.work[site.work].largest_launch &&
+          module != ModuleId::kUnknown)
+        symbols.inspect(module);
     }
     for (const LoadFailure& failure : process.load_failures) {
       if (is_empty && symbols.path_of(failure.module).starts_with('/'))
@@ -244,6 +252,18 @@ const Process* Run::attached_process(const Manifest& manifest) const {
     return process.pid == manifest.attached_pid;
   });
   return last != processes.rend() ? &*last : nullptr;
+}
+
+ModuleId Run::launcher_of(StackId stack) const {
+  const SymbolStore& symbols = stacks.symbols();
+  for (const CodeAddress& address : stacks.addresses_of(stack)) {
+    const std::string& path = symbols.path_of(address.module);
+    if (stacks.runtimes().contains(path) || contains_any(path, {"/libcudart"})) continue;
+    const bool is_users = path.starts_with('/') && !is_installed_module(path) &&
+                          !symbols.is_script(address.module) && !symbols.is_region(address.module);
+    return is_users ? address.module : ModuleId::kUnknown;
+  }
+  return ModuleId::kUnknown;
 }
 
 bool Run::has_launches() const {

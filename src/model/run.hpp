@@ -39,6 +39,8 @@ struct Run {
 
   // The process's own machine if that was saved, else another host of the run, else null.
   [[nodiscard]] const Machine* machine_of(const Process& process) const;
+  // The module that called the GPU runtime at that stack, if the user built it. Otherwise unknown.
+  [[nodiscard]] ModuleId launcher_of(StackId stack) const;
   // Whether each command was seen to end, on every rank that is here.
   [[nodiscard]] bool has_ended() const;
   [[nodiscard]] bool has_launches() const;

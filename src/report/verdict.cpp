@@ -53,12 +53,18 @@ std::string failure_in(const model::Run& run) {
                      model::file_name_of(failed->executable), ending_text(ending));
 }
 
-// A program with a handler may have gone on from the fault that was recorded.
+// A program with a handler may have gone on from the fault that was recorded, so then the process
+// must have died of such a signal at once.
 std::string place_of_crash(const model::Run& run) {
+  constexpr uint64_t kLongestHandlerNs = 50'000'000;
   for (const Process& process : run.processes) {
     const auto& fault = process.host_fault;
     const model::Frame* site = fault ? run.stacks[fault->stack].site : nullptr;
-    if (site != nullptr && !fault->has_handler)
+    if (site == nullptr) continue;
+    const bool has_died =
+        process.ending == model::Ending::kSignalled && process.status == SIGSEGV &&
+        process.history.epochs.back().time_ns < fault->time_ns + kLongestHandlerNs;
+    if (has_died || !fault->has_handler)
       return fmt::format(" It crashed at {}.", diagnose::line_text(site));
   }
   return "";

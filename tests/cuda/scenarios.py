@@ -23,6 +23,8 @@ SOURCES = {
     for folder in (HERE / "programs", EXAMPLE_SOURCES, EXAMPLE_SOURCES / "slow")
     for source in folder.glob("*.cu")
 }
+SOURCES["debug_build"] = SOURCES["release_build"] = SOURCES.pop("orbits")
+BUILD_FLAGS = {"counters": ["-lcublas"], "debug_build": ["-G"]}
 # Importing a framework leaves megabytes of heap records, too many to keep as a recording.
 NO_HEAP = ("--heap", "off")
 
@@ -72,7 +74,8 @@ POOLS = dict.fromkeys(
     ("kept-graph", "gradients", "recovers", "profiled", "one-pass", "deep-kept", "skips"), "torch"
 )
 for mode, modules in (
-    POOLS | {"cupy-kept": "cupy", "cupy-limit": "cupy", "beside-jax": "jax,torch"}
+    POOLS
+    | {"cupy-kept": "cupy", "cupy-limit": "cupy", "cupy-streams": "cupy", "beside-jax": "jax,torch"}
 ).items():
     SCENARIOS[f"pools-{mode}"] = script(modules, HERE / "programs/pools.py", mode, flags=NO_HEAP)
 for mode in (
@@ -90,9 +93,13 @@ for mode in ("host-pointer", "null", "freed", "far-index", "misaligned", "assert
 MISTAKES = HERE / "programs/mistakes.py"
 for mode in (
     *("label", "token", "probability", "index", "two-devices", "to-numpy", "worker"),
-    *("other-error", "slices", "whole-tensors"),
+    *("other-error", "slices", "whole-tensors", "empties", "loops-over-elements", "replays"),
 ):
     SCENARIOS[f"mistakes-{mode}"] = script("torch", MISTAKES, mode, flags=NO_HEAP)
+for mode in ("keeps-models", "keeps-checkpoint"):
+    SCENARIOS[f"mistakes-{mode}"] = script("torch._dynamo", MISTAKES, mode, flags=NO_HEAP)
+for name in ("debug_build", "release_build"):
+    SCENARIOS[name] = Scenario([f"./{name}"], flags=NO_HEAP)
 SCENARIOS["mistakes-gradient-graphs"] = script("torch", MISTAKES, "gradient-graphs")
 for modules, modes in {
     "torch._dynamo": ("torch-chain", "torch-copy", "embedding", "embedding-fixed"),
@@ -229,7 +236,7 @@ def has_gpu():
 
 def build(name, folder):
     if not (folder / name).exists():
-        libraries = ["-lcuda", *(["-lcublas"] if name == "counters" else [])]
+        libraries = ["-lcuda", *BUILD_FLAGS.get(name, [])]
         done = execute(
             "nvcc", "-O1", "-g", "-arch=native", SOURCES[name], *libraries, "-o", folder / name
         )

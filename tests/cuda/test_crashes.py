@@ -18,14 +18,14 @@ def fault_of(result_of, name, status=1):
     ],
 )
 def test_the_kernel_that_crashed_is_told_from_the_others(result_of, mode, tag, reason, words):
-    finding = fault_of(result_of, f"crashes-{mode}")
+    finding = fault_of(result_of, f"crashes-{mode}", 99)
     assert (finding["id"], tag_of(finding["site"])) == ("api-error", tag)
     assert finding["evidence"]["reason"] == reason
     assert words in finding["detail"]
 
 
 def test_a_null_argument_that_has_worked_is_not_blamed(result_of):
-    finding = fault_of(result_of, "crashes-far-index")
+    finding = fault_of(result_of, "crashes-far-index", 99)
     assert "reason" not in finding["evidence"]
     assert len(finding["related"]) == 3
 
@@ -34,7 +34,7 @@ def test_the_host_reads_device_memory(result_of):
     finding = fault_of(result_of, "crashes-host-read", 139)
     assert (finding["id"], finding["cause"]) == ("crash", "device-pointer")
     assert tag_of(finding["site"]) == "host-read"
-    assert tag_of(finding["related"][0]["site"]) == "data"
+    assert finding["related"][0]["site"]["function"] == "main"
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,5 @@
 import pytest
-from judge import faults, tag_of
+from judge import tag_of
 
 
 @pytest.mark.parametrize(
@@ -27,16 +27,3 @@ def test_the_advice_saves_the_device_time_that_is_promised(result_of, mode, caus
 def test_the_line_of_the_traffic(result_of, mode, cause, tag):
     hint = result_of(f"traffic-{mode}").hint("memory-traffic")
     assert (hint["cause"], tag_of(hint["site"])) == (cause, tag)
-
-
-def test_slices_keep_their_whole_tensors(result_of):
-    (finding,) = faults(result_of("mistakes-slices"))
-    assert (finding["id"], tag_of(finding["site"])) == ("device-leak", "slices")
-    assert ".clone()" in finding["fix"]
-    assert faults(result_of("mistakes-whole-tensors")) == []
-
-
-def test_gradients_that_keep_their_graphs(result_of):
-    (finding,) = faults(result_of("mistakes-gradient-graphs"))
-    assert finding["evidence"]["kept_by"] == "autograd-graph"
-    assert "torch.autograd.grad" in finding["fix"]

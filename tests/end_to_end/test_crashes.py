@@ -32,6 +32,19 @@ def test_a_target_region_that_crashes():
     assert is_at(finding["site"], "region-strays")
 
 
+def test_a_map_that_is_longer_than_its_array():
+    finding = trace(*DRIVES, library("clang-cpu"), "maps_past_the_end", status=139).finding
+    assert finding["cause"] == "bad-map"
+    assert is_at(finding["site"], "maps-too-much")
+
+
+def test_a_map_that_extends_an_earlier_one():
+    finding = trace(*DRIVES, library("clang-cpu"), "extends", status=134).finding
+    assert finding["cause"] == "overlapping-map"
+    assert is_at(finding["site"], "twice")
+    assert is_at(finding["related"][0]["site"], "maps-a-part")
+
+
 @pytest.mark.parametrize(
     "scenario", ["handled", "handled_once", "sent", "ignored", "reset_in_child"]
 )

@@ -7,6 +7,7 @@
 void gpuwhy::fuzz::take(std::string_view input) {
   model::Images images;
   model::add_fat_binaries(input, images);
+  model::debug_sources_in(input);
   model::add_offload_binaries(input, images);
   model::add_gcc_ptx(input, images);
   model::add_embedded_elf(input, model::ImageKind::kClang, images);

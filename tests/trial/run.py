@@ -5,6 +5,7 @@ README.md beside this file has the method. It prints nothing that gives a cause 
 """
 
 import argparse
+import json
 import os
 import shlex
 import signal
@@ -37,6 +38,9 @@ class Problem:
     cause: str
     at: str
     fix: str
+    # Once its round has been graded: the id that it must get, and some of that finding's words.
+    finding: str = ""
+    says: str = ""
 
 
 def problems_of(round_number: int | None) -> list[Problem]:
@@ -72,8 +76,19 @@ def status_of(command: str, problem: Problem, binaries: str, log: Path) -> int |
             return None
 
 
+def is_diagnosed(problem: Problem, gpuwhy: Path, result: Path, is_faulty: bool) -> bool:
+    report = json.loads(subprocess.check_output([gpuwhy, "report", result, "--format", "json"]))
+    if not is_faulty:
+        return bool(report["verdict"] != "faults")
+    return any(
+        each["id"] == problem.finding
+        and problem.says in " ".join((each["title"], each["detail"], each["fix"]))
+        for each in report["findings"]
+    )
+
+
 def attempt(problem: Problem, out: Path, gpuwhy: Path | None) -> bool:
-    """Whether both twins ended as they should."""
+    """Whether both twins ended as they should, and got any finding that is expected."""
     name = f"{problem.folder.name}-{problem.name.removeprefix(problem.folder.name + '-')}"
     with tempfile.TemporaryDirectory() as binaries:
         build = " && ".join(problem.build) or "true"
@@ -94,6 +109,8 @@ def attempt(problem: Problem, out: Path, gpuwhy: Path | None) -> bool:
             outcomes.append(f"{twin} {ending} after {time.monotonic() - start:.1f} s")
             should_fail = problem.fails and twin == "faulty"
             is_as_expected &= status is not None and (status != 0) == should_fail
+            if gpuwhy is not None and problem.finding and status is not None:
+                is_as_expected &= is_diagnosed(problem, gpuwhy, result, twin == "faulty")
     print(f"{name}: {', '.join(outcomes)}{'' if is_as_expected else '; UNEXPECTED'}", flush=True)
     return is_as_expected
 

@@ -3,7 +3,7 @@
 
 namespace gpuwhy::collect::cuda {
 
-// Hooks the function through which the driver prints. Takes the loader's lock.
+// Hooks the functions through which the driver prints. Takes the loader's lock.
 void watch_assertions();
 
 }  // namespace gpuwhy::collect::cuda

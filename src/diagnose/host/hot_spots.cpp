@@ -79,7 +79,16 @@ std::string function_name(const model::Frame& frame) {
 
 std::vector<std::string> callees_of(const model::Stack& stack) {
   std::vector<std::string> names;
-  const auto site = std::find(stack.frames.rbegin(), stack.frames.rend(), stack.site);
+  auto site = std::find(stack.frames.rbegin(), stack.frames.rend(), stack.site);
+  // A decorator, such as torch.no_grad(), stands between the site and the function that it named.
+  const auto is_decorator = [](const model::Frame* frame) {
+    return frame->is_script && frame->function.ends_with("decorate_context");
+  };
+  while (stack.frames.rend() - site > 2 && is_decorator(site[1])) {
+    site = std::find_if(site + 2, stack.frames.rend(),
+                        [](auto* frame) { return !frame->in_interpreter; }) -
+           1;
+  }
   for (auto each = site; site != stack.frames.rend() && ++each != stack.frames.rend();) {
     const model::Frame& callee = **each;
     // Prefer functions of the package that the site called to the helpers that it uses from other

@@ -28,7 +28,7 @@ constexpr std::array kCuPyErrors = {
 };
 
 // A universal function's kernel has its types after two underscores, as in cupy_add__float32.
-KernelRole role_in_cupy(std::string_view kernel) {
+KernelRole role_in_cupy(std::string_view kernel, const model::Stack& /*launch*/) {
   if (model::starts_with_any(kernel, {"cupy_copy__", "cupy_concatenate"})) return KernelRole::kCopy;
   return kernel.starts_with("cupy_") && model::contains_any(kernel, {"__"})
              ? KernelRole::kElementwise

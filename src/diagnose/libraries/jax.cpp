@@ -32,12 +32,16 @@ constexpr std::array kJaxErrors = {
                "argument out of donate_argnums."},
 };
 
-// XLA gives this name to a kernel for one operation, which it had nothing to fuse with.
-KernelRole role_in_jax(std::string_view kernel) {
+// XLA calls a kernel "wrapped" if it has one operation. Outside jax.jit, an operator with a scalar
+// is a "loop" of two, which jax.numpy launches.
+KernelRole role_in_jax(std::string_view kernel, const model::Stack& launch) {
   if (model::starts_with_any(kernel, {"wrapped_copy", "wrapped_concatenate"}))
     return KernelRole::kCopy;
-  return kernel.starts_with("wrapped_") &&
-                 !model::contains_any(kernel, {"reduce", "transpose", "gather", "scatter"})
+  const bool is_eager = std::ranges::any_of(frames_within_site(launch), [](auto* frame) {
+    return model::contains_any(frame->file, {"/jax/_src/numpy/"});
+  });
+  return (kernel.starts_with("wrapped_") || (is_eager && kernel.starts_with("loop_"))) &&
+                 !model::contains_any(kernel, {"reduce", "transpose", "gather", "scatter", "slice"})
              ? KernelRole::kElementwise
              : KernelRole::kOther;
 }

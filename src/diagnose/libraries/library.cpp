@@ -27,6 +27,15 @@ auto inwards_from_site(const model::Stack& stack) {
   return std::vector(frames.rbegin(), frames.rend());
 }
 
+const KnownAssertion* assertion_by(std::string_view KnownAssertion::*part, std::string_view text) {
+  for (const Library* library : kLibraries) {
+    for (const KnownAssertion& known : library->assertions) {
+      if (model::contains_any(text, {known.*part})) return &known;
+    }
+  }
+  return nullptr;
+}
+
 const KnownLeak* keeper_in(const model::Stack& stack, std::span<const KnownLeak> Library::*list) {
   for (const model::Frame* frame : frames_within_site(stack)) {
     for (const Library* library : kLibraries) {
@@ -85,12 +94,11 @@ const KnownError* known_error_in(std::string_view message, const model::Stack& s
 }
 
 const KnownAssertion* known_assertion_in(std::string_view text) {
-  for (const Library* library : kLibraries) {
-    for (const KnownAssertion& known : library->assertions) {
-      if (model::contains_any(text, {known.in_text})) return &known;
-    }
-  }
-  return nullptr;
+  return assertion_by(&KnownAssertion::in_text, text);
+}
+
+const KnownAssertion* assertion_of(std::string_view kernel) {
+  return assertion_by(&KnownAssertion::in_kernel, kernel);
 }
 
 const Library* compiler_in(const model::Stack& stack) {
@@ -117,6 +125,7 @@ const FrameAdvice* written_wait(const model::Stack& stack) {
 
 const Library* library_in_package(std::string_view package) {
   if (package == "jaxlib") return &libraries::kJax;
+  if (package == "cupyx" || package == "cupy_backends") return &libraries::kCuPy;
   const auto* found = std::ranges::find_if(
       kLibraries, [&](const Library* each) { return each->package == package; });
   return found != kLibraries.end() && !package.empty() ? *found : nullptr;

@@ -70,7 +70,7 @@ struct Library {
   bool runs_eagerly = false;  // it has no compiler that could join a routine's operations
   Fitting fit_dispatch = nullptr;
   Fitting fit_input = nullptr;
-  KernelRole (*role_of_kernel)(std::string_view name) = nullptr;
+  KernelRole (*role_of_kernel)(std::string_view name, const model::Stack& launch) = nullptr;
   std::string_view on_unfused;
   std::string_view on_copies;
   std::string_view on_dispatch;
@@ -112,6 +112,8 @@ const KnownLeak* device_cache_in(const model::Stack& stack);
 // These two return null unless the text is known.
 const KnownError* known_error_in(std::string_view message, const model::Stack& stack);
 const KnownAssertion* known_assertion_in(std::string_view text);
+// The first assertion that the kernel is known to have, or null.
+const KnownAssertion* assertion_of(std::string_view kernel);
 // The library that is compiling code for the site, or null.
 const Library* compiler_in(const model::Stack& stack);
 // The library's function that a script's line has called, or null.

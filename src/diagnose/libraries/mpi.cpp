@@ -23,6 +23,13 @@ constexpr std::string_view kOnRequests =
     "MPI_Waitall or MPI_Request_free. If you do, the receivers may be falling behind: wait more "
     "often.";
 
+constexpr std::string_view kOnPersistentRequests =
+    "Waiting for a persistent request does not free it. Make it once, before the loop, and restart "
+    "it with MPI_Start. Or call MPI_Request_free after its last use.";
+constexpr std::string_view kOnOtherObjects =
+    "MPI keeps each such object until the program frees it, with MPI_Group_free, MPI_Info_free, "
+    "MPI_Op_free or MPI_Win_free. Or make it once, before the loop.";
+
 constexpr std::array kMpiLeaks = {
     KnownLeak{"/libmpi", "MPI_Type_", kOnTypes},
     KnownLeak{"/libmpi", "MPI_Comm_dup", kOnCommunicators},
@@ -30,6 +37,19 @@ constexpr std::array kMpiLeaks = {
     KnownLeak{"/libmpi", "MPI_Comm_create", kOnCommunicators},
     KnownLeak{"/libmpi", "MPI_Isend", kOnRequests},
     KnownLeak{"/libmpi", "MPI_Irecv", kOnRequests},
+    KnownLeak{"/libmpi", "MPI_Issend", kOnRequests},
+    KnownLeak{"/libmpi", "MPI_Iall", kOnRequests},
+    KnownLeak{"/libmpi", "MPI_Ibcast", kOnRequests},
+    KnownLeak{"/libmpi", "MPI_Ireduce", kOnRequests},
+    KnownLeak{"/libmpi", "MPI_Send_init", kOnPersistentRequests},
+    KnownLeak{"/libmpi", "MPI_Ssend_init", kOnPersistentRequests},
+    KnownLeak{"/libmpi", "MPI_Recv_init", kOnPersistentRequests},
+    KnownLeak{"/libmpi", "MPI_Cart_create", kOnCommunicators},
+    KnownLeak{"/libmpi", "MPI_Group_", kOnOtherObjects},
+    KnownLeak{"/libmpi", "MPI_Info_", kOnOtherObjects},
+    KnownLeak{"/libmpi", "MPI_Op_create", kOnOtherObjects},
+    KnownLeak{"/libmpi", "MPI_Win_create", kOnOtherObjects},
+    KnownLeak{"/libmpi", "MPI_Win_allocate", kOnOtherObjects},
 };
 
 }  // namespace

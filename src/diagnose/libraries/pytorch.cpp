@@ -46,6 +46,13 @@ constexpr std::string_view kOnMasks =
 constexpr std::string_view kOnUploading =
     "Make the tensor once before the loop, or directly on the device. Data that changes can go "
     "from pinned memory, with non_blocking=True.";
+constexpr std::string_view kOnMoving =
+    "Move many items in one call, as one tensor. A copy to the GPU need not wait if it is from "
+    "pinned memory, with non_blocking=True.";
+constexpr std::string_view kOnHostTensors =
+    "PyTorch computes this on the CPU, since its tensors are there. Make them on the GPU with "
+    "device=, or move them before these operations. If the result is the same in each step, "
+    "compute it once.";
 constexpr std::string_view kOnLists =
     "PyTorch converts a list one number at a time, even a list of NumPy arrays. Join those with "
     "numpy.stack and call torch.from_numpy, which copies nothing. Better, convert all the data "
@@ -77,9 +84,15 @@ constexpr std::array kPyTorchAdvice = {
     wait_in("/libtorch", "THPVariable_tolist(", ".tolist()", kOnFetching),
     wait_in("/libtorch", "THPVariable_cpu(", ".cpu()", kOnFetching),
     wait_in("/libtorch", "THPVariable_cuda(", ".cuda()", kOnUploading),
+    wait_in("/libtorch", "THPVariable_to(", ".to()", kOnMoving),
     wait_in("/libtorch", "THPVariable_tensor(", "torch.tensor()", kOnUploading),
     FrameAdvice{{Pursuit::kHostCode, "/libtorch_python", "::recursive_store("}, {}, kOnLists},
     FrameAdvice{{Pursuit::kHostCode, "/libtorch_python", "THPVariable_rand"}, {}, kOnRandom},
+    FrameAdvice{{Pursuit::kHostCode, "/libtorch_cpu", "at::TensorIteratorBase::for_each("},
+                {},
+                kOnHostTensors},
+    FrameAdvice{{Pursuit::kHostCode, "/libtorch_cpu", "at::native::AVX"}, {}, kOnHostTensors},
+    FrameAdvice{{Pursuit::kHostCode, "/libtorch_cpu", "::wrapper_CPU_"}, {}, kOnHostTensors},
     FrameAdvice{{Pursuit::kCompiling, "/torch/_dynamo/convert_frame.py"}, {}, kOnRecompiling},
     FrameAdvice{{Pursuit::kCompiling, "/torch/_inductor/compile_fx.py"}, {}, kOnRecompiling},
     FrameAdvice{{Pursuit::kTuning, "/torch/_inductor/"}, {}, kOnRecompiling},
@@ -90,7 +103,7 @@ constexpr std::array kPyTorchAdvice = {
         {Pursuit::kInput, "/torch/utils/data/", "_shutdown_workers"}, {}, kOnStartingWorkers},
 };
 
-KernelRole role_in_pytorch(std::string_view kernel) {
+KernelRole role_in_pytorch(std::string_view kernel, const model::Stack& /*launch*/) {
   using model::contains_any;
   if (contains_any(kernel, {"direct_copy_kernel", "CatArrayBatchedCopy"})) return KernelRole::kCopy;
   return contains_any(kernel, {"elementwise_kernel"}) &&
@@ -229,6 +242,11 @@ std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
   if (step.process->cores == 0 || makers.process == nullptr || (!are_workers && makers.threads > 0))
     return "";
   const auto workers = static_cast<double>(makers.threads);
+  // Workers that cannot keep up deliver together, so that one step in every `workers` waits. Rarer
+  // waits, for workers that do not last, come at the start of each epoch.
+  if (are_workers && step.steps_apart >= 2 * workers &&
+      2 * makers.process->duration_ns < step.loop->total_ns)
+    return std::string(kOnStartingWorkers);
   const double batch_ns = are_workers ? workers * step.step_ns : step.idle_ns;
   const double rest_ns = std::max(step.step_ns - step.idle_ns, 1.0);
   const double needed = std::max(std::ceil(batch_ns / rest_ns), workers + 1);

@@ -10,7 +10,10 @@ namespace gpuwhy::diagnose {
 double joined_slices_of(const Growth& growth, const model::StackTable& stacks) {
   constexpr double kLeastWaste = 4;
   const uint64_t used_ns = growth.most([](auto* each) { return each->reused_ns; })->reused_ns;
-  if (growth.holding->pool != model::Pool::kPyTorch || used_ns <= growth.until_ns()) return 0;
+  if (growth.holding->pool != model::Pool::kPyTorch || growth.loop == nullptr ||
+      !growth.loop->launches_kernels || used_ns <= growth.until_ns() ||
+      stacks[growth.holding->stack].tensor_role == model::TensorRole::kParameter)
+    return 0;
   const auto joins = [&](model::StackId stack) {
     const std::string name = operator_in(stacks[stack]);
     return name == "aten::cat" || name == "aten::stack";
@@ -24,7 +27,8 @@ double joined_slices_of(const Growth& growth, const model::StackTable& stacks) {
   }
   const bool is_last_use = std::ranges::any_of(growth.process->beats, [&](const model::Beat& beat) {
     return beat.kind != model::BeatKind::kAllocation && beat.last.time_ns >= used_ns &&
-           !beat.ticks.empty() && beat.ticks.front().time_ns <= used_ns && joins(beat.stack);
+           !beat.ticks.empty() && beat.entries == 1 && beat.ticks.front().time_ns <= used_ns &&
+           joins(beat.stack);
   });
   return is_last_use && kLeastWaste * bytes <= growth.amount ? bytes : 0;
 }

@@ -18,6 +18,10 @@ constexpr std::array kThrustAdvice = {
 
 }  // namespace
 
-const Library kThrust{.name = "Thrust", .advice = kThrustAdvice};
+const Library kThrust{.name = "Thrust",
+                      .advice = kThrustAdvice,
+                      .on_device_pointer =
+                          "Thrust takes a plain pointer to be on the host. Pass thrust::device as "
+                          "the first argument, or wrap the pointers in thrust::device_ptr."};
 
 }  // namespace gpuwhy::diagnose::libraries

@@ -5,11 +5,13 @@
 
 #include "diagnose/apis/terms.hpp"
 #include "diagnose/diagnose.hpp"
+#include "diagnose/host/hot_spots.hpp"
 #include "diagnose/libraries/library.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/pools.hpp"
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose::allocation_churn {
 namespace {
@@ -43,6 +45,20 @@ bool copies_little(const model::Process& process, const DeviceLine& line,
          });
 }
 
+// A free has no stack, so the samples must show where a pool is emptied.
+std::optional<model::StackId> line_that_empties(const model::Process& process,
+                                                const model::StackTable& stacks) {
+  HotSpots lines;
+  for (const model::HostSample& sample : process.samples.all) {
+    if (std::ranges::any_of(stacks[sample.stack].frames, [](const model::Frame* frame) {
+          return model::contains_any(frame->function, {"empty_cache", "free_all_blocks"});
+        }))
+      lines.add(sample.stack, static_cast<double>(sample.duration_ns));
+  }
+  const auto ranked = lines.ranked(stacks);
+  return ranked.empty() ? std::nullopt : std::optional(ranked.front().stack);
+}
+
 std::string fix_for(const Case& found, const model::StackTable& stacks) {
   const DeviceLine& line = found.line;
   if (const FrameAdvice* advice = advice_for(Pursuit::kApiCall, stacks[line.stack]))
@@ -54,7 +70,8 @@ std::string fix_for(const Case& found, const model::StackTable& stacks) {
   }
   if (line.is_reserve) {
     return fmt::format(
-        "{}'s pool is being emptied and filled again. Do not empty it inside the loop.",
+        "Do not empty {}'s pool inside the loop, since it then takes the same memory from the "
+        "driver again in each step. If nothing empties it, it is nearly full, and empties itself.",
         library_of(line.pool));
   }
   if (line.pool == Pool::kStreamOrdered) {
@@ -77,7 +94,8 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
       .title = fmt::format("Allocating and freeing {} takes {}", count_text(line.frees, "time"),
                            time_text(found.saving_ns)),
       .detail = fmt::format(
-          "This line calls {} again and again over {}, and never holds more than {} in {}.",
+          "{} calls {} again and again over {}, and never holds more than {} in {}.",
+          line.is_reserve ? fmt::format("{}'s pool", library_of(line.pool)) : "This line",
           line.function, time_text(line.active_ns), size_text(line.peak_bytes),
           count_text(line.peak_blocks, "block")),
       .fix = fix_for(found, stacks),
@@ -90,11 +108,11 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
 std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
-    for (const DeviceLine& line : process.device_memory.lines) {
-      if (const uint64_t saving_ns = churn_ns_of(line); saving_ns > 0) {
-        merger.add(run.stacks[line.stack].site_key() + line.function,
-                   {&process, line, saving_ns, copies_little(process, line, run.stacks)});
-      }
+    for (const DeviceLine* churning : churning_lines_of(process)) {
+      DeviceLine line = *churning;
+      if (line.is_reserve) line.stack = line_that_empties(process, run.stacks).value_or(line.stack);
+      merger.add(run.stacks[line.stack].site_key() + line.function,
+                 {&process, line, churn_ns_of(line), copies_little(process, line, run.stacks)});
     }
   }
   return merger.findings([&](const Case& found) { return describe(found, run.stacks); });

@@ -55,10 +55,29 @@ bool has_outlived_python(const Growth& growth) {
 // Empty unless the stack is in a framework's compiler.
 std::string advice_on_compiled_code(const model::Stack& stack) {
   const Library* library = compiler_in(stack);
+  if (std::ranges::any_of(
+          stack.frames,
+          [](const Frame* frame) { return frame->function.starts_with("trace_to_jaxpr"); }) &&
+      library == nullptr) {
+    return fmt::format(
+        "JAX runs this line while it traces a function, and keeps the array as a "
+        "constant of the compiled code. Pass it as an argument, or make it with "
+        "jax.numpy. {}",
+        libraries::kJax.on_compiling);
+  }
   if (library == nullptr || library->on_compiling.empty()) return "";
   const FrameAdvice* advice = advice_for(Pursuit::kCompiling, stack);
   return fmt::format("It is allocated while {} compiles code, which is kept for later calls. {}",
                      library->name, advice != nullptr ? advice->fix : library->on_compiling);
+}
+
+bool makes_a_stream_in_each_step(const Growth& growth) {
+  const double steps =
+      growth.loop != nullptr ? static_cast<double>(growth.loop->steps) : growth.count;
+  return std::ranges::any_of(growth.process->history.holdings, [&](const Holding& other) {
+    return other.kind == ObjectKind::kQueue && 2 * other.acquired() >= steps &&
+           other.floor.top.time_ns > growth.from_ns(0.5);
+  });
 }
 
 std::string advice_on_references(const Growth& growth) {
@@ -218,9 +237,21 @@ bool advise_on_keeper(const Growth& growth, const model::Stack& stack, Finding& 
     finding.fix =
         "Julia cannot collect these arrays while something refers to them. Find the vector or "
         "dictionary that they are put in, and keep only what you need.";
+  } else if (!is_heap && stack.site != nullptr && stack.site->file.ends_with(".jl")) {
+    finding.fix =
+        "Julia frees a device object only when its garbage collector runs, and the collector does "
+        "not "
+        "count device memory. Update one array in place, or free each one with finalize or "
+        "unsafe_free!, or call GC.gc() every few steps. If it still grows, look for a vector that "
+        "collects them.";
   } else if (const auto advice = advice_on_sycl_leak(stack);
              !advice.empty() && !stack.site->is_script) {
-    finding.fix = advice;
+    finding.fix = growth.released ? kFreeSooner : advice;
+  } else if (holding.is_reserve && makes_a_stream_in_each_step(growth)) {
+    finding.fix =
+        "The loop creates a new stream in each step, and the pool reuses a block only on the "
+        "stream "
+        "that it was allocated for. Create a few streams before the loop, and use them in turn.";
   } else if (auto on_code = advice_on_compiled_code(stack); is_heap && !on_code.empty()) {
     finding.fix = std::move(on_code);
   } else if (is_heap && has_outlived_python(growth) && asker != nullptr && stack.site->is_script &&
@@ -238,7 +269,12 @@ bool advise_on_keeper(const Growth& growth, const model::Stack& stack, Finding& 
       blame_library(*asker, stack, finding);
       return true;
     }
-    finding.fix = advice_on_references(growth);
+    finding.fix = stack.tensor_role == model::TensorRole::kParameter
+                      ? "The earlier models are still alive. Delete each model and its optimizer "
+                        "when you are done with them, and look for what else refers to them: a "
+                        "list of results, a hook, a stored exception, or functools.lru_cache on a "
+                        "method."
+                      : advice_on_references(growth);
     if (growth.released) finding.evidence.push_back({fact::kept_by, "script"});
   } else if (holding.pool != model::Pool::kNone && holding.pool != model::Pool::kStreamOrdered) {
     finding.fix =

@@ -13,6 +13,11 @@ struct Growth;
 inline constexpr const char* kFreeTargetBlocks =
     "Call omp_target_free on each block from this omp_target_alloc when you are done with it.";
 
+inline constexpr std::string_view kFreeSooner =
+    "The program does free them, but only after the loop. Find the container or the object that "
+    "keeps them until then, and erase each one when you are done with it. Better, allocate it once "
+    "before the loop and reuse it.";
+
 // The name of the function that releases the holding's objects.
 std::string_view release_function(const model::Holding& holding);
 // What the API calls the holding's objects, or `usual` if it has no word of its own.

@@ -46,6 +46,17 @@ uint64_t churn_ns_of(const model::DeviceLine& line) {
   return ns >= std::max(kLeastChurnNs, line.active_ns / kLoopShareDivisor) ? ns : 0;
 }
 
+std::vector<const model::DeviceLine*> churning_lines_of(const model::Process& process) {
+  std::vector<const model::DeviceLine*> lines;
+  for (const model::DeviceLine& line : process.device_memory.lines) {
+    if (!line.is_reserve && churn_ns_of(line) > 0) lines.push_back(&line);
+  }
+  for (const model::DeviceLine& pool : process.device_memory.refills) {
+    if (churn_ns_of(pool) > 0) lines.push_back(&pool);
+  }
+  return lines;
+}
+
 void set_saving(Finding& finding, double saving_ns) {
   finding.evidence.insert(finding.evidence.begin(),
                           {{fact::saving_ns, model::to_count(saving_ns)}, {fact::estimated, true}});

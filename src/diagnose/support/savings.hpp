@@ -18,6 +18,8 @@ bool is_worth_saving(const model::Process& process, double saving_ns);
 // The time that a line loses by allocating and freeing the same memory, or 0 if it is too little
 // for a hint.
 uint64_t churn_ns_of(const model::DeviceLine& line);
+// The lines for which that is not 0. All of a pool's lines count as one.
+std::vector<const model::DeviceLine*> churning_lines_of(const model::Process& process);
 
 // Puts the saving first in the evidence. Hints are ranked by it.
 void set_saving(Finding& finding, double saving_ns);

@@ -19,10 +19,14 @@ constexpr uint64_t kMinRounds = 100;
 // elsewhere.
 constexpr uint64_t kLongestRoundTripNs = 60'000;
 
+constexpr uint64_t kLongestCheckNs = 10'000;
+
 constexpr uint64_t kMinLaunches = 1000;
 constexpr uint64_t kTinyNs = 20'000;
 // With no samples, a longer pause between launches is assumed to be the program's own work.
 constexpr double kMostOverheadPerCallTime = 4;
+// A longer launch is loading code, or waiting for a GPU that another process is using.
+constexpr double kLongestLaunchNs = 100'000;
 // About what a GPU takes to run an empty kernel.
 constexpr double kEmptyKernelNs = 1500;
 
@@ -30,6 +34,12 @@ double idle_ns_in(const std::vector<Moment>& moments, const auto& counts) {
   double ns = 0;
   for (const Moment& moment : moments) ns += counts(moment) ? moment.idle_ns : 0;
   return ns;
+}
+
+double churn_ns_in(const model::Process& process) {
+  uint64_t ns = 0;
+  for (const model::DeviceLine* line : churning_lines_of(process)) ns += churn_ns_of(*line);
+  return static_cast<double>(ns);
 }
 
 // The device's idle time in the site's rounds, limited to what a host that ran ahead would save.
@@ -78,7 +88,11 @@ void claim_for_waits(IdleClaims& claims, const model::Process& process,
     // Skip target regions, which wait by definition, and sites with no device times, for which the
     // device's share is unknown.
     const model::Frame* frame = stacks[site.stack].site;
-    if (site.rounds < kMinRounds || site.device_ns == 0 || (frame != nullptr && frame->is_region))
+    // A query that returns at once, as when a pool checks on its blocks, is not a wait.
+    const bool only_checks =
+        site.function.ends_with("Query") && site.wait_ns < kLongestCheckNs * site.rounds;
+    if (site.rounds < kMinRounds || site.device_ns == 0 || only_checks ||
+        (frame != nullptr && frame->is_region))
       continue;
     claims.waits.push_back(site);
     standstills_ns += standstill_ns(site);
@@ -121,8 +135,7 @@ void claim_for_waits(IdleClaims& claims, const model::Process& process,
     idle_ns += (1 - busy_share_of(*loop, process)) * static_cast<double>(loop->total_ns);
   if (!loops.empty()) standstills_ns = std::min(standstills_ns, idle_ns);
   // allocation-churn claims its time first: without the waits, even more buffers would be alive.
-  for (const model::DeviceLine& line : process.device_memory.lines)
-    standstills_ns -= std::min(standstills_ns, static_cast<double>(churn_ns_of(line)));
+  standstills_ns -= std::min(standstills_ns, churn_ns_in(process));
   claims.waits_ns = std::min({standstills_ns, std::max(waited_ns, sampled_ns),
                               static_cast<double>(split.wait_ns + split.idle_ns)});
   // A script that reads its values in one batch can usually compute them in one batch too, and so
@@ -147,8 +160,7 @@ double standstill_between_launches_ns(const IdleClaims& claims, const model::Pro
     return each.pursuit != Pursuit::kDispatch && each.pursuit != Pursuit::kApiCall &&
            each.pursuit != Pursuit::kDeviceWait;
   });
-  for (const model::DeviceLine& line : process.device_memory.lines)
-    spare_ns -= static_cast<double>(churn_ns_of(line));
+  spare_ns -= churn_ns_in(process);
   if (claims.moments.empty()) {
     spare_ns += static_cast<double>(profile.working_ns) - steady_ns_of(process);
     for (const model::HostGaps& gaps : profile.gaps) spare_ns -= static_cast<double>(gaps.idle_ns);
@@ -170,7 +182,9 @@ void claim_for_launches(IdleClaims& claims, const model::Process& process) {
     total.device_ns += site.device_ns;
   }
   std::ranges::stable_sort(claims.tiny_sites, [](auto& a, auto& b) { return a.calls > b.calls; });
-  claims.between_launches_ns = standstill_between_launches_ns(claims, process, total.call_ns);
+  claims.between_launches_ns =
+      std::min(standstill_between_launches_ns(claims, process, total.call_ns),
+               kLongestLaunchNs * static_cast<double>(total.calls));
   claims.inside_launches_ns = std::min(static_cast<double>(total.device_ns),
                                        kEmptyKernelNs * static_cast<double>(total.calls)) /
                               process.profile.overlap;
@@ -191,6 +205,11 @@ void claim_for_launches(IdleClaims& claims, const model::Process& process) {
       moment.pursuit = Pursuit::kDispatch;
     if (!claims.tiny_sites.empty() && moment.pursuit == Pursuit::kDispatch) moment.idle_ns = 0;
   }
+  // A framework's dispatch includes its pool's calls of the driver, which allocation-churn claims.
+  const double left =
+      1 - std::min(1.0, churn_ns_in(process) / std::max(dispatch_ns + calls_ns, 1.0));
+  for (Moment& moment : claims.moments)
+    moment.idle_ns *= moment.pursuit == Pursuit::kDispatch ? left : 1;
 }
 
 }  // namespace

@@ -15,6 +15,8 @@ namespace {
 constexpr uint64_t kMinGaps = 4;  // fewer are the phases of a program
 // In a process that worked for longer, the samples would have shown the idle time.
 constexpr uint64_t kLongestUnsampledNs = 200'000'000;
+// They show a longer gap too, and leave it out only if it is part of a start-up.
+constexpr uint64_t kLongestUnsampledGapNs = 20'000'000;
 
 struct Case {
   const model::Process* process;
@@ -83,6 +85,8 @@ std::vector<Finding> find(const model::Run& run) {
         (!process.samples.all.empty() && profile.working_ns > kLongestUnsampledNs))
       continue;
     for (const model::HostGaps& gaps : profile.gaps) {
+      if (!process.samples.all.empty() && gaps.total_ns > kLongestUnsampledGapNs * gaps.count)
+        continue;
       const Case found{&process, gaps, sure_idle_ns(gaps, profile), profile.split.busy_ns()};
       merger.add_up(run.stacks[gaps.from].site_key() + " " + run.stacks[gaps.to].site_key(), found);
     }

@@ -10,7 +10,6 @@
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
-#include "model/count.hpp"
 #include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose::memory_traffic {
@@ -24,7 +23,7 @@ constexpr uint64_t kMinEachNs = 20'000;  // a shorter command is limited by its 
 constexpr uint64_t kMinCalls = 10;
 constexpr double kLeastShare = 0.4;  // of the steady steps
 constexpr double kLeastChain = 4;
-constexpr double kMostBytesPerNs = 8000;  // the speed of the quickest memory
+constexpr double kMostBytesPerNs = 5000;  // about the speed of the quickest memory
 // A fused kernel may read more arrays than each of the kernels that it replaces.
 constexpr double kCostOfFused = 1.5;
 
@@ -35,7 +34,7 @@ struct Case {
   double time_ns = 0;
   double saving_ns = 0;
   uint64_t calls = 0;
-  uint64_t bytes = 0;  // of one copy or gradient, or 0 if that is not known
+  uint64_t bytes = 0;  // of one copy, or 0 if that is not known
   double chain = 0;    // the elementwise kernels for each call of the function
 
   [[nodiscard]] double weight() const { return saving_ns; }
@@ -105,21 +104,19 @@ Case dense_gradient_in(const model::Process& process, const model::StackTable& s
   }
   Case found = total_of("dense-gradient", fills, process, stacks);
   if (found.calls < kMinCalls || found.time_ns < rows_ns) return {&process};
-  const double most_bytes = kMostBytesPerNs * found.time_ns / static_cast<double>(found.calls);
+  // The table is no larger than the parameters of one stack, or than the fill could have written.
   double table_bytes = 0;
   double parameter_bytes = 0;
   for (const model::Holding& each : process.history.holdings) {
-    if (each.pool != model::Pool::kPyTorch || each.is_reserve) continue;
-    const TensorRole role = stacks[each.stack].tensor_role;
-    parameter_bytes += role == TensorRole::kParameter ? static_cast<double>(each.peak) : 0;
-    // A tensor's stack may not show its operator, so this takes the largest that the fill's time
-    // allows.
-    const auto peak = static_cast<double>(each.peak);
-    if (role == TensorRole::kGradient && peak <= most_bytes)
-      table_bytes = std::max(table_bytes, peak);
+    if (each.pool != model::Pool::kPyTorch || each.is_reserve ||
+        stacks[each.stack].tensor_role != TensorRole::kParameter)
+      continue;
+    parameter_bytes += static_cast<double>(each.peak);
+    table_bytes = std::max(table_bytes, static_cast<double>(each.peak));
   }
+  table_bytes =
+      std::min(table_bytes, kMostBytesPerNs * found.time_ns / static_cast<double>(found.calls));
   if (!lookups.empty()) found.stack = total_of("", lookups, process, stacks).stack;
-  found.bytes = model::to_count(table_bytes);
   found.time_ns += optimizer_ns * std::min(1.0, table_bytes / std::max(parameter_bytes, 1.0));
   found.saving_ns = found.time_ns;
   return found;
@@ -136,7 +133,8 @@ std::vector<Case> cases_of(const model::Process& process, const model::StackTabl
         stack.tensor_role == TensorRole::kOptimizer)
       continue;
     const Library* library = library_with(&Library::role_of_kernel, stack);
-    const KernelRole role = library != nullptr ? library->role_of_kernel(work.name) : KernelRole{};
+    const KernelRole role =
+        library != nullptr ? library->role_of_kernel(work.name, stack) : KernelRole{};
     auto& [elementwise, others] = by_function[stack.site->file + " " + stack.site->function];
     if (work.kind == model::CommandKind::kDeviceToDevice || role == KernelRole::kCopy)
       copies_by_line[stack.site_key()].push_back(&site);
@@ -181,10 +179,10 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
                         "pointers instead. If only a part changes, copy only that part.";
   } else {
     finding.title = fmt::format("An embedding's dense gradient costs {}", time_text(found.time_ns));
-    finding.detail = fmt::format(
-        "Each step zeroes a gradient of {} for the whole table, and the optimizer goes through all "
-        "of it, although a batch uses only some rows.",
-        size_text(found.bytes));
+    finding.detail =
+        "Each step zeroes a gradient for the whole table, and the optimizer goes through all of "
+        "it, "
+        "although a batch uses only some rows.";
     finding.fix =
         "Pass sparse=True to nn.Embedding, and train its weight with torch.optim.SGD or "
         "torch.optim.SparseAdam, with no weight decay.";

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/libraries/library.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
@@ -89,7 +90,12 @@ std::vector<Finding> find(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     const std::optional<double> measured = pinned_speed_in(process);
     for (const CommandSite& site : process.profile.sites) {
-      if (!site.is_pageable || !is_large(site)) continue;
+      // A library that saves or loads a file chooses its own buffers.
+      const auto meaning = meaning_of(run.stacks[site.stack]);
+      if (!site.is_pageable || !is_large(site) ||
+          (meaning &&
+           (meaning->pursuit == Pursuit::kLoading || meaning->pursuit == Pursuit::kOutput)))
+        continue;
       const double saving_ns = static_cast<double>(site.device_ns) -
                                static_cast<double>(site.bytes) / measured.value_or(kUsualLinkSpeed);
       const Case found{&process, site, saving_ns, measured.has_value()};

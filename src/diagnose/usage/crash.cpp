@@ -5,6 +5,7 @@
 #include "diagnose/diagnose.hpp"
 #include "diagnose/libraries/library.hpp"
 #include "diagnose/support/merge.hpp"
+#include "diagnose/support/units.hpp"
 #include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose::crash {
@@ -23,15 +24,21 @@ struct Case {
 
 Finding describe_device_pointer(const model::HostFault& fault, const model::StackTable& stacks) {
   const auto meaning = meaning_of(stacks[fault.stack]);
-  const bool is_in_library = meaning && !meaning->library->on_device_pointer.empty();
+  const bool is_in_thrust = std::ranges::any_of(
+      frames_within_site(stacks[fault.stack]),
+      [](auto* frame) { return model::contains_any(frame->function, {"thrust::"}); });
+  const Library* library = is_in_thrust ? &libraries::kThrust
+                           : meaning    ? meaning->library
+                                        : nullptr;
+  const bool is_in_library = library != nullptr && !library->on_device_pointer.empty();
   return {.cause = "device-pointer",
           .stack = fault.stack,
           .title = "Host code crashed on a pointer to GPU memory",
           .detail = fmt::format("{} read or wrote an address in the GPU's memory, which the CPU "
                                 "cannot reach.",
-                                is_in_library ? meaning->library->name : "Code on the CPU"),
+                                is_in_library ? library->name : "Code on the CPU"),
           .fix = std::string(is_in_library
-                                 ? meaning->library->on_device_pointer
+                                 ? library->on_device_pointer
                                  : "Copy the data to host memory first, as with cudaMemcpy, and "
                                    "use that copy here. Or allocate it as managed or shared "
                                    "memory, which both can reach once the kernels have finished."),
@@ -43,16 +50,17 @@ std::optional<Finding> crash_in_kernel(const model::Process& process,
                                        const model::StackTable& stacks) {
   const model::HostFault& fault = *process.host_fault;
   const auto& frames = stacks[fault.stack].frames;
-  const auto has_frame = [&](std::string_view start) {
+  const auto has_frame = [&](std::string model::Frame::*part, model::Texts texts) {
     return std::ranges::any_of(frames,
-                               [&](auto* each) { return each->function.starts_with(start); });
+                               [&](auto* each) { return model::contains_any(each->*part, texts); });
   };
   const bool is_null = fault.address < kNullBytes;
   Finding finding{.cause = "in-kernel",
                   .stack = fault.stack,
                   .detail = is_null ? "It used a null pointer."
                                     : "It used an address that it may not read or write."};
-  if (has_frame("__omp_offloading_")) {
+  if (fault.construct &&
+      has_frame(&model::Frame::function, {"__omp_offloading_", "omp_outlined"})) {
     finding.title = "A target region crashed";
     finding.fix =
         "Check that each array that it reaches through a pointer is mapped with its whole length, "
@@ -60,9 +68,22 @@ std::optional<Finding> crash_in_kernel(const model::Process& process,
         "not map what its members point to.";
     return finding;
   }
+  if (fault.construct && has_frame(&model::Frame::module, {"/libomptarget", "/libgomp-plugin"})) {
+    finding.cause = "bad-map";
+    finding.stack = *fault.construct;
+    finding.title = "The OpenMP runtime crashed while it mapped this construct's arrays";
+    finding.fix =
+        "Check that each mapped pointer has been allocated on the host, with at least the length "
+        "that is given. In a[first:length], the second number is a count of elements.";
+    return finding;
+  }
   for (const model::CommandSite& site : process.profile.sites) {
     const std::string& kernel = process.work[site.work].name;
-    if (kernel.empty() || !has_frame(fmt::format("_pocl_kernel_{}_workgroup", kernel))) continue;
+    const auto is_kernel = [&](const model::Frame* frame) {
+      return frame->function == "_pocl_kernel_" + kernel ||
+             frame->function == fmt::format("_pocl_kernel_{}_workgroup", kernel);
+    };
+    if (std::ranges::none_of(frames, is_kernel)) continue;
     finding.mentions.push_back({"launched", site.stack, " at"});
     finding.title = fmt::format("The kernel {} crashed", kernel);
     finding.evidence = {{fact::kernel, kernel}};
@@ -82,6 +103,23 @@ std::optional<Finding> explain_fault(const model::Process& process,
     return std::nullopt;
   return process.host_fault->block ? describe_device_pointer(*process.host_fault, stacks)
                                    : crash_in_kernel(process, stacks);
+}
+
+std::optional<Finding> explain_conflict(const model::Process& process) {
+  if (!process.map_conflict) return std::nullopt;
+  const auto& [stack, bytes, earlier_stack, earlier_bytes] = *process.map_conflict;
+  return Finding{
+      .cause = "overlapping-map",
+      .stack = stack,
+      .title = "This construct maps memory that is partly mapped already",
+      .detail = fmt::format("Its array of {} overlaps one of {} that is still on the device. "
+                            "OpenMP cannot extend a mapping, so the runtime stopped the program.",
+                            size_text(bytes), size_text(earlier_bytes)),
+      .fix =
+          "If they are the same array, map its whole length the first time. If not, the earlier "
+          "one was freed or went out of scope while it was mapped: first unmap it with `target "
+          "exit data map(delete: ...)`.",
+      .mentions = {{"the earlier array", earlier_stack, ", mapped at"}}};
 }
 
 // An interactive Python keeps its last exception too, and exits with 0.
@@ -107,8 +145,8 @@ std::optional<Finding> explain_exception(const model::Process& process,
 std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
-    for (const auto& found :
-         {explain_fault(process, run.stacks), explain_exception(process, run.stacks)}) {
+    for (const auto& found : {explain_fault(process, run.stacks), explain_conflict(process),
+                              explain_exception(process, run.stacks)}) {
       if (found) merger.add(run.stacks[found->stack].site_key() + found->cause, {&process, *found});
     }
   }

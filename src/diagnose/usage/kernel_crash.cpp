@@ -127,10 +127,29 @@ std::string assertion_sentence(std::string_view text) {
                      text.substr(start + 1, end - start - 1));
 }
 
+// For a result that lacks the driver's text.
+bool list_kernels_that_assert(const Failure& failure, Finding& finding) {
+  std::vector<Suspect> suspects = failure.suspects;
+  std::erase_if(suspects, [](const Suspect& each) { return assertion_of(each.kernel) == nullptr; });
+  if (suspects.empty() || suspects.size() > kMostSuspectsListed) return false;
+  finding.detail +=
+      " Of the kernels not known to have finished, those below check their data. The driver's own "
+      "message names the one that failed.";
+  finding.fix.clear();
+  for (const Suspect& suspect : suspects) {
+    const std::string_view fix = assertion_of(suspect.kernel)->fix;
+    finding.mentions.push_back({short_name_of(suspect), suspect.stack, ", launched at"});
+    if (!contains_any(finding.fix, {fix}))
+      finding.fix += fmt::format("{}{}", finding.fix.empty() ? "" : " ", fix);
+  }
+  return true;
+}
+
 bool blame_assertion(const model::Process& process, const Failure& failure, Finding& finding) {
   const std::string& text = process.device_assertion;
   const std::string sentence = assertion_sentence(text);
-  if (!contains_any(failure.error, {"Assert", "ASSERT"}) || sentence.empty()) return false;
+  if (!contains_any(failure.error, {"Assert", "ASSERT"})) return false;
+  if (sentence.empty()) return list_kernels_that_assert(failure, finding);
   const KnownAssertion* known = known_assertion_in(text);
   std::vector<Suspect> matching;
   for (const Suspect& suspect : failure.suspects) {

@@ -102,6 +102,7 @@ Binary read_binary(const std::string& path) {
                 .compiler = compiler_of(file, is_gcc),
                 .images = images_in(file, path),
                 .is_for_gpu = holds_or_needs_gpu_code(file),
+                .debug_sources = debug_sources_in(file.bytes_of(".nv_fatbin")),
                 .needed = file.dynamic_texts(DT_NEEDED),
                 .run_paths = run_paths_of(file, path)};
   // NVHPC's runtime exports the same function names as GCC's and LLVM's, so the tests below would
@@ -142,6 +143,7 @@ void to_json(nlohmann::json& json, const Binary& binary) {
           {"images", binary.images},
           {"is_for_gpu", binary.is_for_gpu},
           {"is_openacc", binary.is_openacc}};
+  if (!binary.debug_sources.empty()) json["debug_sources"] = binary.debug_sources;
   if (binary.toolchain) json["toolchain"] = *binary.toolchain;
   if (binary.ignored_directive) json["ignored_directive"] = *binary.ignored_directive;
 }
@@ -152,6 +154,7 @@ void from_json(const nlohmann::json& json, Binary& binary) {
   json.at("images").get_to(binary.images);
   binary.is_for_gpu = json.value("is_for_gpu", false);
   binary.is_openacc = json.value("is_openacc", false);
+  binary.debug_sources = json.value("debug_sources", std::vector<std::string>());
   if (json.contains("toolchain")) binary.toolchain = json["toolchain"].get<Toolchain>();
   if (json.contains("ignored_directive"))
     binary.ignored_directive = json["ignored_directive"].get<SourcePlace>();

@@ -47,6 +47,7 @@ struct Binary {
   bool is_openacc = false;  // its regions, or its ignored directive, are OpenACC's
   // An offload directive in its source that was compiled without the flag for it.
   std::optional<SourcePlace> ignored_directive;
+  std::vector<std::string> debug_sources;  // those that nvcc compiled with -G
   // These two are not saved.
   std::vector<std::string> needed;
   std::vector<std::string> run_paths;

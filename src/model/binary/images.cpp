@@ -106,13 +106,9 @@ size_t skip_padding(std::string_view section, size_t at) {
   return std::min(section.find_first_not_of('\0', at), section.size());
 }
 
-}  // namespace
-
-bool add_fat_binaries(std::string_view section, Images& images) {
+// Calls `visit` with each entry's header and bytes. Returns false if the section is damaged.
+bool for_each_fat_entry(std::string_view section, const auto& visit) {
   constexpr uint32_t kMagic = 0xba55ed50;
-  constexpr uint16_t kMachineCode = 2;
-  constexpr uint64_t kForThatChipAlone = 0x100000;
-  constexpr uint64_t kForThatFamily = 0x200000;
   for (size_t at = 0; (at = skip_padding(section, at)) < section.size();) {
     const auto fat = value_at<FatBinary>(section, at);
     if (!fat || fat->magic != kMagic || fat->header_bytes < sizeof *fat ||
@@ -127,16 +123,39 @@ bool add_fat_binaries(std::string_view section, Images& images) {
           entry->bytes > entries.size() - entry->header_bytes) {
         return false;
       }
-      const char* suffix = (entry->flags & kForThatChipAlone) != 0 ? "a"
-                           : (entry->flags & kForThatFamily) != 0  ? "f"
-                                                                   : "";
-      images.insert({ImageKind::kCuda, Vendor::kNvidia,
-                     fmt::format("sm_{}{}", entry->architecture, suffix),
-                     entry->kind != kMachineCode});
+      visit(*entry, entries.substr(0, entry->header_bytes));
       entries.remove_prefix(entry->header_bytes + entry->bytes);
     }
   }
   return true;
+}
+
+}  // namespace
+
+bool add_fat_binaries(std::string_view section, Images& images) {
+  constexpr uint16_t kMachineCode = 2;
+  constexpr uint64_t kForThatChipAlone = 0x100000;
+  constexpr uint64_t kForThatFamily = 0x200000;
+  return for_each_fat_entry(section, [&](const FatEntry& entry, std::string_view /*header*/) {
+    const char* suffix = (entry.flags & kForThatChipAlone) != 0 ? "a"
+                         : (entry.flags & kForThatFamily) != 0  ? "f"
+                                                                : "";
+    images.insert({ImageKind::kCuda, Vendor::kNvidia,
+                   fmt::format("sm_{}{}", entry.architecture, suffix), entry.kind != kMachineCode});
+  });
+}
+
+// An entry's name is a place and a length in its header. The entry that linking adds has none.
+std::vector<std::string> debug_sources_in(std::string_view section) {
+  constexpr uint64_t kIsForDebugging = 2;
+  std::set<std::string> names;
+  for_each_fat_entry(section, [&](const FatEntry& entry, std::string_view header) {
+    const size_t start = std::min<size_t>(entry.name & UINT32_MAX, header.size());
+    const std::string_view path = header.substr(start, entry.name >> 32U);
+    if ((entry.flags & kIsForDebugging) != 0 && !path.empty())
+      names.insert(file_name_of(std::string(path.substr(0, path.find_last_not_of(' ') + 1))));
+  });
+  return {names.begin(), names.end()};
 }
 
 bool add_offload_binaries(std::string_view section, Images& images) {

@@ -14,6 +14,9 @@ using Images = std::set<DeviceImage>;
 bool add_fat_binaries(std::string_view section, Images& images);
 bool add_offload_binaries(std::string_view section, Images& images);
 
+// The names of the source files in that section which nvcc compiled with -G.
+std::vector<std::string> debug_sources_in(std::string_view section);
+
 // GCC, and Clang before 15, store their images in the read-only data, with no table that lists
 // them.
 void add_gcc_ptx(std::string_view constants, Images& images);

@@ -107,6 +107,11 @@ class LoopTimer {
     }
     loop.commands_per_step = commands / count(loop.clock);
     const uint64_t warm_up_ns = std::min(loop.total_ns, steady_from_ns - loop.start_ns);
+    // Loops that interrupted the warm-up, such as a library's tuning, are in `warm_up_ns` but not
+    // in the total, which must still leave room for the steady steps.
+    const uint64_t least_ns = std::min(loop.steady_steps() * loop.median_step_ns,
+                                       loop.end_ns - std::min(loop.end_ns, steady_from_ns));
+    if (2 * (loop.total_ns - warm_up_ns) < least_ns) loop.total_ns = warm_up_ns + least_ns;
     const auto host_ns = static_cast<double>(loop.total_ns - warm_up_ns);
     const double others_share = share_of_other_threads(loop, steady_from_ns);
     double steady_ns = std::max(host_ns, steady_device_ns);

@@ -328,6 +328,7 @@ void Blocks::finish() {
   DeviceUse& use = process_.device_memory;
   use = {use.peak_bytes, lines_.finish(live_.saw_tensors)};
   use.tensors_at_peak = lines_.tensors_at_peak();
+  use.refills = lines_.refills();
   for (const auto& entry : live_.pools) use.pools.push_back(entry.second);
   for (const Live::Line& line : all_live_.lines.all) {
     if (line.regrowth.new_bytes > 0) use.regrowths.push_back(line.regrowth);

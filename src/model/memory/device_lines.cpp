@@ -107,4 +107,25 @@ std::vector<DeviceLine> DeviceLines::finish(bool saw_tensors) const {
   return lines;
 }
 
+std::vector<DeviceLine> DeviceLines::refills() const {
+  std::vector<DeviceLine> pools;
+  for (const Entry& entry : live_.all) {
+    const DeviceLine& line = entry.line;
+    if (!line.is_reserve || line.frees == 0) continue;
+    const auto sum = std::ranges::find(pools, line.pool, &DeviceLine::pool);
+    if (sum == pools.end()) {
+      pools.push_back(line);
+      continue;
+    }
+    if (2 * line.frees > sum->frees) sum->stack = line.stack;
+    for (uint64_t DeviceLine::*field :
+         {&DeviceLine::peak_bytes, &DeviceLine::peak_blocks, &DeviceLine::allocations,
+          &DeviceLine::frees, &DeviceLine::allocate_ns})
+      (*sum).*field += line.*field;
+    sum->least_free_ns = std::min(sum->least_free_ns, line.least_free_ns);
+    sum->active_ns = std::max(sum->active_ns, line.active_ns);
+  }
+  return pools;
+}
+
 }  // namespace gpuwhy::model

@@ -19,6 +19,8 @@ class DeviceLines {
 
   // The greatest peak first.
   [[nodiscard]] std::vector<DeviceLine> finish(bool saw_tensors) const;
+  // See DeviceUse::refills.
+  [[nodiscard]] std::vector<DeviceLine> refills() const;
   [[nodiscard]] TensorBytes tensors_at_peak() const;
 
  private:

@@ -37,6 +37,21 @@ MappedData::Entry MappedData::find(uint32_t device, const TargetMap& map) {
                                                                          : live_.mapped.end();
 }
 
+// Clang lists a structure before its members, so only an item that is copied counts.
+std::optional<MapConflict> MappedData::conflict_in(uint32_t device,
+                                                   std::span<const TargetMap> maps) {
+  for (const TargetMap& map : maps) {
+    const auto entry = find(device, map);
+    if (entry == live_.mapped.end() || (!has(map, TargetMap::kTo) && !has(map, TargetMap::kFrom)))
+      continue;
+    const uint64_t start = format::address_of(map.address);
+    const auto& [key, block] = *entry;
+    if (start < key.second || start + map.bytes > key.second + block.bytes)
+      return MapConflict{{}, map.bytes, block.stack, block.bytes};
+  }
+  return std::nullopt;
+}
+
 uint64_t MappedData::bytes_behind(std::span<const TargetMap> maps) {
   ++live_.step;
   uint64_t bytes = 0;
@@ -60,7 +75,8 @@ uint64_t MappedData::bytes() const {
 }
 
 MappedData::Entry MappedData::create(const Request& request, const TargetMap& map) {
-  Live::MappedBlock block{.bytes = map.bytes, .created_at = live_.step};
+  Live::MappedBlock block{
+      .bytes = map.bytes, .created_at = live_.step, .stack = request.caller.stack};
   if (request.counts_memory) {
     block.memory = memory_.add({.bytes = map.bytes}, ObjectKind::kSharedMemory, request.caller).id;
   }

@@ -32,6 +32,9 @@ class MappedData {
   // the association.
   void associate(uint32_t device, std::span<const format::TargetMap> maps);
 
+  // An item that lies partly inside a mapped block, which no runtime accepts. It has no `stack`.
+  [[nodiscard]] std::optional<MapConflict> conflict_in(uint32_t device,
+                                                       std::span<const format::TargetMap> maps);
   [[nodiscard]] uint64_t bytes() const;
   // The total size of the mapped blocks that contain these items, on any device.
   [[nodiscard]] uint64_t bytes_behind(std::span<const format::TargetMap> maps);

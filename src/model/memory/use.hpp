@@ -89,6 +89,8 @@ struct DeviceUse {
   std::vector<PoolUse> pools;     // each figure at its own peak
   std::vector<Regrowth> regrowths;
   TensorBytes tensors_at_peak;
+  // For each pool, all its calls of the driver as if one line had made them.
+  std::vector<DeviceLine> refills;
 };
 
 // The blocks that one source line held at a failure.

@@ -68,13 +68,14 @@ struct Stored {
                    deferred, failures, setups, constructs, profile, iteration_range, throttling,
                    child_signals, shell_signals, region, samples, host_refusal, oom_kill, cores,
                    load_failures, gpu_refusal, was_granted_gpu, earlier_releases, python_end_ns,
-                   host_fault, script_error, device_assertion)
-  GPUWHY_STORE(HostFault, stack, address, has_handler, block)
+                   host_fault, script_error, device_assertion, map_conflict)
+  GPUWHY_STORE(MapConflict, stack, bytes, earlier_stack, earlier_bytes)
+  GPUWHY_STORE(HostFault, stack, address, has_handler, block, time_ns, construct)
   GPUWHY_STORE(ScriptError, message, stack)
   GPUWHY_STORE(LoadFailure, module, text, stack)
   GPUWHY_STORE(GpuRefusal, function, error, stack)
   GPUWHY_STORE(HostUse, peak_bytes, available_bytes, split, inherited_bytes, copied_bytes)
-  GPUWHY_STORE(DeviceUse, peak_bytes, lines, pools, regrowths, tensors_at_peak)
+  GPUWHY_STORE(DeviceUse, peak_bytes, lines, pools, regrowths, tensors_at_peak, refills)
   GPUWHY_STORE(Library, kind, module)
   GPUWHY_STORE(UntracedProgram, obstacle, path)
   GPUWHY_STORE(HostSplit, rss_bytes, program_bytes, driver_bytes, allocator_bytes, file_bytes,
@@ -230,7 +231,7 @@ struct Stored {
   GPUWHY_STORE(Live::Failures, last_to_fail_making, shortages, pool_shortages, device_fault,
                last_allocation, unconfirmed, uncomputed, arguments)
   GPUWHY_STORE(Live::Arguments, unconfirmed, harmless)
-  GPUWHY_STORE(Live::MappedBlock, bytes, references, counted_at, created_at, memory)
+  GPUWHY_STORE(Live::MappedBlock, bytes, references, counted_at, created_at, memory, stack)
   GPUWHY_STORE(Live::OpenConstruct, record, stack, module, start_ns, context, inner_call_ns, maps,
                work)
   GPUWHY_STORE(Live::ThreadConstructs, open, data, refused_row)

@@ -394,6 +394,7 @@ struct Live {
     uint64_t counted_at = 0;  // a construct counts once, however many of its items lie in a block
     uint64_t created_at = 0;
     BlockId memory{};  // none where the device's own API is traced
+    StackId stack{};
   };
   struct OpenConstruct {
     format::TargetBegin record;

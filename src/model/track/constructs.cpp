@@ -342,6 +342,11 @@ void Constructs::finish(uint64_t time_ns) {
            record.construct != Construct::kHostTeams && (is_llvm || is_mandatory))) {
         placement = Placement::kRefused;
       }
+      if (auto conflict = data_.conflict_in(record.device, open.maps);
+          conflict && open.stack && was_stopped && placement == Placement::kDevice) {
+        conflict->stack = *open.stack;
+        process_.map_conflict = conflict;
+      }
       const Moment end{index, 0, time_ns, open.context};
       close(end, std::move(open), placement, false);
     }
@@ -386,6 +391,13 @@ uint64_t Constructs::own_time_of(uint32_t lane, const ApiFunction& function, uin
 std::optional<StackId> Constructs::stack_on(uint32_t lane) const {
   const Open* open = on_device(lane);
   return open != nullptr && open->stack != StackId::kEmpty ? open->stack : std::nullopt;
+}
+
+std::optional<StackId> Constructs::any_stack() const {
+  for (const auto& entry : live_.lanes) {
+    if (const auto stack = stack_on(entry.first)) return stack;
+  }
+  return std::nullopt;
 }
 
 const ApiFunction* Constructs::allocator_on(uint32_t lane) const {

@@ -41,6 +41,7 @@ class Constructs {
   // Returns the call's time, less the time already attributed to calls inside it.
   uint64_t own_time_of(uint32_t lane, const ApiFunction& function, uint64_t duration_ns);
   [[nodiscard]] std::optional<StackId> stack_on(uint32_t lane) const;
+  [[nodiscard]] std::optional<StackId> any_stack() const;
   // The function that memory allocated inside the construct is attributed to.
   [[nodiscard]] const ApiFunction* allocator_on(uint32_t lane) const;
   // `teams` is 0 if it is not known.

@@ -189,15 +189,6 @@ void Failures::name_suspects(Failure& crash) const {
   }
 }
 
-void Failures::add(const format::HostFault& record, StackId stack) {
-  HostFault& fault =
-      process_.host_fault.emplace(HostFault{stack, record.address, record.has_handler});
-  const Block* block = blocks_.table().around(record.address);
-  if (block != nullptr && block->is_on_card() && block->kind != MemoryKind::kArray &&
-      !blocks_.takes_host_memory(*block))
-    fault.block = block->stack;
-}
-
 void Failures::take_account(Failure& failure, const format::Failure& record, const Caller& caller) {
   const Handle place = record.context != Handle::kNone ? record.context : record.operands.queue;
   std::vector<Block*> operands;

@@ -17,7 +17,6 @@ class Failures {
            const WorkLog& log, Blocks& blocks);
 
   void add(const format::Failure& record, const Caller& caller);
-  void add(const format::HostFault& record, StackId stack);
   void note_allocation(StackId stack, uint64_t bytes, MemoryKind kind = {}, Handle result = {});
   void note_command(const format::Operands& operands, NameId kernel) {
     if (!live_.shortages.empty()) settle_command(operands, kernel);

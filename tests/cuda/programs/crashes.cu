@@ -71,6 +71,6 @@ int main(int /*count*/, char** arguments) {
                        {"misaligned", misaligned},
                        {"assertion", assertion},
                        {"host-read", host_read}};
-  CHECK(cudaMalloc(&g_data, kMiB));  // @data
+  CHECK(cudaMalloc(&g_data, kMiB));
   modes.at(arguments[1])();
 }

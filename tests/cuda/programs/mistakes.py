@@ -1,5 +1,6 @@
 """Mistakes that end a PyTorch program, or fill its GPU. usage: mistakes.py MODE"""
 
+import io
 import sys
 
 import torch
@@ -81,6 +82,64 @@ def gradient_graphs():
     for _ in range(400):
         x = torch.randn(512, 512, device="cuda", requires_grad=True)
         (x @ weights).tanh().square().sum().backward(create_graph=True)
+    torch.cuda.synchronize()
+
+
+def within(mib):
+    total = torch.cuda.get_device_properties(0).total_memory
+    torch.cuda.set_per_process_memory_fraction(mib * 2**20 / total)
+
+
+def fit(model, steps=3):
+    optimizer = torch.optim.SGD(model.parameters(), 0.01)
+    for _ in range(steps):
+        model(torch.randn(64, 1024, device="cuda")).square().mean().backward()
+        optimizer.step()
+
+
+def build(layers):
+    return nn.Sequential(*(nn.Linear(1024, 1024, device="cuda") for _ in range(layers)))
+
+
+def keeps_models():
+    within(1000)
+    tried = {}
+    for seed in range(60):
+        tried[seed] = build(4)
+        fit(tried[seed])
+
+
+def keeps_checkpoint():
+    within(450)
+    model = build(40)
+    file = io.BytesIO()
+    torch.save(model.state_dict(), file)
+    state = torch.load(io.BytesIO(file.getvalue()))
+    model.load_state_dict(state)
+    fit(model)
+
+
+def replays():
+    within(300)
+    frames = []
+    for step in range(1000):
+        frames.append(torch.ones(512, 512).cuda())
+        torch.stack([frames[step * part // 5] for part in range(5)]).sum()
+
+
+def empties():
+    for _ in range(150):
+        [torch.ones(size << 20, device="cuda") for size in range(6, 12)]
+        torch.cuda.empty_cache()  # @empties
+
+
+def loops_over_elements():
+    weights = torch.randn(16, 16, device="cuda", requires_grad=True)
+    for _ in range(12):
+        total = 0
+        for row in range(128):
+            total += (weights[row % 16] * row).tanh().sum()  # @element
+        total.backward()
     torch.cuda.synchronize()
 
 

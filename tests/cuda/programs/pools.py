@@ -127,4 +127,12 @@ def profiled():
         values.sin_()
 
 
+def cupy_streams():
+    import cupy
+
+    for _ in range(60):
+        with cupy.cuda.Stream():
+            cupy.ones(4 * MIB, cupy.float32).sum().get()
+
+
 globals()[sys.argv[1].replace("-", "_")]()

@@ -48,7 +48,7 @@ def jax_chain_fixed():
 def jax_copy(donated=()):
     import jax
 
-    update = jax.jit(lambda table: table.at[7].add(1.0), donate_argnums=donated)
+    update = jax.jit(lambda table: table.at[7].set(1.0), donate_argnums=donated)
     repeat(update, jax.numpy.zeros(16 * SIZE), jax.block_until_ready)
 
 

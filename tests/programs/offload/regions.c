@@ -152,6 +152,18 @@ void strays(void) {
   for (int i = 0; i < 8; ++i) x[i - (1L << 42)] = 1;  // @region-strays
 }
 
+void maps_past_the_end(void) {
+  double* x = ones(kCount);
+#pragma omp target map(to : x[:1L << 25])  // @maps-too-much
+  x[0] += 1;
+}
+
+void extends(void) {
+  double* x = ones(kCount);
+#pragma omp target enter data map(to : x[:8])  // @maps-a-part
+  twice(x, kCount);
+}
+
 double g_field[kCount];
 
 void last(void) {

@@ -263,6 +263,27 @@ class Writer {
   const ApiTerms::CardTools& tools_;
 };
 
+// The tensors of a file are separate from the parameters that they are copied into.
+void blame_loaded_tensors(const Balance& balance, const model::StackTable& stacks,
+                          Finding& finding) {
+  const model::CardAccount& card = balance.card;
+  for (const model::Holder& holder : card.holders) {
+    const model::Stack& stack = stacks[holder.stack];
+    const auto meaning = meaning_of(stack);
+    if (!meaning || meaning->pursuit != Pursuit::kLoading || holder.pool != Pool::kPyTorch ||
+        stack.tensor_role != model::TensorRole::kOther || 5 * holder.bytes < card.live_bytes ||
+        2 * card.tensors[model::TensorRole::kParameter] < holder.bytes / 3)
+      continue;
+    finding.detail += fmt::format(" The {} that {} loaded from a file was still on the GPU.",
+                                  size_text(holder.bytes), line_text(stack));
+    finding.fix = fmt::format(
+        "If {} loads a checkpoint, load_state_dict makes a second copy of it. Load it with "
+        "map_location=\"cpu\", or del it afterwards. Otherwise: {}",
+        line_text(stack), finding.fix);
+    return;
+  }
+}
+
 }  // namespace
 
 void write_autopsy(const Balance& balance, const model::StackTable& stacks, Finding& finding) {
@@ -308,6 +329,8 @@ void write_autopsy(const Balance& balance, const model::StackTable& stacks, Find
     finding.fix += " If you cannot raise the limit: " + advice;
   if (!advice.empty() && (finding.cause == "exhausted" || is_at_own_limit))
     finding.remedies = remedies_for_tensors(failure, stacks, room_bytes, card_bytes);
+  if (finding.cause == "exhausted" || is_at_own_limit)
+    blame_loaded_tensors(balance, stacks, finding);
   const Pool pool =
       finding.cause == "preallocation" ? balance.largest_other_pool().first : card.asker;
   if (pool != Pool::kNone) finding.evidence.emplace_back(fact::pool, std::string(library_of(pool)));

@@ -227,7 +227,12 @@ std::string cause_of(const Balance& balance) {
     return balance.others_bytes > card.live_bytes ? "other-process" : "exhausted";
   if (reserving_fits) return "container-growth";
   const uint64_t idle_bytes = balance.idle_in_asking_pool();
-  if (would_fit_with(idle_bytes) || idle_bytes >= std::max(balance.needed_bytes, kNoiseBytes)) {
+  // A full pool always has a little idle. If the request is small too, joining those pieces would
+  // only put the failure off.
+  const bool is_slight = card.asker == Pool::kPyTorch && 10 * idle_bytes < card.live_bytes &&
+                         50 * balance.needed_bytes < card.live_bytes;
+  if (!is_slight &&
+      (would_fit_with(idle_bytes) || idle_bytes >= std::max(balance.needed_bytes, kNoiseBytes))) {
     return "pool-fragmentation";
   }
   if (would_fit_with(balance.stranded_bytes) ||
