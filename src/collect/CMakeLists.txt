@@ -89,6 +89,7 @@ add_library(gpuwhy_collect_preloaded OBJECT
   openmp/declared.cpp
   openmp/device_memory.cpp
   openmp/gcc.cpp
+  openmp/host_changes.cpp
   openmp/llvm.cpp
   openmp/setup.cpp
   process_hooks.cpp

@@ -117,6 +117,9 @@ struct TargetMap {
     kDelete = 8,
     kDeclared = 16,  // it is on the device for as long as the program runs
     kShared = 32,    // the device uses the host's memory, so nothing is ever copied
+    // Whether the host has changed the array since a construct last mapped it, if that is known.
+    kChanged = 64,
+    kUnchanged = 128,
   };
   Handle address{};
   uint64_t bytes = 0;  // 0 for a pointer into what may be mapped already

@@ -89,6 +89,9 @@ struct ConstructRuns {
   // The host addresses that have been the largest array of a run's map(to:) clauses.
   static constexpr size_t kMostArrays = 256;
   std::set<format::Handle> largest_arrays;
+  // Of the arrays that were compared, the bytes of those that the host had and had not changed.
+  uint64_t changed_bytes = 0;
+  uint64_t unchanged_bytes = 0;
 };
 
 // The function names that a construct's device memory is attributed to.

@@ -53,19 +53,23 @@ std::string failure_in(const model::Run& run) {
                      model::file_name_of(failed->executable), ending_text(ending));
 }
 
-// A program with a handler may have gone on from the fault that was recorded, so then the process
-// must have died of such a signal at once.
+// A program with a handler may have gone on from the fault that was recorded, and had another.
 std::string place_of_crash(const model::Run& run) {
   constexpr uint64_t kLongestHandlerNs = 50'000'000;
   for (const Process& process : run.processes) {
     const auto& fault = process.host_fault;
     const model::Frame* site = fault ? run.stacks[fault->stack].site : nullptr;
     if (site == nullptr) continue;
-    const bool has_died =
-        process.ending == model::Ending::kSignalled && process.status == SIGSEGV &&
-        process.history.epochs.back().time_ns < fault->time_ns + kLongestHandlerNs;
-    if (has_died || !fault->has_handler)
-      return fmt::format(" It crashed at {}.", diagnose::line_text(site));
+    const std::string who = process.parent ? fmt::format("Process {} ({})", process.pid,
+                                                         model::file_name_of(process.executable))
+                                           : "It";
+    if (!fault->has_handler)
+      return fmt::format(" {} crashed at {}.", who, diagnose::line_text(site));
+    if (process.ending == model::Ending::kSignalled && process.status == SIGSEGV &&
+        process.history.epochs.back().time_ns < fault->time_ns + kLongestHandlerNs) {
+      return fmt::format(" {} had its first segmentation fault at {}.", who,
+                         diagnose::line_text(site));
+    }
   }
   return "";
 }
@@ -94,7 +98,9 @@ Verdict judge(const model::Run& run, const std::vector<diagnose::Finding>& findi
       .has_faults = !findings.empty() && findings[0].severity == diagnose::Severity::kFault,
       .failure = failure_in(run),
       .is_complete = run.has_ended() && gaps_in(run).empty() && !has_untraced_api(run)};
-  if (!verdict.failure.empty() && !verdict.has_faults) verdict.failure += place_of_crash(run);
+  const bool is_explained = std::ranges::any_of(
+      findings, [](const diagnose::Finding& finding) { return finding.id == "crash"; });
+  if (!verdict.failure.empty() && !is_explained) verdict.failure += place_of_crash(run);
   for (const diagnose::Rule& rule : diagnose::kRules) {
     if (std::any_of(run.processes.begin(), run.processes.end(),
                     [&](const Process& process) { return has_evidence(process, rule.needs); })) {

@@ -337,7 +337,7 @@ def test_arrays_that_are_mapped_in_each_step():
     assert is_at(hint["site"], "twice")
 
 
-@pytest.mark.parametrize("function", ["many_resident_steps", "many_chunks"])
+@pytest.mark.parametrize("function", ["many_resident_steps", "many_chunks", "many_refills"])
 def test_arrays_that_stay_or_differ_are_not_mapped_again(function):
     assert call("clang-cpu", function).hint("redundant-transfer") is None
 

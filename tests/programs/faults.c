@@ -1,5 +1,7 @@
 // Segmentation faults after the use of a GPU, both fatal and handled.
 #define _GNU_SOURCE
+#include <dlfcn.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
@@ -16,14 +18,31 @@ static void in_host_code(Rig rig) {
   *g_page = 1;  // @writes-to-null
 }
 
+static void* crash_at_barrier(void* barrier) {
+  pthread_barrier_wait(barrier);
+  *g_page = 1;  // @writes-together
+  return NULL;
+}
+
+static void in_two_threads(Rig rig) {
+  launch_and_wait(rig);
+  pthread_barrier_t barrier;
+  pthread_barrier_init(&barrier, NULL, 2);
+  pthread_t thread;
+  pthread_create(&thread, NULL, crash_at_barrier, &barrier);
+  crash_at_barrier(&barrier);
+}
+
 static void in_kernel(Rig rig) {
   launch_and_wait(rig);
   cl_program program =
       build_program(rig.device, "kernel void stray(global int* a) { a[-(1L << 36)] = 1; }");
   cl_kernel kernel = create_kernel(program, "stray");
   set_buffer(kernel, 0, rig.data);
-  clEnqueueNDRangeKernel(rig.device.queue, kernel, 1, NULL, &kOneItem, NULL, 0, NULL,
-                         NULL);  // @strays
+  cl_event gate = clCreateUserEvent(rig.device.context, NULL);
+  cl_command_queue queue = rig.device.queue;
+  clEnqueueNDRangeKernel(queue, kernel, 1, NULL, &kOneItem, NULL, 1, &gate, NULL);  // @strays
+  clSetUserEventStatus(gate, CL_COMPLETE);
   clFinish(rig.device.queue);
 }
 
@@ -94,14 +113,82 @@ static void reset_in_child(Rig rig) {
   print_state();
 }
 
+static struct sigaction g_earlier;
+
+static void pass_on(int number, siginfo_t* info, void* context) {
+  g_calls += 10;
+  g_earlier.sa_sigaction(number, info, context);
+}
+
+// A library that is loaded with RTLD_DEEPBIND calls libc's own function too.
+static void passed_on(Rig rig) {
+  handle_with_unprotect(0);
+  launch_and_wait(rig);
+  __typeof__(sigaction)* set = NULL;
+  *(void**)&set = dlsym(dlopen("libc.so.6", RTLD_NOW), "sigaction");
+  set(SIGSEGV, &(struct sigaction){.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO}, &g_earlier);
+  for (int i = 0; i < 2; ++i) {
+    print_state();
+    mprotect((void*)g_page, kPage, PROT_NONE);
+    *g_page = 1;
+  }
+  print_state();
+}
+
+static void in_iso_c(Rig rig) {
+  handle_with_unprotect(0);
+  launch_and_wait(rig);
+  printf("%d\n", (void*)__sysv_signal(SIGSEGV, SIG_DFL) == (void*)unprotect);
+}
+
+static void* read_action(void* unused) {
+  struct sigaction action;
+  while (g_calls == 0) sigaction(SIGSEGV, NULL, &action);
+  return unused;
+}
+
+static void read_meanwhile(Rig rig) {
+  launch_and_wait(rig);
+  pthread_t thread;
+  pthread_create(&thread, NULL, read_action, NULL);
+  int lost = 0;
+  for (int i = 0; i < 20000; ++i) {
+    const struct sigaction action = {.sa_sigaction = i % 2 ? unprotect : pass_on,
+                                     .sa_flags = SA_SIGINFO};
+    struct sigaction now;
+    sigaction(SIGSEGV, &action, NULL);
+    sigaction(SIGSEGV, NULL, &now);
+    lost += now.sa_sigaction != action.sa_sigaction;
+  }
+  g_calls = 1;
+  pthread_join(thread, NULL);
+  printf("%d lost\n", lost);
+}
+
+static void small_signal_stack(Rig rig) {
+  static char stack[2048];
+  sigaltstack(&(stack_t){.ss_sp = stack, .ss_size = sizeof stack}, NULL);
+  handled(rig);
+}
+
 static void handled_and_then_fails(Rig rig) {
   handled(rig);
   exit(3);
 }
 
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(in_host_code), SCENARIO(in_kernel), SCENARIO(handled),
-                                SCENARIO(handled_once), SCENARIO(sent), SCENARIO(ignored),
-                                SCENARIO(reset_in_child), SCENARIO(handled_and_then_fails)};
+  const Scenario scenarios[] = {SCENARIO(in_host_code),
+                                SCENARIO(in_kernel),
+                                SCENARIO(handled),
+                                SCENARIO(handled_once),
+                                SCENARIO(sent),
+                                SCENARIO(ignored),
+                                SCENARIO(reset_in_child),
+                                SCENARIO(handled_and_then_fails),
+                                SCENARIO(in_two_threads),
+                                SCENARIO(passed_on),
+                                SCENARIO(in_iso_c),
+                                SCENARIO(read_meanwhile),
+                                SCENARIO(small_signal_stack)};
   return RUN_SCENARIO(scenarios);
 }

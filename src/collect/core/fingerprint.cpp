@@ -19,24 +19,6 @@ constexpr uint64_t kMinBytes =
 constexpr size_t kPieces = 16;
 constexpr size_t kPieceBytes = 64;
 
-// The first and last bytes, and others at steps that no array's rows are likely to match.
-uint64_t sample_of(const HostData& data) {
-  std::array<char, kPieces * kPieceBytes> sample{};
-  std::array<iovec, kPieces> pieces{};
-  for (size_t i = 0; i < kPieces; ++i) {
-    const uint64_t offset = (data.bytes - kPieceBytes) * i / (kPieces - 1);
-    pieces[i] = {const_cast<char*>(static_cast<const char*>(data.address)) + offset, kPieceBytes};
-    if (!data.may_be_unreadable) memcpy(&sample[i * kPieceBytes], pieces[i].iov_base, kPieceBytes);
-  }
-  if (const iovec copy{sample.data(), sample.size()}; data.may_be_unreadable) {
-    const int saved_errno = errno;
-    const ssize_t bytes = process_vm_readv(getpid(), &copy, 1, pieces.data(), kPieces, 0);
-    errno = saved_errno;
-    if (bytes != static_cast<ssize_t>(sample.size())) return 0;
-  }
-  return hash_of({sample.data(), sample.size()}, data.bytes);
-}
-
 // How often in a row each target has been sent the same sample. A collision only delays a check.
 struct Streak {
   std::atomic<uint64_t> sample_hash;
@@ -65,15 +47,34 @@ uint64_t hash_of(std::string_view bytes, uint64_t seed) {
   return std::max<uint64_t>(XXH3_64bits_withSeed(bytes.data(), bytes.size(), seed), 1);
 }
 
+bool is_compared(uint64_t bytes) {
+  return bytes >= kMinBytes && settings().compare != format::CompareMode::kOff && is_collecting();
+}
+
+// The first and last bytes, and others at steps that no array's rows are likely to match.
+uint64_t sample_hash_of(const HostData& data) {
+  std::array<char, kPieces * kPieceBytes> sample{};
+  std::array<iovec, kPieces> pieces{};
+  for (size_t i = 0; i < kPieces; ++i) {
+    const uint64_t offset = (data.bytes - kPieceBytes) * i / (kPieces - 1);
+    pieces[i] = {const_cast<char*>(static_cast<const char*>(data.address)) + offset, kPieceBytes};
+    if (!data.may_be_unreadable) memcpy(&sample[i * kPieceBytes], pieces[i].iov_base, kPieceBytes);
+  }
+  if (const iovec copy{sample.data(), sample.size()}; data.may_be_unreadable) {
+    const int saved_errno = errno;
+    const ssize_t bytes = process_vm_readv(getpid(), &copy, 1, pieces.data(), kPieces, 0);
+    errno = saved_errno;
+    if (bytes != static_cast<ssize_t>(sample.size())) return 0;
+  }
+  return hash_of({sample.data(), sample.size()}, data.bytes);
+}
+
 std::optional<format::Upload> describe_upload(const HostData& data, format::Handle target,
                                               uint64_t offset) {
-  const format::CompareMode mode = settings().compare;
-  if (data.bytes < kMinBytes || mode == format::CompareMode::kOff || !is_collecting()) {
-    return std::nullopt;
-  }
-  format::Upload upload{offset, sample_of(data)};
+  if (!is_compared(data.bytes)) return std::nullopt;
+  format::Upload upload{offset, sample_hash_of(data)};
   if (upload.sample_hash == 0) return std::nullopt;
-  if (mode == format::CompareMode::kAll ||
+  if (settings().compare == format::CompareMode::kAll ||
       is_due_for_check(format::address_of(target) + offset, upload.sample_hash)) {
     upload.whole_hash = hash_of(bytes_at(data.address, data.bytes));
   }

@@ -22,6 +22,11 @@ struct HostData {
   bool may_be_unreadable = false;
 };
 
+// Whether data of that size is to be read now.
+bool is_compared(uint64_t bytes);
+// For such data. It gives 0 if the data cannot be read.
+uint64_t sample_hash_of(const HostData& data);
+
 // For an upload that the driver has accepted. It gives nothing for a small one, or while paused.
 std::optional<format::Upload> describe_upload(const HostData& data, format::Handle target,
                                               uint64_t offset = 0);

@@ -24,8 +24,12 @@ class ProgramsAction {
   ProgramsAction& operator=(const ProgramsAction&) = delete;
   ~ProgramsAction();
 
+  void watch_afterwards() { is_watched_ = true; }
+
  private:
-  bool is_watched_;
+  bool is_locked_;
+  bool is_watched_ = false;
+  sigset_t mask_{};
 };
 
 }  // namespace gpuwhy::collect::host

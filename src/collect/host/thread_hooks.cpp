@@ -22,6 +22,7 @@ GPUWHY_NEXT(pthread_create);
 GPUWHY_NEXT(setns);
 GPUWHY_NEXT(sigaltstack);
 GPUWHY_NEXT(signal);
+constinit Next<sighandler_t(int, sighandler_t)> next_sysv_signal("__sysv_signal");
 constinit Next<SetAction> next_sigaction("sigaction");
 GPUWHY_NEXT(unshare);
 
@@ -32,7 +33,7 @@ constinit std::atomic<bool> g_has_started{false};
 void start() {
   if (g_has_started || format::own_thread_id() != getpid() || g_has_started.exchange(true)) return;
   find_now(next_fork, next_pthread_create, next_setns, next_sigaction, next_sigaltstack,
-           next_signal, next_unshare);
+           next_signal, next_sysv_signal, next_unshare);
   allow_watching_faults(next_sigaction.get());
   start_recording();
   start_sampling(next_pthread_create.get());
@@ -66,6 +67,13 @@ GPUWHY_EXPORT int sigaction(int number, const struct sigaction* action,
 GPUWHY_EXPORT sighandler_t signal(int number, sighandler_t handler) noexcept {
   const ProgramsAction in_place(number);
   return next_signal(number, handler);
+}
+
+// In strict ISO C, `signal` is a name for this.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
+GPUWHY_EXPORT sighandler_t __sysv_signal(int number, sighandler_t handler) noexcept {
+  const ProgramsAction in_place(number);
+  return next_sysv_signal(number, handler);
 }
 
 GPUWHY_EXPORT pid_t fork() noexcept {

@@ -8,6 +8,7 @@
 
 #include "collect/core/entry.hpp"
 #include "collect/core/recorder.hpp"
+#include "format/known_errors.hpp"
 
 namespace gpuwhy::collect {
 namespace {
@@ -23,6 +24,7 @@ constinit Entry<nullptr, void*(void*, const char*)> attribute_of("PyObject_GetAt
 constinit Entry<nullptr, void*(void*, ...)> call("PyObject_CallFunctionObjArgs");
 constinit Entry<nullptr, void*(const char*, ...)> build_value("Py_BuildValue");
 constinit Entry<nullptr, void*(void*, void*, void*)> new_function("PyCFunction_NewEx");
+constinit Entry<nullptr, void*(void*, ssize_t)> item_of("PySequence_GetItem");
 constinit Entry<nullptr, void*(void*)> string_of("PyObject_Str");
 constinit Entry<nullptr, const char*(void*)> text_of_string("PyUnicode_AsUTF8");
 
@@ -43,10 +45,12 @@ class Reference {
   Reference operator[](const char* name) const {
     return Reference(object_ != nullptr ? attribute_of(object_, name) : nullptr);
   }
-  // Calls `use` with what str() gives for the object.
+  [[nodiscard]] Reference as_string() const {
+    return Reference(object_ != nullptr ? string_of(object_) : nullptr);
+  }
+  // Calls `use` if the object is a string.
   void with_text(const auto& use) const {
-    const Reference string(object_ != nullptr ? string_of(object_) : nullptr);
-    const char* text = string.object_ != nullptr ? text_of_string(string.object_) : nullptr;
+    const char* text = object_ != nullptr ? text_of_string(object_) : nullptr;
     text != nullptr ? use(std::string_view(text)) : clear_error.get()();
   }
 
@@ -75,28 +79,31 @@ bool has_any(std::string_view text, std::initializer_list<std::string_view> part
   return std::ranges::any_of(parts, [&](auto part) { return text.find(part) != text.npos; });
 }
 
-// A message may hold anything, such as a password. So only its lines about a GPU are kept, and the
-// frames of a worker's traceback.
 void add_message(std::string_view text) {
-  constexpr size_t kLongestLine = 400;
-  while (!text.empty()) {
-    const std::string_view line(text.data(), std::min(text.find('\n'), text.size()));
-    text.remove_prefix(std::min(line.size() + 1, text.size()));
-    const bool is_frame = line.starts_with("  File \"");
-    if (!is_frame && (line.starts_with(' ') ||
-                      !has_any(line, {"CUDA", "cuda", " device", "DataLoader worker", "NumPy array",
-                                      "numpy.ndarray", "has been deleted"})))
-      continue;
-    Text& kept = is_frame ? g_frames : g_message;
-    kept.add({line.data(), std::min(line.size(), kLongestLine)});
-    kept.add("\n");
+  for (const std::string_view phrase : format::kErrorPhrases) {
+    if (!has_any(text, {phrase})) continue;
+    g_message.add(phrase);
+    g_message.add("\n");
   }
+  // The frames of a worker's traceback.
+  constexpr std::string_view kFrame = "\n  File \"";
+  for (size_t at = text.find(kFrame); at != text.npos; at = text.find(kFrame, at + 1)) {
+    g_frames.add({&text[at + 1], std::min(text.find('\n', at + 1), text.size()) - at - 1});
+    g_frames.add("\n");
+  }
+}
+
+// Pytest too sets sys.last_value. Only an exception that left the outermost frame ended the script.
+bool was_uncaught(const Reference& error) {
+  const Reference caller = error["__traceback__"]["tb_frame"]["f_back"];
+  return caller.get() != nullptr && caller["f_code"].get() == nullptr;
 }
 
 void* record_script_error(void* /*self*/, void* /*arguments*/) {
   void* last = is_recording() && is_recorded_process() ? variable_of_sys("last_value") : nullptr;
   if (last == nullptr) return build_value("");
   const Reference error(build_value("O", last));
+  if (!was_uncaught(error)) return build_value("");
   g_frames = g_message = {};
   for (Reference link = error["__traceback__"]; link["tb_frame"].get() != nullptr;
        link = link["tb_next"]) {
@@ -104,12 +111,14 @@ void* record_script_error(void* /*self*/, void* /*arguments*/) {
     g_frames.add("  File \"");
     g_frames.add(code["co_filename"]);
     g_frames.add("\", line ");
-    g_frames.add(link["tb_lineno"]);
+    g_frames.add(link["tb_lineno"].as_string());
     g_frames.add(", in ");
     g_frames.add(code["co_name"]);
     g_frames.add("\n");
   }
-  error.with_text(add_message);
+  // str(error) could run the program's own code.
+  if (const Reference arguments = error["args"]; arguments.get() != nullptr)
+    Reference(item_of(arguments.get(), 0)).with_text(add_message);
   if (!g_message.view().empty()) record_now(format::ScriptError{g_message.view(), g_frames.view()});
   return build_value("");
 }

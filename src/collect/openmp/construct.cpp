@@ -29,6 +29,7 @@ void Construct::end(TargetEnd::Outcome outcome, bool is_api_call) const {
   const bool has_inner_calls = t_thread.call_end_ns > start_ns_;
   if (in_runtime_) note_calls_since(start_ns_);
   leave_call(start_ns_, end_ns);
+  changes_.remember();
   if (Recorder recorder; recorder) {
     if (is_api_call) {
       recorder.write(end_ns, format::Call{recorder.define(function_), end_ns - start_ns_});

@@ -1,7 +1,7 @@
 // One target construct, from the entry of its call to the return.
 //
 //   Construct construct(entry);
-//   construct.begin(record, [&](Recorder& recorder) { recorder.append(TargetMap{...}); });
+//   construct.begin(record, [&](Recorder& recorder) { construct.append(recorder, map); });
 //   real(arguments);
 //   construct.end(TargetEnd::kOnDevice);
 #pragma once
@@ -10,6 +10,7 @@
 
 #include "collect/core/api_call.hpp"
 #include "collect/openmp/client.hpp"
+#include "collect/openmp/host_changes.hpp"
 
 namespace gpuwhy::collect::openmp {
 
@@ -37,6 +38,7 @@ class Construct {
       append_maps(recorder);
     }
   }
+  void append(Recorder& recorder, const TargetMap& map) { recorder.append(changes_.compare(map)); }
   void end(TargetEnd::Outcome outcome, bool is_api_call = true) const;
 
  private:
@@ -45,6 +47,7 @@ class Construct {
   const format::Function& function_;
   uint64_t start_ns_ = enter_call();
   bool in_runtime_ = true;
+  HostChanges changes_;
 };
 
 // Whether the runtime reaches its devices through a traced API, whose records then cover its

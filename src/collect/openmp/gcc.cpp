@@ -95,8 +95,9 @@ void begin(Construct& construct, const TargetBegin& record, const Maps& maps) {
     for (size_t i = 0; i < maps.count; ++i) {
       if (const auto flags = flags_of(maps.kinds[i]); flags) {
         const uint64_t bytes = (maps.kinds[i] & 0x0fU) == 0x0f ? 0 : maps.sizes[i];
-        recorder.append(TargetMap{handle_of(maps.addresses[i]), bytes,
-                                  static_cast<uint8_t>(*flags | declared_flag(maps.addresses[i]))});
+        construct.append(recorder,
+                         {handle_of(maps.addresses[i]), bytes,
+                          static_cast<uint8_t>(*flags | declared_flag(maps.addresses[i]))});
       }
     }
   });

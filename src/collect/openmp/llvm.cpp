@@ -76,7 +76,7 @@ struct Request {
 // The runtime's entry points call each other, and its CPU device runs teams on the same thread.
 [[gnu::tls_model("initial-exec")]] constinit thread_local bool t_in_runtime = false;
 
-void append_maps(Recorder& recorder, const Client& client, const Maps& maps) {
+void append_maps(Construct& construct, Recorder& recorder, const Client& client, const Maps& maps) {
   constexpr int64_t kClose = 0x400;
   constexpr int64_t kSameAsOurs = 0xf;
   constexpr int64_t kPrivateOrLiteral = 0x180;
@@ -84,11 +84,11 @@ void append_maps(Recorder& recorder, const Client& client, const Maps& maps) {
   for (uint32_t i = 0; i < maps.count; ++i) {
     if ((maps.types[i] & (kPrivateOrLiteral | kStrided)) != 0 || maps.sizes[i] < 0) continue;
     const bool is_shared = client.shares_memory && (maps.types[i] & kClose) == 0;
-    recorder.append(TargetMap{
-        handle_of(maps.addresses[i]), static_cast<uint64_t>(maps.sizes[i]),
-        static_cast<uint8_t>(
-            (maps.types[i] & kSameAsOurs) |
-            (is_shared ? uint8_t{TargetMap::kShared} : declared_flag(maps.addresses[i])))});
+    construct.append(recorder,
+                     {handle_of(maps.addresses[i]), static_cast<uint64_t>(maps.sizes[i]),
+                      static_cast<uint8_t>((maps.types[i] & kSameAsOurs) |
+                                           (is_shared ? uint8_t{TargetMap::kShared}
+                                                      : declared_flag(maps.addresses[i])))});
   }
 }
 
@@ -127,7 +127,7 @@ int pass_on(const Request& request, const void* caller, Arguments... arguments) 
   Construct construct(request.entry);
   const TargetBegin record = ask_runtime(client, request);
   construct.begin(
-      record, [&](Recorder& recorder) { append_maps(recorder, client, request.maps); },
+      record, [&](Recorder& recorder) { append_maps(construct, recorder, client, request.maps); },
       request.location != nullptr ? request.location->text : nullptr);
   const int status = real(request.location, request.device, arguments...);
   const bool on_device =

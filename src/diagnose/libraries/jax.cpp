@@ -25,11 +25,11 @@ constexpr std::array kJaxAdvice = {
 };
 
 constexpr std::array kJaxErrors = {
-    KnownError{"Array has been deleted", "", "donated-array",
-               "An array was used after it was deleted",
-               "An argument that is donated to a jitted function is deleted by that call.",
-               "Use the array that the function returns, as in state = step(state), or leave that "
-               "argument out of donate_argnums."},
+    KnownError{
+        "Array has been deleted", "", "donated-array", "An array was used after it was deleted",
+        "An array is deleted by its delete method, or by a jitted function that it is donated to.",
+        "If it was donated, use the array that the function returns, as in state = step(state), or "
+        "leave that argument out of donate_argnums."},
 };
 
 // XLA calls a kernel "wrapped" if it has one operation. Outside jax.jit, an operator with a scalar

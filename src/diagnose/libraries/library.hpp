@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "diagnose/host/pursuit.hpp"
+#include "format/known_errors.hpp"
 #include "model/symbols/stack_table.hpp"
 
 namespace gpuwhy::diagnose {
@@ -36,7 +37,7 @@ struct KnownLeak {
 
 // An exception whose message contains `in_message`, with a frame whose file contains `in_file`.
 struct KnownError {
-  std::string_view in_message;
+  format::ErrorPhrase in_message;
   std::string_view in_file;
   std::string_view cause;
   std::string_view title;

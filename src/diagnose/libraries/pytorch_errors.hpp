@@ -7,7 +7,7 @@
 
 namespace gpuwhy::diagnose::libraries {
 
-inline constexpr KnownError wrong_device(std::string_view in_message) {
+inline constexpr KnownError wrong_device(format::ErrorPhrase in_message) {
   return {in_message,
           "",
           "wrong-device",
@@ -20,7 +20,7 @@ inline constexpr KnownError wrong_device(std::string_view in_message) {
           "with register_buffer."};
 }
 
-inline constexpr KnownError forked(std::string_view in_message, bool is_in_loader) {
+inline constexpr KnownError forked(format::ErrorPhrase in_message, bool is_in_loader) {
   return {in_message,
           is_in_loader ? "/torch/utils/data/_utils/worker.py" : "",
           "forked-process",
@@ -33,6 +33,25 @@ inline constexpr KnownError forked(std::string_view in_message, bool is_in_loade
                          "`if __name__ == \"__main__\":`."};
 }
 
+inline constexpr KnownError given_to_numpy(format::ErrorPhrase in_message) {
+  return {in_message,
+          "",
+          "wrong-device",
+          "A tensor on the GPU was given to NumPy",
+          "NumPy, and libraries that use it, can read only host memory.",
+          "Pass x.detach().cpu().numpy(). For a list of single values, such as losses, store "
+          "x.item()."};
+}
+
+inline constexpr KnownError saved_elsewhere(format::ErrorPhrase in_message) {
+  return {in_message,
+          "",
+          "missing-device",
+          "A checkpoint was saved from a GPU that is not here",
+          "torch.load puts each tensor on the device that it was saved from.",
+          "Pass map_location=\"cpu\" to torch.load, and then move the model."};
+}
+
 inline constexpr std::array kPyTorchErrors = {
     forked("Cannot re-initialize CUDA in forked subprocess", true),
     forked("Cannot re-initialize CUDA in forked subprocess", false),
@@ -42,11 +61,8 @@ inline constexpr std::array kPyTorchErrors = {
     wrong_device("Input type (torch.cuda.FloatTensor) and weight type (torch.FloatTensor)"),
     wrong_device("are not at the same device"),
     wrong_device("indices should be either on cpu or on the same device"),
-    KnownError{"device type tensor to numpy", "", "wrong-device",
-               "A tensor on the GPU was given to NumPy",
-               "NumPy, and libraries that use it, can read only host memory.",
-               "Pass x.detach().cpu().numpy(). For a list of single values, such as losses, store "
-               "x.item()."},
+    given_to_numpy("can't convert cuda"),
+    given_to_numpy("can't convert xpu"),
     KnownError{"argument should be a 1D CPU int64 tensor", "", "wrong-device",
                "The lengths of packed sequences are on the GPU",
                "pack_padded_sequence reads them on the host, wherever the sequences are.",
@@ -61,10 +77,8 @@ inline constexpr std::array kPyTorchErrors = {
                "is the GPU.",
                "Pass generator=torch.Generator(device) with the tensors' device, or do not change "
                "the default device."},
-    KnownError{"but torch.cuda.device_count() is", "", "missing-device",
-               "A checkpoint was saved from a GPU that is not here",
-               "torch.load puts each tensor on the device that it was saved from.",
-               "Pass map_location=\"cpu\" to torch.load, and then move the model."},
+    saved_elsewhere("Attempting to deserialize object on a CUDA device"),
+    saved_elsewhere("but torch.cuda.device_count() is"),
     KnownError{"CUDA error: invalid device ordinal", "", "missing-device",
                "The script asked for a GPU that it cannot see",
                "The visible GPUs are numbered from 0, whatever CUDA_VISIBLE_DEVICES names.",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <regex>
 #include <set>
 
 #include "diagnose/host/host_time.hpp"
@@ -113,12 +114,14 @@ HostWork host_work_of(const Process& process, const Run& run) {
   return work;
 }
 
-// Empty unless one of the scripts' lines about a device has both words.
-model::StackId line_that_sets(std::string_view setting, std::string_view word, const Run& run) {
+// The first of the scripts' lines about a device that matches, or else empty.
+model::StackId line_that_sets(const std::string& pattern, const Run& run) {
+  constexpr size_t kLongestLine = 400;
+  const std::regex setting(pattern);
   for (const model::StackId id : run.device_settings) {
     const model::Frame* site = run.stacks[id].site;
     const std::string line = run.stacks.symbols().source_line(site->file, site->line);
-    if (model::contains_any(line, {setting}) && model::contains_any(line, {word})) return id;
+    if (std::regex_search(line.substr(0, kLongestLine), setting)) return id;
   }
   return model::StackId::kEmpty;
 }
@@ -139,12 +142,14 @@ std::optional<NoGpu> blame_package(const Process& process, const Run& run) {
   if (auto obstacle = obstacle_for(package, here, cuda_major_of(process, run))) {
     for (const char* name : {"CUDA_VISIBLE_DEVICES", "JAX_PLATFORM"}) {
       if (model::contains_any(obstacle->summary, {name}))
-        obstacle->stack = line_that_sets(name, "environ", run);
+        obstacle->stack = line_that_sets(
+            fmt::format(R"(^[^#]*environ(\[.{0}\w*.\] *=[^=]|\.setdefault\(.{0}))", name), run);
     }
     return obstacle;
   }
   const Library* library = library_in_package(package.folder);
-  if (const model::StackId line = line_that_sets("jax_", "cpu", run);
+  if (const model::StackId line =
+          line_that_sets(R"(^[^#]*config\.update\(.jax_\w+., *(jax\.devices\()?["']cpu["'])", run);
       line != model::StackId::kEmpty && library == &libraries::kJax && process.status == 0) {
     return NoGpu{"left-on-cpu", "the script chooses the CPU for JAX",
                  package_text(package) + " has its plugin for a GPU, but no kernel ran.",

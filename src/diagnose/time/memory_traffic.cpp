@@ -55,7 +55,7 @@ Case total_of(const char* cause, const Sites& sites, const model::Process& proce
     found.bytes += site->bytes;
     lines.add(site->stack, ns);
   }
-  if (sites.empty()) return found;
+  if (found.calls == 0) return found;
   found.stack = lines.ranked(stacks).front().stack;
   found.bytes /= found.calls;
   return found;
@@ -181,11 +181,11 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
     finding.title = fmt::format("An embedding's dense gradient costs {}", time_text(found.time_ns));
     finding.detail =
         "Each step zeroes a gradient for the whole table, and the optimizer goes through all of "
-        "it, "
-        "although a batch uses only some rows.";
+        "it, although a batch uses only some rows.";
     finding.fix =
-        "Pass sparse=True to nn.Embedding, and train its weight with torch.optim.SGD or "
-        "torch.optim.SparseAdam, with no weight decay.";
+        "Pass sparse=True to nn.Embedding, and give its weight an optimizer of its own: "
+        "torch.optim.SGD or torch.optim.SparseAdam, with no weight decay. This does not work if "
+        "another layer shares that weight.";
   }
   set_saving(finding, found.saving_ns);
   return finding;

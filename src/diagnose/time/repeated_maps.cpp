@@ -22,13 +22,15 @@ struct Case {
   uint64_t to_device_bytes;
   uint64_t from_device_bytes;
   double time_ns;
+  double saving_ns;
 
-  [[nodiscard]] double weight() const { return time_ns; }
+  [[nodiscard]] double weight() const { return saving_ns; }
   void absorb(const Case& other) {
     runs += other.runs;
     to_device_bytes += other.to_device_bytes;
     from_device_bytes += other.from_device_bytes;
     time_ns += other.time_ns;
+    saving_ns += other.saving_ns;
   }
 };
 
@@ -61,6 +63,7 @@ bool repeats_its_copies(const ConstructRuns& row) {
   return row.is_shown && row.placement == model::Placement::kDevice &&
          (row.construct == model::Construct::kRegion ||
           row.construct == model::Construct::kDataBegin) &&
+         row.unchanged_bytes > 0 && row.unchanged_bytes >= row.changed_bytes &&
          !row.largest_arrays.empty() && row.largest_arrays.size() < ConstructRuns::kMostArrays &&
          row.runs >= kLeastRunsForEachArray * row.largest_arrays.size() &&
          row.to_device_bytes >= kLeastBytesInEachRun * row.runs;
@@ -68,21 +71,21 @@ bool repeats_its_copies(const ConstructRuns& row) {
 
 Finding describe(const Case& found) {
   const uint64_t bytes = found.to_device_bytes + found.from_device_bytes;
-  Finding finding{
-      .cause = "mapped-again",
-      .stack = found.stack,
-      .title = fmt::format("Mapping the same arrays {} copies {}", count_text(found.runs, "time"),
-                           size_text(bytes)),
-      .detail =
-          fmt::format("The arrays are not kept on the device, so each run of this construct "
+  Finding finding{.cause = "mapped-again",
+                  .stack = found.stack,
+                  .title = fmt::format("Mapping the same arrays {} copies {}",
+                                       count_text(found.runs, "time"), size_text(bytes)),
+                  .detail = fmt::format(
+                      "The arrays are not kept on the device, so each run of this construct "
                       "copies {} to it and {} back. That takes about {} in all.",
                       size_text(found.to_device_bytes / found.runs),
                       size_text(found.from_device_bytes / found.runs), time_text(found.time_ns)),
-      .fix =
-          "Map them once, in a `target data` construct around the loop. Inside it, use `target "
-          "update` for only those that the host reads or changes between the runs.",
-      .evidence = {{fact::calls, found.runs}, {fact::bytes, bytes}}};
-  set_saving(finding, found.time_ns);
+                  .fix =
+                      "If they fit on the device, map them once, in a `target data` construct "
+                      "around the loop. Inside it, use `target update` for only those that the "
+                      "host reads or changes between the runs.",
+                  .evidence = {{fact::calls, found.runs}, {fact::bytes, bytes}}};
+  set_saving(finding, found.saving_ns);
   return finding;
 }
 
@@ -93,13 +96,16 @@ std::vector<Finding> find(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     for (const ConstructRuns& row : process.constructs) {
       if (!repeats_its_copies(row)) continue;
-      merger.add_up(
-          run.stacks[row.stack].site_key(),
-          {&process, row.stack, row.runs, row.to_device_bytes, row.from_device_bytes,
-           std::min(copying_ns(process, row, run.stacks), static_cast<double>(row.total_ns))});
+      const double ns =
+          std::min(copying_ns(process, row, run.stacks), static_cast<double>(row.total_ns));
+      const auto unchanged = static_cast<double>(row.unchanged_bytes);
+      merger.add_up(run.stacks[row.stack].site_key(),
+                    {&process, row.stack, row.runs, row.to_device_bytes, row.from_device_bytes, ns,
+                     ns * unchanged / (unchanged + static_cast<double>(row.changed_bytes))});
     }
   }
-  merger.keep_if([](const Case& found) { return is_worth_saving(*found.process, found.time_ns); });
+  merger.keep_if(
+      [](const Case& found) { return is_worth_saving(*found.process, found.saving_ns); });
   return merger.findings(describe);
 }
 

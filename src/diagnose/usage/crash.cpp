@@ -6,6 +6,7 @@
 #include "diagnose/libraries/library.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/units.hpp"
+#include "diagnose/usage/kernel_crash.hpp"
 #include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose::crash {
@@ -77,20 +78,19 @@ std::optional<Finding> crash_in_kernel(const model::Process& process,
         "that is given. In a[first:length], the second number is a count of elements.";
     return finding;
   }
+  const std::string kernel = crashed_kernel_of(process, stacks);
+  if (kernel.empty()) return std::nullopt;
+  finding.title = fmt::format("The kernel {} crashed", kernel);
+  finding.evidence = {{fact::kernel, kernel}};
   for (const model::CommandSite& site : process.profile.sites) {
-    const std::string& kernel = process.work[site.work].name;
-    const auto is_kernel = [&](const model::Frame* frame) {
-      return frame->function == "_pocl_kernel_" + kernel ||
-             frame->function == fmt::format("_pocl_kernel_{}_workgroup", kernel);
-    };
-    if (std::ranges::none_of(frames, is_kernel)) continue;
-    finding.mentions.push_back({"launched", site.stack, " at"});
-    finding.title = fmt::format("The kernel {} crashed", kernel);
-    finding.evidence = {{fact::kernel, kernel}};
+    if (process.work[site.work].name == kernel)
+      finding.mentions.push_back({"launched", site.stack, " at"});
   }
-  if (finding.mentions.empty()) return std::nullopt;
-  finding.stack = finding.mentions.front().stack;
-  finding.mentions.erase(finding.mentions.begin());
+  // A kernel can crash before its first launch has returned, and so before that is recorded.
+  if (!finding.mentions.empty()) {
+    finding.stack = finding.mentions.front().stack;
+    finding.mentions.erase(finding.mentions.begin());
+  }
   finding.fix = is_null ? "Check that each of its buffers was created, and passed at its own index."
                         : "Check its indexes against the sizes of its buffers, which are given in "
                           "bytes. Work-items past the end of the data must return at once.";

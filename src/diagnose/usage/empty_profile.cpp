@@ -11,6 +11,7 @@
 #include "diagnose/support/notices.hpp"
 #include "diagnose/support/process_tree.hpp"
 #include "diagnose/support/units.hpp"
+#include "diagnose/usage/kernel_crash.hpp"
 #include "model/symbols/code_owner.hpp"
 #include "model/symbols/texts.hpp"
 
@@ -321,6 +322,7 @@ std::vector<Finding> find_no_launches(const Run& run) {
   if (run.has_launches() || !is_all_there(run) || is_empty_on_purpose(run)) return {};
   std::optional<Finding> finding;
   for (const Process& process : run.processes) {
+    if (!crashed_kernel_of(process, run.stacks).empty()) return {};
     if (!finding) finding = blind_spot_in(run, process);
   }
   const bool made_calls =

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <filesystem>
 #include <span>
 
 #include "diagnose/libraries/library.hpp"
@@ -105,10 +106,10 @@ bool blame_pointer(const Failure& failure, Finding& finding) {
               : fmt::format("Of {} not known to have finished, it was probably {}.",
                             count_text(failure.suspects.size(), "kernel"), short_name_of(suspect));
       describe_pointer(*pointer, finding);
-      if (kind == BadPointer::kNull) {
+      if (kind != BadPointer::kMisaligned) {
         finding.fix +=
-            " If null is meant here, run the program under compute-sanitizer, which names the "
-            "kernel and its line.";
+            " If that argument is as you meant it, run the program under compute-sanitizer, which "
+            "names the kernel and its line.";
       }
       return true;
     }
@@ -173,6 +174,17 @@ bool blame_assertion(const model::Process& process, const Failure& failure, Find
 }
 
 }  // namespace
+
+// PoCL compiles each kernel into FOLDER/NAME/SIZES/NAME.so, and may have deleted that by now.
+std::string crashed_kernel_of(const model::Process& process, const model::StackTable& stacks) {
+  if (!process.host_fault) return "";
+  const auto& frames = stacks[process.host_fault->stack].frames;
+  const auto caller = std::ranges::find_if(
+      frames, [](auto* frame) { return contains_any(frame->module, {"/libpocl"}); });
+  if (caller == frames.begin() || caller == frames.end()) return "";
+  const std::filesystem::path library = caller[-1]->module;
+  return library.parent_path().parent_path().filename() == library.stem() ? library.stem() : "";
+}
 
 void explain_kernel_crash(const model::Process& process, const Failure& failure, Finding& finding) {
   // After attaching, a pointer may be to memory whose allocation was not recorded.

@@ -10,4 +10,8 @@ namespace gpuwhy::diagnose {
 void explain_kernel_crash(const model::Process& process, const model::Failure& failure,
                           Finding& finding);
 
+// The OpenCL kernel in which a process had its segmentation fault, on a CPU device. It may be
+// empty.
+std::string crashed_kernel_of(const model::Process& process, const model::StackTable& stacks);
+
 }  // namespace gpuwhy::diagnose

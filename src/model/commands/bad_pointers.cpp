@@ -64,6 +64,10 @@ std::vector<BadPointer> BadPointers::in(const format::StreamCommand& launch) {
     const uint64_t address = argument >= kNextPointer ? pointers[taken - 1] : 0;
     const Block* block = address != 0 ? handles_.block_at(Handle{address}) : nullptr;
     if (block == nullptr) {
+      // The end of an array, and a pointer for indexes that start at 1, lie just outside a block.
+      if (address != 0 && (handles_.block_at(Handle{address - 1}) != nullptr ||
+                           handles_.block_at(Handle{address + alignment}) != nullptr))
+        continue;
       bad.push_back({argument == kZero ? BadPointer::kNull : BadPointer::kStray, index, type});
     } else if (address % alignment != 0) {
       bad.push_back({BadPointer::kMisaligned, index, type, block->stack, address - block->address,

@@ -101,7 +101,7 @@ struct Stored {
   GPUWHY_STORE(ConstructRuns, construct, stack, module, placement, device, setup, has_image,
                names_device, image_rejected, is_shown, runs, timed_runs, total_ns, most_teams,
                mapped_bytes, to_device_bytes, from_device_bytes, copies, launches, kernels,
-               kernel_ns, bytes_left_on_device, largest_arrays)
+               kernel_ns, bytes_left_on_device, largest_arrays, changed_bytes, unchanged_bytes)
 
   // ---- Its history ----
   GPUWHY_STORE(History, epochs, holdings)

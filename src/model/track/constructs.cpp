@@ -58,6 +58,8 @@ void add_maps(ConstructRuns& row, const std::vector<format::TargetMap>& maps) {
   format::TargetMap largest;
   for (const format::TargetMap& map : maps) {
     row.mapped_bytes += map.bytes;
+    if ((map.flags & format::TargetMap::kChanged) != 0) row.changed_bytes += map.bytes;
+    if ((map.flags & format::TargetMap::kUnchanged) != 0) row.unchanged_bytes += map.bytes;
     if ((map.flags & format::TargetMap::kTo) != 0 && map.bytes > largest.bytes) largest = map;
   }
   if (largest.bytes > 0 && row.largest_arrays.size() < ConstructRuns::kMostArrays)

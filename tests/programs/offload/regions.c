@@ -146,6 +146,15 @@ double many_chunks(void) {
   return x[0];
 }
 
+double many_refills(void) {
+  double* x = ones(16 * kCount);
+  for (int step = 0; step < 10 * kSteps; ++step) {
+    for (size_t i = 0; i < 16 * kCount; ++i) x[i] = step + 1;
+    twice(x, 16 * kCount);
+  }
+  return x[0];
+}
+
 void strays(void) {
   double* x = ones(kCount);
 #pragma omp target teams distribute parallel for map(tofrom : x[:8])
