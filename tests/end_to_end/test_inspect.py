@@ -10,7 +10,7 @@ import pytest
 from harness import execute, gpuwhy, is_at
 from toolchains import NVCC, library, need, stand_in_gpu, without_driver
 
-REGIONS = 8
+REGIONS = 10
 
 
 def inspect(*paths, **options):

@@ -163,8 +163,8 @@ void strays(void) {
 
 void maps_past_the_end(void) {
   double* x = ones(kCount);
-#pragma omp target map(to : x[:1L << 25])  // @maps-too-much
-  x[0] += 1;
+#pragma omp target teams distribute parallel for map(to : x[:1L << 25])  // @maps-too-much
+  for (int i = 0; i < 8; ++i) x[i] += 1;
 }
 
 void extends(void) {
