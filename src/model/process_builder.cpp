@@ -151,6 +151,7 @@ void ProcessBuilder::add(const format::Hold& record) {
 void ProcessBuilder::add(const format::MemorySample& record) {
   advance();
   host_.sample(record, record.collector_kib != 0 ? record.collector_kib * 1024 : collector_bytes_);
+  queues_.note_resident_memory();
 }
 
 void ProcessBuilder::add(const format::HostAlloc& record) {

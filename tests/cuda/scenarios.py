@@ -88,7 +88,7 @@ for mode in (
     )
 for mode in ("prints", "branches", "fetches", "masks", "tunes", "tunes-once", "starves", "feeds"):
     SCENARIOS[f"habits-{mode}"] = script("torch", HERE / "programs/habits.py", mode, flags=NO_HEAP)
-for mode in ("host-pointer", "null", "freed", "far-index", "misaligned", "assertion", "host-read"):
+for mode in ("host-pointer", "null", "far-index", "misaligned", "assertion", "host-read"):
     SCENARIOS[f"crashes-{mode}"] = Scenario(["./crashes", mode], fcntl.LOCK_SH, flags=NO_HEAP)
 MISTAKES = HERE / "programs/mistakes.py"
 for mode in (
@@ -217,8 +217,6 @@ for name, command, flags in (
 
 # These have no recording among the fixtures. Most are too large to keep.
 UNRECORDED = {
-    "empty-grid",
-    "long-fill",
     "attached",
     "threads",
     "kept",

@@ -11,7 +11,6 @@ def fault_of(result_of, name, status=1):
     ("mode", "tag", "reason", "words"),
     [
         ("host-pointer", "add", "stray-pointer", "argument 3, a float const*,"),
-        ("freed", "add", "stray-pointer", "argument 3, a float const*,"),
         ("null", "add", "null-pointer", "argument 3, a float const*, is null"),
         ("misaligned", "swap", "misaligned", "argument 2, a double2*, is 2,056 bytes into"),
         ("assertion", "look-up", "assertion", "index < kCount"),

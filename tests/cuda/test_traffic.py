@@ -2,6 +2,10 @@ import pytest
 from judge import tag_of
 
 
+def device_ns(result):
+    return result.json["time"]["device_busy_ns"] + result.json["time"]["transfer_ns"]
+
+
 @pytest.mark.parametrize(
     ("mode", "cause", "advice"),
     [
@@ -16,7 +20,7 @@ def test_the_advice_saves_the_device_time_that_is_promised(result_of, mode, caus
     hint = before.hint("memory-traffic")
     assert hint["cause"] == cause
     assert advice in hint["fix"]
-    saved_ns = before.json["time"]["device_busy_ns"] - after.json["time"]["device_busy_ns"]
+    saved_ns = device_ns(before) - device_ns(after)
     assert hint["evidence"]["saving_ns"] == pytest.approx(saved_ns, rel=0.3)
     assert after.hint("memory-traffic") is None
 

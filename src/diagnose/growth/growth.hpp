@@ -59,7 +59,8 @@ struct Growth {
   double gained = 0;  // the amount gained at the steady rate
   bool released = false;
   bool estimated = false;
-  double sliced_bytes = 0;  // if only slices of the blocks were used later: the size of those
+  double sliced_bytes = 0;    // if only slices of the blocks were used later: the size of those
+  bool is_of_models = false;  // parameters pile up, and these tensors are those or go with them
   // With no clock, a step is one allocation.
   double steps = 0;
   double per_step = 0;  // the final rate, if the rate changes

@@ -269,6 +269,21 @@ class Purpose {
       growth_.is_on_device_loop() && (growth_.loop == nullptr || growth_.loop->launches_kernels);
 };
 
+// A model keeps its gradients, and its optimizer keeps state for it.
+bool is_of_models(const Growth& growth, const model::StackTable& stacks) {
+  using enum model::TensorRole;
+  const model::Stack& stack = stacks[growth.holding->stack];
+  if (!stack.starts_backward_pass && stack.tensor_role != kOptimizer)
+    return stack.tensor_role == kParameter;
+  double bytes = 0;
+  for (const model::Holding& each : growth.process->history.holdings) {
+    if (stacks[each.stack].tensor_role == kParameter && !each.is_reserve &&
+        each.floor.top.time_ns > growth.from_ns(0.5))
+      bytes += static_cast<double>(each.floor.top.amount);
+  }
+  return 4 * bytes >= growth.amount;
+}
+
 }  // namespace
 
 bool shows_use(const Growth& growth) {
@@ -283,6 +298,7 @@ bool shows_use(const Growth& growth) {
 }
 
 bool weigh_purpose(Growth& growth, const model::StackTable& stacks) {
+  growth.is_of_models = is_of_models(growth, stacks);
   growth.sliced_bytes = joined_slices_of(growth, stacks);
   if (growth.sliced_bytes > 0) return true;
   const Purpose purpose(growth, stacks);

@@ -103,8 +103,9 @@ HostWork host_work_of(const Process& process, const Run& run) {
   for (const Moment& moment : moments_of(process, run)) {
     const model::Stack& stack = run.stacks[moment.stack];
     if (moment.pursuit == Pursuit::kImport || moment.sample->thread != process.pid ||
-        moment.pursuit == Pursuit::kSleep || moment.pursuit == Pursuit::kNoCore ||
-        stack.site == nullptr || stack.site->owner != model::CodeOwner::kUser)
+        moment.pursuit == Pursuit::kSleep || moment.pursuit == Pursuit::kApiCall ||
+        moment.pursuit == Pursuit::kNoCore || stack.site == nullptr ||
+        stack.site->owner != model::CodeOwner::kUser)
       continue;
     work.spots.add(moment.stack, moment.ns);
     std::set<std::string> packages;

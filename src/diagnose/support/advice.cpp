@@ -269,7 +269,7 @@ bool advise_on_keeper(const Growth& growth, const model::Stack& stack, Finding& 
       blame_library(*asker, stack, finding);
       return true;
     }
-    finding.fix = stack.tensor_role == model::TensorRole::kParameter
+    finding.fix = growth.is_of_models
                       ? "The earlier models are still alive. Delete each model and its optimizer "
                         "when you are done with them, and look for what else refers to them: a "
                         "list of results, a hook, a stored exception, or functools.lru_cache on a "

@@ -153,12 +153,16 @@ bool blame_assertion(const model::Process& process, const Failure& failure, Find
   if (sentence.empty()) return list_kernels_that_assert(failure, finding);
   const KnownAssertion* known = known_assertion_in(text);
   std::vector<Suspect> matching;
-  for (const Suspect& suspect : failure.suspects) {
-    const std::string name = fmt::format(" {}(", bare_name_of(suspect.kernel));
-    const std::string qualified = fmt::format(":{}(", bare_name_of(suspect.kernel));
-    if (known != nullptr ? contains_any(suspect.kernel, {known->in_kernel})
-                         : contains_any(text, {name, qualified}))
-      matching.push_back(suspect);
+  std::ranges::copy_if(failure.suspects, std::back_inserter(matching), [&](const Suspect& each) {
+    const std::string_view name = bare_name_of(each.kernel);
+    return contains_any(
+        text, {fmt::format(" {}(", name), fmt::format(":{}(", name), fmt::format(" {}:", name)});
+  });
+  // The text may name a function that the kernel calls.
+  if (matching.empty() && known != nullptr) {
+    std::ranges::copy_if(failure.suspects, std::back_inserter(matching), [&](const Suspect& each) {
+      return contains_any(each.kernel, {known->in_kernel});
+    });
   }
   if (matching.size() == 1) {
     move_to(matching.front(), failure, finding);

@@ -93,12 +93,20 @@ void Queues::note_pending(Queue& queue, bool is_blocking) {
     // Measuring over the later part of the climb leaves out what the first launch cost, such as a
     // compiler's memory.
     live_.peak_load = load_now();
+    live_.has_peak_rss = false;
     live_.base_load = live_.loads[std::bit_width(live_.pending / 8)];
   }
   if (live_.pending >= live_.next_listing_pending) {
     live_.next_listing_pending = live_.pending + live_.pending / kListingStep;
     process_.backlog.enqueues = pending_by_stack();
   }
+}
+
+// A backlog can build up between two samples of resident memory, so that only the next one shows
+// it.
+void Queues::note_resident_memory() {
+  if (!std::exchange(live_.has_peak_rss, true) && 4 * live_.pending >= 3 * live_.peak_load.pending)
+    live_.peak_load.other_bytes = std::max(live_.peak_load.other_bytes, load_now().other_bytes);
 }
 
 void Queues::check_deferred() {

@@ -23,6 +23,7 @@ class Queues {
   void check_deferred();
   // Sets Holding::unfinished_events.
   void count_unfinished(const Live::Handles& handles);
+  void note_resident_memory();
   void finish();
 
  private:

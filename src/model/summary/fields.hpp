@@ -223,7 +223,7 @@ struct Stored {
                peak, peak_since_wait, waited, repeats, last_end_ns)
   GPUWHY_STORE(Live::Load, pending, driver_bytes, other_bytes)
   GPUWHY_STORE(Live::Queues, all, pending, loads, peak_load, base_load, next_listing_pending,
-               next_listing_deferred_bytes)
+               next_listing_deferred_bytes, has_peak_rss)
   GPUWHY_STORE(Live::Node, handle, operation, pointers, enabled, allocated)
   GPUWHY_STORE(Live::Awaited, first, left, stream)
   GPUWHY_STORE(Live::Streams, graphs, untimed, awaiting_times, calls_ns)

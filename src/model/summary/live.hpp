@@ -334,6 +334,7 @@ struct Live {
     Load base_load;
     uint64_t next_listing_pending = 0;
     uint64_t next_listing_deferred_bytes = 0;
+    bool has_peak_rss = false;  // resident memory was sampled since `peak_load` was taken
   };
 
   struct Node {

@@ -186,6 +186,14 @@ void Failures::name_suspects(Failure& crash) const {
     crash.suspects.push_back({process_.work[site.work].name, site.stack});
     if (const auto entry = live_.arguments.find(source); entry != live_.arguments.end())
       crash.suspects.back().bad_pointers = entry->second.unconfirmed;
+    // A null argument that has worked for this kernel, from any line, is a way to leave it out.
+    for (const auto& [other, arguments] : live_.arguments) {
+      if (log_.sources()[other].site.work != site.work) continue;
+      std::erase_if(crash.suspects.back().bad_pointers, [harmless = arguments.harmless](
+                                                            const BadPointer& pointer) {
+        return pointer.kind == BadPointer::kNull && (harmless >> pointer.parameter % 64 & 1U) != 0;
+      });
+    }
   }
 }
 

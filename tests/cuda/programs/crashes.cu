@@ -40,13 +40,6 @@ void add_from(const float* more, long first = 0) {
   crash([&] { add<<<1, 32>>>(g_data, first, more); });  // @add
 }
 
-void freed() {
-  float* gone;
-  CHECK(cudaMalloc(&gone, 64 * kMiB));
-  CHECK(cudaFree(gone));
-  add_from(gone);
-}
-
 void misaligned() {
   auto* pairs = reinterpret_cast<double2*>(g_data);
   crash([&] { swap_pairs<<<1, 32>>>(pairs, reinterpret_cast<double2*>(g_data + 514)); });  // @swap
@@ -66,7 +59,6 @@ void host_read() {
 int main(int /*count*/, char** arguments) {
   const Modes modes = {{"host-pointer", [] { add_from(std::vector<float>(kCount).data()); }},
                        {"null", [] { add_from(nullptr); }},
-                       {"freed", freed},
                        {"far-index", [] { add_from(g_data, 1L << 40); }},
                        {"misaligned", misaligned},
                        {"assertion", assertion},

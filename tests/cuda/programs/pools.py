@@ -130,8 +130,10 @@ def profiled():
 def cupy_streams():
     import cupy
 
+    streams = []
     for _ in range(60):
-        with cupy.cuda.Stream():
+        streams.append(cupy.cuda.Stream())
+        with streams[-1]:
             cupy.ones(4 * MIB, cupy.float32).sum().get()
 
 
