@@ -225,6 +225,8 @@ UNRECORDED = {
     "workload-loader",
     "workload-jax",
     "training-reads",
+    *("mistakes-token", "mistakes-probability", "mistakes-to-numpy", "mistakes-gradient-graphs"),
+    *("traffic-embedding", "traffic-embedding-fixed"),
 }
 
 

@@ -75,7 +75,7 @@ def test_a_refusal_inside_jaxs_pool(statement, size, cause):
     assert (finding["id"], finding["cause"]) == ("allocation-failed", cause)
     assert finding["evidence"]["requested_bytes"] == size
     assert FIRST_LINE in [frame["line"] for frame in finding["stack"]]
-    assert "jax.lax.map" in finding["fix"]
+    assert "jnp.split" in finding["fix"]
 
 
 WARNING = "Allocator (GPU_0_bfc) ran out of memory trying to allocate 1.00GiB (rounded to 1)"

@@ -10,6 +10,7 @@ constexpr std::array kJaxFrames = {
     FrameMeaning{Pursuit::kCompiling, "/jax/_src/compiler.py"},
     FrameMeaning{Pursuit::kCompiling, "/jax/_src/interpreters/mlir.py", "lower_jaxpr_to_module"},
     FrameMeaning{Pursuit::kCompiling, "/jax/_src/interpreters/partial_eval.py", "trace_to_jaxpr"},
+    FrameMeaning{Pursuit::kTuning, "", "xla::gpu::GpuProfiler::"},
 };
 
 constexpr std::array kJaxAdvice = {
@@ -75,9 +76,8 @@ const Library kJax{
         "Drop the precision \"highest\" or \"float32\" where it is not needed, or compute in "
         "bfloat16.",
     .on_large_array =
-        "Work through the data in parts: jax.lax.map with a batch_size does so in place of "
-        "jax.vmap. "
-        "Under jax.jit, an array that is only summed may never be made.",
+        "Work through the data in parts: divide the input with jnp.split, apply the function or "
+        "its jax.vmap to each part, and join the results with jnp.concatenate.",
     .on_full_pool = "Or raise XLA_PYTHON_CLIENT_MEM_FRACTION, since the GPU has room.",
     .on_cpu_build =
         "Install its plugin for your GPU: pip install \"jax[cuda12]\", or \"jaxlib=*=*cuda*\" with "

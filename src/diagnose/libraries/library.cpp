@@ -60,6 +60,15 @@ std::optional<Meaning> meaning_of(const model::Stack& stack) {
   return std::nullopt;
 }
 
+bool is_tuning(const model::Stack& stack) {
+  return std::ranges::any_of(kLibraries, [&](const Library* library) {
+    return std::ranges::any_of(library->meanings, [&](const FrameMeaning& known) {
+      return known.pursuit == Pursuit::kTuning &&
+             std::ranges::any_of(stack.frames, [&](auto* frame) { return matches(known, *frame); });
+    });
+  });
+}
+
 const FrameAdvice* advice_for(Pursuit pursuit, const model::Stack& stack) {
   for (const model::Frame* frame : inwards_from_site(stack)) {
     for (const Library* library : kLibraries) {

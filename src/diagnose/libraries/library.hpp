@@ -115,6 +115,8 @@ const KnownError* known_error_in(std::string_view message, const model::Stack& s
 const KnownAssertion* known_assertion_in(std::string_view text);
 // The first assertion that the kernel is known to have, or null.
 const KnownAssertion* assertion_of(std::string_view kernel);
+// Whether a library is timing kernels there to choose among them, on whatever thread.
+bool is_tuning(const model::Stack& stack);
 // The library that is compiling code for the site, or null.
 const Library* compiler_in(const model::Stack& stack);
 // The library's function that a script's line has called, or null.

@@ -149,8 +149,7 @@ std::string advice_on_batch(const SlowStep& step) {
   if (times < 2) return "";
   return fmt::format(
       " Or, if the work comes in batches, use larger ones: {} times the work fits in the GPU's "
-      "memory, and in the time "
-      "that a step takes now.",
+      "memory, and the device could do it in the time that a step takes now.",
       times);
 }
 

@@ -88,9 +88,12 @@ void claim_for_waits(IdleClaims& claims, const model::Process& process,
     // Skip target regions, which wait by definition, and sites with no device times, for which the
     // device's share is unknown.
     const model::Frame* frame = stacks[site.stack].site;
-    // A query that returns at once, as when a pool checks on its blocks, is not a wait.
-    const bool only_checks =
-        site.function.ends_with("Query") && site.wait_ns < kLongestCheckNs * site.rounds;
+    // A query is not a wait if it returns at once, or if a script's library makes it for itself, as
+    // when a pool checks on its blocks.
+    const model::Frame* callee = callee_of(stacks[site.stack]);
+    const bool only_checks = site.function.ends_with("Query") &&
+                             (site.wait_ns < kLongestCheckNs * site.rounds ||
+                              (callee != nullptr && !callee->function.ends_with("query")));
     if (site.rounds < kMinRounds || site.device_ns == 0 || only_checks ||
         (frame != nullptr && frame->is_region))
       continue;

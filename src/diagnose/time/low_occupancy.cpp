@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/libraries/library.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/units.hpp"
@@ -103,8 +104,8 @@ Finding describe(const Case& found) {
       .cause = found.limit.cause,
       .stack = found.site->stack,
       .title =
-          fmt::format("A kernel runs for {} on only {} of the device", time_text(found.time_ns),
-                      found.use < 0.01 ? "under 1%" : fmt::format("{:.0f}%", 100 * found.use)),
+          fmt::format("A kernel runs for {} on {} of the device", time_text(found.time_ns),
+                      found.use < 0.01 ? "under 1%" : fmt::format("only {:.0f}%", 100 * found.use)),
       .detail = fmt::format("The kernel is {}. {}", found.work->name, found.limit.detail),
       .fix = found.limit.fix,
       .evidence = {{fact::kernel, found.work->name},
@@ -123,7 +124,8 @@ std::vector<Finding> find(const model::Run& run) {
     for (const model::CommandSite& site : process.profile.sites) {
       const model::Frame* frame = run.stacks[site.stack].site;
       if (frame != nullptr && frame->is_region) continue;  // single-team reports these
-      if (const auto found = case_of(process, site)) kernels[site.work].push_back(*found);
+      if (const auto found = case_of(process, site); found && !is_tuning(run.stacks[site.stack]))
+        kernels[site.work].push_back(*found);
     }
     for (const auto& [work, cases] : kernels) {
       double saving_ns = 0;
