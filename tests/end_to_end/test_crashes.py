@@ -58,7 +58,11 @@ def test_a_map_that_extends_an_earlier_one():
 
 
 @pytest.mark.parametrize(
-    "scenario", [*("handled", "handled_once", "sent", "ignored", "reset_in_child"), *("passed_on", "in_iso_c", "read_meanwhile", "small_signal_stack")]
+    "scenario",
+    [
+        *("handled", "handled_once", "sent", "ignored", "reset_in_child"),
+        *("passed_on", "in_iso_c", "read_meanwhile", "small_signal_stack"),
+    ],
 )
 def test_the_programs_own_handling_is_unchanged(scenario):
     result = trace(FAULTS, scenario)
