@@ -135,7 +135,7 @@ void claim_for_waits(IdleClaims& claims, const model::Process& process,
   const model::TimeSplit& split = process.profile.split;
   double idle_ns = 0;
   for (const model::Loop* loop : loops)
-    idle_ns += (1 - busy_share_of(*loop, process)) * static_cast<double>(loop->total_ns);
+    idle_ns += (1 - busy_share_of(*loop, process)) * static_cast<double>(loop->steady_ns);
   if (!loops.empty()) standstills_ns = std::min(standstills_ns, idle_ns);
   // allocation-churn claims its time first: without the waits, even more buffers would be alive.
   standstills_ns -= std::min(standstills_ns, churn_ns_in(process));
