@@ -133,10 +133,14 @@ void claim_for_waits(IdleClaims& claims, const model::Process& process,
   }
   // Other threads may keep the device busy.
   const model::TimeSplit& split = process.profile.split;
-  double idle_ns = 0;
-  for (const model::Loop* loop : loops)
-    idle_ns += (1 - busy_share_of(*loop, process)) * static_cast<double>(loop->steady_ns);
-  if (!loops.empty()) standstills_ns = std::min(standstills_ns, idle_ns);
+  std::optional<double> idle_ns;
+  for (const model::Loop* loop : loops) {
+    // The same steps may also have been found as a loop of allocations.
+    if (loop->commands_per_step == 0) continue;
+    idle_ns = idle_ns.value_or(0) +
+              (1 - busy_share_of(*loop, process)) * static_cast<double>(loop->steady_ns);
+  }
+  standstills_ns = std::min(standstills_ns, idle_ns.value_or(standstills_ns));
   // allocation-churn claims its time first: without the waits, even more buffers would be alive.
   standstills_ns -= std::min(standstills_ns, churn_ns_in(process));
   claims.waits_ns = std::min({standstills_ns, std::max(waited_ns, sampled_ns),
