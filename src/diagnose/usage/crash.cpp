@@ -147,7 +147,10 @@ std::vector<Finding> find(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     for (const auto& found : {explain_fault(process, run.stacks), explain_conflict(process),
                               explain_exception(process, run.stacks)}) {
-      if (found) merger.add(run.stacks[found->stack].site_key() + found->cause, {&process, *found});
+      if (!found) continue;
+      Case crash{&process, *found};
+      crash.finding.moment_ns = process.duration_ns;
+      merger.add(run.stacks[found->stack].site_key() + found->cause, crash);
     }
   }
   return merger.findings([](const Case& found) { return found.finding; });
