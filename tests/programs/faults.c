@@ -103,7 +103,8 @@ static void ignored(Rig rig) {
 static void reset_in_child(Rig rig) {
   handle_with_unprotect(0);
   launch_and_wait(rig);
-  const pid_t child = vfork();  // NOLINT(clang-analyzer-security.insecureAPI.vfork)
+  // NOLINTNEXTLINE(bugprone-unsafe-functions,clang-analyzer-security.insecureAPI.vfork)
+  const pid_t child = vfork();
   if (child == 0) {
     signal(SIGSEGV, SIG_DFL);  // NOLINT(clang-analyzer-unix.Vfork)
     _exit(0);
