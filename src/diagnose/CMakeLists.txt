@@ -17,6 +17,8 @@ add_library(gpuwhy_diagnose STATIC
   libraries/cufft.cpp
   libraries/cupy.cpp
   libraries/jax.cpp
+  libraries/jax_tracing.cpp
+  libraries/large_results.cpp
   libraries/library.cpp
   libraries/matplotlib.cpp
   libraries/mpi.cpp
@@ -33,6 +35,7 @@ add_library(gpuwhy_diagnose STATIC
   libraries/tensor_roles.cpp
   libraries/tensorflow.cpp
   libraries/thrust.cpp
+  libraries/torch_modules.cpp
   libraries/transformers.cpp
   libraries/triton.cpp
   memory/allocation_churn.cpp
@@ -65,10 +68,13 @@ add_library(gpuwhy_diagnose STATIC
   support/pools.cpp
   support/process_tree.cpp
   support/savings.cpp
+  support/script_lines.cpp
   support/units.cpp
   time/blocking_sync.cpp
   time/debug_build.cpp
+  time/debug_mode.cpp
   time/device_idle.cpp
+  time/early_compiles.cpp
   time/idle_claims.cpp
   time/idle_gaps.cpp
   time/idle_wording.cpp
@@ -82,6 +88,7 @@ add_library(gpuwhy_diagnose STATIC
   time/repeated_build.cpp
   time/repeated_maps.cpp
   time/single_team.cpp
+  time/slow_compile.cpp
   time/slow_precision.cpp
   time/tiny_kernels.cpp
   usage/api_error.cpp

@@ -137,6 +137,13 @@ std::vector<Finding> diagnose(const model::Run& run) {
                     2 * saving_ns_of(cause) >= saving_ns_of(effect);
            });
   });
+  std::erase_if(all, [&, causes = all](const Finding& effect) {
+    return effect.rule->has(kOfCallCosts) &&
+           find_in(effect.evidence, fact::reason).value_or("dispatch") == "dispatch" &&
+           std::ranges::any_of(causes, [&](const Finding& cause) {
+             return cause.rule->has(kSlowsEachCall) && cause.processes == effect.processes;
+           });
+  });
   const auto hints = std::ranges::find_if(all, [](const Finding& f) { return f.rule->has(kHint); });
   std::stable_sort(hints, all.end(), [](const Finding& a, const Finding& b) {
     const auto rank = [](const Finding& each) {

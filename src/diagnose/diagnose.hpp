@@ -40,7 +40,10 @@ namespace low_occupancy { Find find; }
 namespace slow_precision { Find find; }
 namespace memory_traffic { Find find; }
 namespace debug_build { Find find; }
+namespace debug_mode { Find find; }
+namespace slow_compile { Find find; }
 // Parts of the rules above.
+namespace early_compiles { Find find; }
 namespace idle_context { Find find; }
 namespace host_exhaustion { Find find; }
 namespace never_resumed { Find find; }
@@ -73,7 +76,9 @@ enum Trait : uint16_t {
   kOfAnyLine = 256,         // which line of its loop it names is a matter of chance
   kSlowsHost = 512,         // can explain why the device waits for the host
   kWaitsForHost = 1024,
-  kOnceForALine = 2048,  // can be detected in two ways, but is reported once for a line
+  kOnceForALine = 2048,   // can be detected in two ways, but is reported once for a line
+  kSlowsEachCall = 4096,  // so the costs of calls cannot be judged until it is fixed
+  kOfCallCosts = 8192,    // unless its reason says otherwise
 };
 
 struct Rule {
@@ -118,9 +123,12 @@ inline constexpr std::array kRules = [] {
       Rule{"unused-allocation", "unused memory", unused_allocation::find, kApiCalls, kHint},
       Rule{"allocation-churn", "repeated allocation", allocation_churn::find, kApiCalls,
            kHint | kOfWholeRun},
-      Rule{"device-idle", "an idle device", device_idle::find, kDeviceTimes, kHint | kWaitsForHost},
-      Rule{"blocking-sync", "needless waits", blocking_sync::find, kDeviceTimes, kHint},
-      Rule{"tiny-kernels", "tiny kernels", tiny_kernels::find, kDeviceTimes, kHint | kAtAnyLength},
+      Rule{"device-idle", "an idle device", device_idle::find, kDeviceTimes,
+           kHint | kWaitsForHost | kOfCallCosts},
+      Rule{"blocking-sync", "needless waits", blocking_sync::find, kDeviceTimes,
+           kHint | kOfCallCosts},
+      Rule{"tiny-kernels", "tiny kernels", tiny_kernels::find, kDeviceTimes,
+           kHint | kAtAnyLength | kOfCallCosts},
       Rule{"redundant-transfer", "repeated uploads", redundant_transfer::find, kApiCalls,
            kHint | kMakesLineNeedless},
       Rule{"pageable-transfer", "pageable memory", pageable_transfer::find, kDeviceTimes, kHint},
@@ -130,6 +138,9 @@ inline constexpr std::array kRules = [] {
            kHint | kOnceForALine},
       Rule{"debug-build", "kernels built for debugging", debug_build::find, kDeviceTimes,
            kHint | kAtAnyLength},
+      Rule{"debug-mode", "debugging left on", debug_mode::find, kDeviceTimes,
+           kHint | kAtAnyLength | kSlowsEachCall},
+      Rule{"slow-compile", "unrolled loops", slow_compile::find, kDeviceTimes, kHint | kOfWholeRun},
       Rule{"low-occupancy", "narrow launches", low_occupancy::find, kDeviceTimes,
            kHint | kAtAnyLength},
       Rule{"slow-precision", "float32 products without tensor cores", slow_precision::find,

@@ -60,6 +60,8 @@ inline constexpr std::array kRankVariables = {
 inline constexpr std::array kLibgompPlugins = {"libgomp-plugin-nvptx.so.1",
                                                "libgomp-plugin-gcn.so.1"};
 
+inline constexpr const char* kLaunchBlockingVariable = "CUDA_LAUNCH_BLOCKING";
+
 // The variables that can keep work off a device.
 inline constexpr std::array kDeviceVariables = {
     "OMP_TARGET_OFFLOAD", "OMP_DEFAULT_DEVICE", "CUDA_VISIBLE_DEVICES", "ROCR_VISIBLE_DEVICES",

@@ -56,7 +56,7 @@ json ask_in_child(const std::function<json()>& question) {
     signal(SIGALRM, SIG_DFL);
     alarm(kPatienceSeconds);
     const std::string text = question().dump(-1, ' ', false, json::error_handler_t::replace);
-    _exit(write(ends[1], text.data(), text.size()) < 0 ? 1 : 0);
+    _exit(write(ends[1], text.data(), text.size()) < 0 || close(ends[1]) < 0 ? 1 : 0);
   }
   std::string answer;
   if (child > 0) {
@@ -66,7 +66,7 @@ json ask_in_child(const std::function<json()>& question) {
       answer.append(buffer.data(), static_cast<size_t>(got));
     }
     close(ends[0]);
-    waitpid(child, nullptr, 0);
+    waitpid(child, nullptr, WNOHANG);  // A driver takes a tenth of a second to shut down.
   }
   return json::parse(answer, nullptr, false);
 }

@@ -110,17 +110,29 @@ Run::Result result_of(const ResultFolder& folder, std::span<const ResultFolder> 
   return result;
 }
 
+// The lines that are found are saved with the result, so it looks only for those that may matter.
+void find_script_settings(Run& run) {
+  const bool is_empty = !run.has_launches();
+  const bool has_error = std::ranges::any_of(
+      run.processes, [](const Process& process) { return process.script_error.has_value(); });
+  const auto may_matter = [&](std::string_view code) {
+    return contains_any(code, {"detect_anomaly", "jax_debug_", "CUDA_LAUNCH_BLOCKING"}) ||
+           (is_empty && contains_any(code, {"CUDA_VISIBLE_DEVICES", "JAX_PLATFORM", "jax_platform",
+                                            "\"cpu\"", "'cpu'", "use_cpu", "no_cuda"})) ||
+           (has_error && contains_any(code, {"self."}) &&
+            contains_any(code, {"= [", "= {", "= torch."}));
+  };
+  run.script_settings.clear();
+  for (const CodeAddress& line : run.stacks.symbols().script_lines_where(may_matter))
+    run.script_settings.push_back(run.stacks.intern({line}));
+}
+
 // Reading a binary is slow, so this reads only those that may explain a region on the host, slow
 // kernels or an empty profile.
 void inspect_binaries(Run& run) {
   constexpr uint64_t kLeastKernelNs = 5'000'000;
   SymbolStore& symbols = run.stacks.symbols();
   const bool is_empty = !run.has_launches();
-  if (is_empty) {
-    for (const CodeAddress& line : symbols.script_lines_with(
-             {"CUDA_VISIBLE_DEVICES", "JAX_PLATFORM", "jax_platform", "jax_default_device"}))
-      run.device_settings.push_back(run.stacks.intern({line}));
-  }
   for (const Process& process : run.processes) {
     for (const ConstructRuns& runs : process.constructs) {
       if (runs.placement == Placement::kDevice) continue;
@@ -229,6 +241,7 @@ void relate_processes(Run& run) {
   link_parents(run.processes);
   learn_endings_from_parents(run.processes);
   unrank_launchers(run.processes);
+  find_script_settings(run);
   inspect_binaries(run);
 }
 

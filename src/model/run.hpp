@@ -30,9 +30,9 @@ struct Run {
   // The regions that Clang compiled for the host alone, which may have run with no recorded call.
   std::map<ModuleId, std::vector<StackId>> host_only_regions;
   std::map<ModuleId, StackId> ignored_directives;  // see Binary::ignored_directive
-  // If nothing was launched: the lines of the user's scripts that name a setting which chooses the
-  // device. They are not known to have run.
-  std::vector<StackId> device_settings;
+  // The lines of the user's scripts that may hold a setting which explains a finding. They are not
+  // known to have run.
+  std::vector<StackId> script_settings;
   Absences absent;
   bool symbols_damaged = false;
   bool symbols_unsaved = false;

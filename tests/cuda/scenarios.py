@@ -90,6 +90,8 @@ for mode in ("prints", "branches", "fetches", "masks", "tunes", "tunes-once", "s
     SCENARIOS[f"habits-{mode}"] = script("torch", HERE / "programs/habits.py", mode, flags=NO_HEAP)
 for mode in ("host-pointer", "null", "far-index", "misaligned", "assertion", "host-read"):
     SCENARIOS[f"crashes-{mode}"] = Scenario(["./crashes", mode], fcntl.LOCK_SH, flags=NO_HEAP)
+MODULES = HERE / "programs/modules.py"
+SMALL_JAX_POOL = {"XLA_PYTHON_CLIENT_MEM_FRACTION": "0.013"}
 MISTAKES = HERE / "programs/mistakes.py"
 for mode in (
     *("label", "token", "probability", "index", "two-devices", "to-numpy", "worker"),
@@ -98,6 +100,25 @@ for mode in (
     SCENARIOS[f"mistakes-{mode}"] = script("torch", MISTAKES, mode, flags=NO_HEAP)
 for mode in ("keeps-models", "keeps-checkpoint"):
     SCENARIOS[f"mistakes-{mode}"] = script("torch._dynamo", MISTAKES, mode, flags=NO_HEAP)
+for mode in (
+    "anomaly",
+    "blocking",
+    "attention",
+    "math-attention",
+    "broadcast",
+    "hook",
+    "recompiles",
+):
+    for name in (mode, f"{mode}-fixed"):
+        imports = "torch._dynamo" if mode == "recompiles" else "torch"
+        SCENARIOS[f"modules-{name}"] = script(imports, MODULES, name, flags=NO_HEAP)
+for mode in ("plain-list", "plain-tensor", "rows", "loads-on-device"):
+    SCENARIOS[f"modules-{mode}"] = script("torch", MODULES, mode, flags=NO_HEAP)
+for mode in ("unrolled", "saved", "nans"):
+    for name in (mode, f"{mode}-fixed"):
+        SCENARIOS[f"tracing-{name}"] = script(
+            "jax", HERE / "programs/tracing.py", name, flags=NO_HEAP, env=SMALL_JAX_POOL
+        )
 for name in ("debug_build", "release_build"):
     SCENARIOS[name] = Scenario([f"./{name}"], flags=NO_HEAP)
 SCENARIOS["mistakes-gradient-graphs"] = script("torch", MISTAKES, "gradient-graphs")

@@ -1,4 +1,4 @@
-"""The field trial's problems that have been graded, and that need neither a GPU nor SYCL."""
+"""The field trial's problems that need neither a GPU nor SYCL."""
 
 import sys
 
@@ -11,7 +11,7 @@ JULIA = RUNTIMES / "julia/bin/julia"
 
 
 @pytest.mark.alone
-@pytest.mark.parametrize("round_number", [1, 2])
+@pytest.mark.parametrize("round_number", [1, 2, 3])
 def test_each_problem_gets_its_finding_and_its_twin_no_fault(round_number, tmp_path):
     need(JULIA, LLVM, CLANG[0], "mpicc.openmpi")
     env = VARIABLES | {

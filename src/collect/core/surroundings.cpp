@@ -99,6 +99,7 @@ void record_rank() {
 
 void record_device_variables() {
   for (const char* name : format::kDeviceVariables) record_variable(name);
+  record_variable(format::kLaunchBlockingVariable);
 }
 
 void record_new_libraries() {

@@ -9,6 +9,7 @@
 #include "collect/cuda/contexts.hpp"
 #include "collect/cuda/graphs.hpp"
 #include "collect/cuda/subscription.hpp"
+#include "format/environment.hpp"
 
 namespace gpuwhy::collect::cuda {
 namespace {
@@ -122,7 +123,7 @@ void end_with_event(CUstream stream, bool has_succeeded, bool is_launch) {
       has_succeeded && driver_cuEventRecord(pair->events[1], stream) == CUDA_SUCCESS;
   // If the device has already reached the first event, it has been idle waiting for the launch,
   // unless the launch blocks until its kernel ends.
-  const char* blocking = getenv("CUDA_LAUNCH_BLOCKING");
+  const char* blocking = getenv(format::kLaunchBlockingVariable);
   const bool has_waited = is_launch && (blocking == nullptr || *blocking != '1') &&
                           driver_cuEventQuery(pair->events[0]) == CUDA_SUCCESS;
   pair->added_ns = std::max(kEventsNs, has_waited ? call_ns : 0);

@@ -11,6 +11,7 @@ using model::Epoch;
 using model::Holding;
 using model::Mark;
 
+constexpr double kSlightBytes = 2e6;
 constexpr double kErrors = 2;  // by how many standard errors a centre must differ
 // How far the centre of linear growth may be from 1/2 for reasons other than chance.
 constexpr double kSlackInSteps = 0.015;
@@ -174,6 +175,13 @@ class Judge {
              growth_.count - then.count < 2 * share * growth_.count;
     };
     const double end = points.back().x;
+    // What a line keeps from its first steps may dwarf the many small temporaries of its last.
+    const auto early = std::partition_point(points.begin() + 1, points.end(), [&](Point point) {
+      return point.x <= points[0].x + kTail * (end - points[0].x);
+    });
+    if (growth_.holding->is_memory() &&
+        growth_.amount - early[-1].y < std::min(kSlightBytes, growth_.amount / 20))
+      return true;
     // Bursty growth gains nothing between bursts, so the tail must be longer than the usual gap.
     const double tail = std::max(kTail * (end - points[0].x), 1.25 * pace_.usual_gap);
     return gained_little(end - tail, kTail / 4) ||

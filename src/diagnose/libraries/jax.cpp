@@ -33,6 +33,14 @@ constexpr std::array kJaxErrors = {
         "leave that argument out of donate_argnums."},
 };
 
+constexpr std::array kJaxDebugModes = {
+    KnownDebugMode{"/jax/_src/api.py", "_nan_check_posthook", "nan-checks", "JAX's check for NaNs",
+                   "Each call waits for its results, and copies them to the host to check them.",
+                   "Turn off jax_debug_nans and jax_debug_infs, or unset JAX_DEBUG_NANS, once the "
+                   "NaN has been found.",
+                   R"(jax_debug_(nan|inf)s.\s*,\s*True)"},
+};
+
 // XLA calls a kernel "wrapped" if it has one operation. Outside jax.jit, an operator with a scalar
 // is a "loop" of two, which jax.numpy launches.
 KernelRole role_in_jax(std::string_view kernel, const model::Stack& launch) {
@@ -61,6 +69,7 @@ const Library kJax{
     .meanings = kJaxFrames,
     .advice = kJaxAdvice,
     .errors = kJaxErrors,
+    .debug_modes = kJaxDebugModes,
     .fit_dispatch = fit_jax_dispatch,
     .role_of_kernel = role_in_jax,
     .on_unfused = "Put this function under jax.jit, which fuses them.",

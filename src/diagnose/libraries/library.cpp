@@ -36,10 +36,11 @@ const KnownAssertion* assertion_by(std::string_view KnownAssertion::*part, std::
   return nullptr;
 }
 
-const KnownLeak* keeper_in(const model::Stack& stack, std::span<const KnownLeak> Library::*list) {
+template <class Known>
+const Known* innermost_of(const model::Stack& stack, std::span<const Known> Library::*list) {
   for (const model::Frame* frame : frames_within_site(stack)) {
     for (const Library* library : kLibraries) {
-      for (const KnownLeak& known : library->*list) {
+      for (const Known& known : library->*list) {
         if (matches(known, *frame)) return &known;
       }
     }
@@ -81,11 +82,15 @@ const FrameAdvice* advice_for(Pursuit pursuit, const model::Stack& stack) {
 }
 
 const KnownLeak* known_leak_in(const model::Stack& stack) {
-  return keeper_in(stack, &Library::leaks);
+  return innermost_of(stack, &Library::leaks);
 }
 
 const KnownLeak* device_cache_in(const model::Stack& stack) {
-  return keeper_in(stack, &Library::device_caches);
+  return innermost_of(stack, &Library::device_caches);
+}
+
+const KnownDebugMode* debug_mode_in(const model::Stack& stack) {
+  return innermost_of(stack, &Library::debug_modes);
 }
 
 const KnownError* known_error_in(std::string_view message, const model::Stack& stack) {

@@ -53,6 +53,17 @@ struct KnownAssertion {
   std::string_view fix;
 };
 
+// A switch for debugging, which is on if a sampled frame matches.
+struct KnownDebugMode {
+  std::string_view in_module;
+  std::string_view in_function;
+  std::string_view cause;
+  std::string_view name;
+  std::string_view effect;
+  std::string_view fix;
+  std::string_view setting;  // a regular expression for a script's line that turns it on
+};
+
 enum class KernelRole : uint8_t { kOther, kElementwise, kCopy };
 
 struct SlowStep;
@@ -68,6 +79,7 @@ struct Library {
   std::span<const KnownLeak> device_caches;
   std::span<const KnownError> errors;
   std::span<const KnownAssertion> assertions;
+  std::span<const KnownDebugMode> debug_modes;
   bool runs_eagerly = false;  // it has no compiler that could join a routine's operations
   Fitting fit_dispatch = nullptr;
   Fitting fit_input = nullptr;
@@ -110,6 +122,8 @@ const FrameAdvice* advice_for(Pursuit pursuit, const model::Stack& stack);
 const KnownLeak* known_leak_in(const model::Stack& stack);
 // The same, for device memory that a library keeps for later calls.
 const KnownLeak* device_cache_in(const model::Stack& stack);
+// The debugging mode in which the time of this stack is spent, or null.
+const KnownDebugMode* debug_mode_in(const model::Stack& stack);
 // These two return null unless the text is known.
 const KnownError* known_error_in(std::string_view message, const model::Stack& stack);
 const KnownAssertion* known_assertion_in(std::string_view text);

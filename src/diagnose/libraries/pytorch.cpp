@@ -31,7 +31,9 @@ constexpr std::array kPyTorchFrames = {
 
 constexpr std::string_view kOnRecompiling =
     "Keep shapes, and the Python values that the code depends on, the same from step to step, or "
-    "pass dynamic=True to torch.compile. TORCH_LOGS=recompiles says why it compiles again.";
+    "pass dynamic=True to torch.compile. Keep a counter in a tensor, or outside the compiled code. "
+    "TORCH_LOGS=recompiles says why it compiles again. By default it gives up after 8 times, and "
+    "runs that code uncompiled.";
 constexpr std::string_view kOnPrinting =
     "Print only every so many steps, or collect the tensors and print them after the loop.";
 constexpr std::string_view kOnReading =
@@ -62,6 +64,11 @@ constexpr std::string_view kOnRandom =
     "them, in place of moving them afterwards.";
 constexpr std::string_view kOnStartingWorkers =
     "The DataLoader starts and stops its workers in every epoch. Pass it persistent_workers=True.";
+
+constexpr std::string_view kOnTensorDataset =
+    "The DataLoader takes the tensors apart row by row, and stacks the rows again. Index them with "
+    "a whole batch instead: for rows in torch.randperm(len(x), device=x.device).split(batch_size), "
+    "use x[rows] and y[rows].";
 
 constexpr FrameAdvice wait_in(std::string_view module, std::string_view function,
                               std::string_view what, std::string_view fix) {
@@ -101,6 +108,18 @@ constexpr std::array kPyTorchAdvice = {
                 kOnStartingWorkers},
     FrameAdvice{
         {Pursuit::kInput, "/torch/utils/data/", "_shutdown_workers"}, {}, kOnStartingWorkers},
+    FrameAdvice{
+        {Pursuit::kInput, "/torch/utils/data/", "TensorDataset.__getitem__"}, {}, kOnTensorDataset},
+};
+
+constexpr std::array kPyTorchDebugModes = {
+    KnownDebugMode{"/libtorch", "AnomalyMetadata::store_stack", "anomaly-detection",
+                   "PyTorch's anomaly detection",
+                   "Each operation records a Python traceback, and the backward pass waits to "
+                   "check each gradient for NaN.",
+                   "Remove torch.autograd.set_detect_anomaly(True) or detect_anomaly(), or pass "
+                   "detect_anomaly=False to the trainer, once the NaN has been found.",
+                   R"(detect_anomaly(?!\s*[(=]\s*False))"},
 };
 
 KernelRole role_in_pytorch(std::string_view kernel, const model::Stack& /*launch*/) {
@@ -236,6 +255,17 @@ std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
       "the data set's __getitem__ cheaper: decode and resize once beforehand, or augment on the "
       "GPU.";
   constexpr double kMostWaitingWorkers = 32;
+  const bool loads_on_device = std::ranges::any_of(step.loop->beats, [&](model::BeatId id) {
+    const model::Beat& beat = step.process->beat(id);
+    const model::Stack& stack = stacks[beat.stack];
+    return (beat.kind == model::BeatKind::kKernel || beat.kind == model::BeatKind::kTransfer) &&
+           has_file(stack, {"/torch/utils/data/_utils/fetch.py"});
+  });
+  if (loads_on_device) {
+    return "The data set uses the GPU, which a DataLoader's forked workers cannot, so do not just "
+           "raise num_workers. If the data is on the GPU, index it with a whole batch at once. "
+           "Otherwise return tensors on the CPU, use workers, and move each batch in the loop.";
+  }
   const Meanwhile& makers = step.typical.meanwhile;
   const bool are_workers = makers.process != nullptr && makers.process != step.process;
   if (step.process->cores == 0 || makers.process == nullptr || (!are_workers && makers.threads > 0))
@@ -284,6 +314,7 @@ const Library kPyTorch{
     .advice = kPyTorchAdvice,
     .errors = kPyTorchErrors,
     .assertions = kPyTorchAssertions,
+    .debug_modes = kPyTorchDebugModes,
     .fit_dispatch = fit_dispatch,
     .fit_input = fit_input,
     .role_of_kernel = role_in_pytorch,

@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/libraries/jax_tracing.hpp"
+#include "diagnose/libraries/large_results.hpp"
 #include "diagnose/libraries/library.hpp"
 #include "diagnose/libraries/python.hpp"
 #include "diagnose/memory/autopsy/autopsy.hpp"
@@ -251,6 +253,11 @@ Finding describe(const model::Run& run, const Case& found) {
       blame_cycles(*found.process, *found.failure, run.stacks, finding);
       blame_cache(*found.process, *found.failure, run.stacks, finding);
     }
+    if (found.cause == "exhausted" || found.cause == "fragmentation" ||
+        found.cause == "single-allocation-limit")
+      blame_large_results(*found.failure, run.stacks, finding);
+    if (is_pools_own(*found.failure) && found.cause != "other-process")
+      blame_saved_values(*found.process, run.stacks, finding);
     finding.plots = {plot_device_memory(*found.process)};
   } else {
     reckon_from_buffers(found, finding);

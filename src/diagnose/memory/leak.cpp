@@ -9,6 +9,7 @@
 #include "diagnose/host/hot_spots.hpp"
 #include "diagnose/libraries/python.hpp"
 #include "diagnose/libraries/tensor_slices.hpp"
+#include "diagnose/libraries/torch_modules.hpp"
 #include "diagnose/memory/forecast.hpp"
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/merge.hpp"
@@ -136,6 +137,8 @@ Finding describe(const Leak& leak, const std::vector<Leak>& all, const model::St
       awaits_collector(leak.holdings, leak.amount))
     advise_on_cycles(finding);
   if (leak.sliced_bytes > 0) advise_on_slices(leak, finding);
+  if (leak.graphs != KeptGraphs::kNone) blame_running_value(leak, stacks, finding);
+  blame_hook(stack, finding);
   mention_script_line(leak, stacks, finding);
   add_forecast(leak, all, finding);
   if (leak.doubt != Doubt::kNone) memory_growth::describe(leak, finding);

@@ -3,11 +3,12 @@
 #include <fmt/format.h>
 
 #include <charconv>
-#include <regex>
 #include <set>
 
 #include "diagnose/host/host_time.hpp"
 #include "diagnose/host/hot_spots.hpp"
+#include "diagnose/support/advice.hpp"
+#include "diagnose/support/script_lines.hpp"
 #include "diagnose/support/units.hpp"
 #include "model/symbols/code_owner.hpp"
 #include "model/symbols/texts.hpp"
@@ -115,18 +116,6 @@ HostWork host_work_of(const Process& process, const Run& run) {
   return work;
 }
 
-// The first of the scripts' lines about a device that matches, or else empty.
-model::StackId line_that_sets(const std::string& pattern, const Run& run) {
-  constexpr size_t kLongestLine = 400;
-  const std::regex setting(pattern);
-  for (const model::StackId id : run.device_settings) {
-    const model::Frame* site = run.stacks[id].site;
-    const std::string line = run.stacks.symbols().source_line(site->file, site->line);
-    if (std::regex_search(line.substr(0, kLongestLine), setting)) return id;
-  }
-  return model::StackId::kEmpty;
-}
-
 // Examines the package in which most time was spent, among those that could use a GPU.
 std::optional<NoGpu> blame_package(const Process& process, const Run& run) {
   std::vector<const model::Package*> packages;
@@ -143,14 +132,14 @@ std::optional<NoGpu> blame_package(const Process& process, const Run& run) {
   if (auto obstacle = obstacle_for(package, here, cuda_major_of(process, run))) {
     for (const char* name : {"CUDA_VISIBLE_DEVICES", "JAX_PLATFORM"}) {
       if (model::contains_any(obstacle->summary, {name}))
-        obstacle->stack = line_that_sets(
-            fmt::format(R"(^[^#]*environ(\[.{0}\w*.\] *=[^=]|\.setdefault\(.{0}))", name), run);
+        obstacle->stack = script_line_like(
+            fmt::format(R"(environ(\[.{0}\w*.\] *=[^=]|\.setdefault\(.{0}))", name), run);
     }
     return obstacle;
   }
   const Library* library = library_in_package(package.folder);
   if (const model::StackId line =
-          line_that_sets(R"(^[^#]*config\.update\(.jax_\w+., *(jax\.devices\()?["']cpu["'])", run);
+          script_line_like(R"(config\.update\(.jax_\w+., *(jax\.devices\()?["']cpu["'])", run);
       line != model::StackId::kEmpty && library == &libraries::kJax && process.status == 0) {
     return NoGpu{"left-on-cpu", "the script chooses the CPU for JAX",
                  package_text(package) + " has its plugin for a GPU, but no kernel ran.",
@@ -160,13 +149,38 @@ std::optional<NoGpu> blame_package(const Process& process, const Run& run) {
   // A program that failed may not have reached its GPU work.
   if (here.gpu() == nullptr || library == nullptr || spots.empty() || process.status != 0)
     return std::nullopt;
+  std::string fix(library->on_work_left_on_cpu);
+  // A choice that falls back to the CPU only if there is no GPU is not the cause.
+  const model::StackId choice = script_line_like(
+      R"(^(?!.*(cuda|gpu)\b).*\b((accelerator|device|device_map)\s*=.*["']cpu["']))"
+      R"(|\b(use_cpu|no_cuda)\s*=\s*True)",
+      run);
+  if (choice != model::StackId::kEmpty) {
+    fix = fmt::format("{} names the CPU as the device: choose the GPU there. Otherwise: {}",
+                      line_text(run.stacks[choice]), fix);
+  }
   return NoGpu{
       "left-on-cpu", "the work stayed on the CPU",
       fmt::format("{} is a build for a GPU, and this machine has one ({}). But no kernel ran, and "
                   "the program spent {} in {}.",
                   package_text(package), here.gpu()->name, time_text(spots.front().ns),
                   spot_text(run.stacks[spots.front().stack])),
-      std::string(library->on_work_left_on_cpu), spots.front().stack};
+      fix, spots.front().stack};
+}
+
+// CUDA's toolkit has a stand-in for the driver, to link against. Each of its functions fails.
+std::optional<NoGpu> stub_driver(const Process& process, const Run& run) {
+  for (const model::Library& library : process.libraries) {
+    const std::string& path = run.stacks.symbols().path_of(library.module);
+    if (library.kind != model::LibraryKind::kCudaDriver || !model::contains_any(path, {"/stubs/"}))
+      continue;
+    return with_machine(
+        {"load-failed", "the program loaded a stub in place of the NVIDIA driver",
+         fmt::format("{} is only for linking, and every CUDA call fails with it.", path),
+         "Take that stubs folder off LD_LIBRARY_PATH, and out of the program's run path (-rpath)."},
+        situation_of(process, run));
+  }
+  return std::nullopt;
 }
 
 std::optional<NoGpu> ignored_directive(const Process& process, const Run& run) {
@@ -175,6 +189,18 @@ std::optional<NoGpu> ignored_directive(const Process& process, const Run& run) {
     const auto found = run.ignored_directives.find(library.module);
     if (found == run.ignored_directives.end()) continue;
     const model::Binary& binary = *symbols.binary_of(library.module);
+    if (!binary.directive_condition.empty()) {
+      return NoGpu{
+          .reason = "cpu-only-build",
+          .summary = "the preprocessor left the target regions out",
+          .detail = fmt::format("{} was built for OpenMP offload, and has no target region. This "
+                                "directive depends on `{}`.",
+                                model::file_name_of(symbols.path_of(library.module)),
+                                binary.directive_condition),
+          .fix =
+              "Build it with the macros that select this directive. -DNAME defines the macro NAME.",
+          .stack = found->second};
+    }
     const bool is_gcc = binary.compiler.name == "GCC" || binary.is_openacc;
     const Situation situation{.file = model::file_name_of(symbols.path_of(library.module)),
                               .binary = &binary,
@@ -307,6 +333,7 @@ NoGpu why_opencl_has_no_gpu(const Process& process, const Run& run) {
 
 std::optional<NoGpu> why_no_gpu(const Run& run) {
   for (const Process& process : run.processes) {
+    if (auto found = stub_driver(process, run)) return found;
     if (auto found = failed_load(process, run)) return found;
   }
   for (const Process& process : run.processes) {

@@ -46,8 +46,28 @@ uint64_t reads_of(const model::Process& process) {
   return reads;
 }
 
+// Whether the waits are for reads of single values, with hardly a kernel between them.
+bool reads_elements(const WaitSite& wait, const model::Process& process) {
+  constexpr uint64_t kLargestElement = 16;
+  constexpr uint64_t kLeastReadsPerLaunch = 8;
+  uint64_t reads = 0;
+  for (const model::CommandSite& site : process.profile.sites) {
+    if (process.work[site.work].kind == CommandKind::kDeviceToHost &&
+        site.bytes <= kLargestElement * site.calls)
+      reads += site.calls;
+  }
+  return 2 * reads >= wait.rounds && wait.rounds >= kLeastReadsPerLaunch * process.launches();
+}
+
 std::string fix_for(const WaitSite& site, const model::Stack& stack,
                     const model::Process& process) {
+  if (reads_elements(site, process)) {
+    const bool is_julia = stack.site != nullptr && stack.site->file.ends_with(".jl");
+    return fmt::format(
+        "A device array is being read one element at a time. Copy all of it to the host once{}, "
+        "and go through that copy. Or reduce it on the device.",
+        is_julia ? ", with Array(x)" : "");
+  }
   if (const FrameAdvice* known = written_wait(stack)) return std::string(known->fix);
   const bool is_script = stack.site != nullptr && stack.site->is_script;
   // A framework's read may be a copy that does not block, followed by a wait.

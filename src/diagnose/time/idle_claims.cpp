@@ -23,6 +23,8 @@ constexpr uint64_t kLongestCheckNs = 10'000;
 
 constexpr uint64_t kMinLaunches = 1000;
 constexpr uint64_t kTinyNs = 20'000;
+constexpr uint64_t kTinyCopyBytes = 32 * uint64_t{1024};
+constexpr uint64_t kCopiesPerLaunch = 4;
 // With no samples, a longer pause between launches is assumed to be the program's own work.
 constexpr double kMostOverheadPerCallTime = 4;
 // A longer launch is loading code, or waiting for a GPU that another process is using.
@@ -177,13 +179,34 @@ double standstill_between_launches_ns(const IdleClaims& claims, const model::Pro
                     std::max(kMostOverheadPerCallTime * call_ns, call_ns + dispatch_ns));
 }
 
+// The sites of tiny kernels or, if they are more, those of tiny copies that no wait follows.
+std::vector<CommandSite> tiny_sites_of(const IdleClaims& claims, const model::Process& process) {
+  using model::CommandKind;
+  std::vector<CommandSite> kernels;
+  std::vector<CommandSite> copies;
+  uint64_t launches = 0;
+  uint64_t copied = 0;
+  for (const CommandSite& site : process.profile.sites) {
+    const CommandKind kind = process.work[site.work].kind;
+    launches += kind == CommandKind::kKernel ? site.calls : 0;
+    if (site.device_ns == 0 || site.device_ns > kTinyNs * site.calls) continue;
+    if (kind == CommandKind::kKernel) kernels.push_back(site);
+    if ((kind == CommandKind::kDeviceToDevice || kind == CommandKind::kHostToDevice ||
+         kind == CommandKind::kDeviceToHost) &&
+        site.calls >= kMinRounds && site.replayed == 0 &&
+        site.bytes <= kTinyCopyBytes * site.calls) {
+      copies.push_back(site);
+      copied += site.calls;
+    }
+  }
+  for (const WaitSite& wait : claims.waits) copied -= std::min(copied, wait.rounds);
+  return copied > kCopiesPerLaunch * launches ? copies : kernels;
+}
+
 void claim_for_launches(IdleClaims& claims, const model::Process& process) {
   CommandSite total;
-  for (const CommandSite& site : process.profile.sites) {
-    if (process.work[site.work].kind != model::CommandKind::kKernel || site.device_ns == 0 ||
-        site.device_ns > kTinyNs * site.calls)
-      continue;
-    claims.tiny_sites.push_back(site);
+  claims.tiny_sites = tiny_sites_of(claims, process);
+  for (const CommandSite& site : claims.tiny_sites) {
     total.calls += site.calls;
     total.call_ns += site.call_ns;
     total.device_ns += site.device_ns;

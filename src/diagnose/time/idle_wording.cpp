@@ -204,6 +204,42 @@ Words words_for_holdup(const SlowStep& found, const model::StackTable& stacks) {
           "code quicker, or take from it in several workers."};
 }
 
+// How many of the process's threads want a core for much of the loop.
+size_t busy_threads_of(const SlowStep& found) {
+  std::map<uint32_t, uint64_t> ns_by_thread;
+  for (const model::HostSample& sample : found.process->samples.all) {
+    if (!sample.is_blocked() && sample.time_ns >= found.loop->warm_ns &&
+        sample.time_ns <= found.loop->end_ns)
+      ns_by_thread[sample.thread] += sample.duration_ns;
+  }
+  return static_cast<size_t>(std::ranges::count_if(ns_by_thread, [&](const auto& thread) {
+    return 4 * thread.second >= found.loop->steady_ns;
+  }));
+}
+
+Words words_for_lack_of_cores(const SlowStep& found) {
+  Words words{"no-core", "waiting for a free core",
+              " The thread is ready to run, but other threads or programs have the cores that it "
+              "may use, or its quota of processor time is spent.",
+              "Give the job more cores, or run fewer workers, threads and other programs beside "
+              "it. taskset -cp PID shows which cores it may use."};
+  const size_t threads = busy_threads_of(found);
+  const uint32_t cores = found.process->cores;
+  if (cores == 0 || threads <= cores) return words;
+  words.more = fmt::format(" The process has {}, and started with only {} to run on.",
+                           count_text(threads, "busy thread"), count_text(cores, "core"));
+  words.fix = fmt::format(
+      "{} If the machine has no more cores, run fewer threads, as with OMP_NUM_THREADS={}.",
+      found.process->rank
+          ? fmt::format("A launcher binds each rank to few cores unless it is told otherwise. Pass "
+                        "--map-by slot:PE={0} or --bind-to none to Open MPI's mpirun, or "
+                        "--cpus-per-task={0} to srun.",
+                        threads)
+          : fmt::format("Give it {0} cores, as with --cpus-per-task={0} under Slurm.", threads),
+      cores);
+  return words;
+}
+
 Words words_for(const SlowStep& found, const model::StackTable& stacks) {
   const Moment& typical = found.typical;
   const Library* library = typical.library;
@@ -284,12 +320,7 @@ Words words_for(const SlowStep& found, const model::StackTable& stacks) {
               "for a timeout or for another program.",
               "Find what this line waits for, and shorten that wait." +
                   overlap_advice(found, "launch the next step before it")};
-    case Pursuit::kNoCore:
-      return {"no-core", "waiting for a free core",
-              " The thread is ready to run, but other threads or programs have the cores that it "
-              "may use, or its quota of processor time is spent.",
-              "Give the job more cores, or run fewer workers, threads and other programs beside "
-              "it. taskset -cp PID shows which cores it may use."};
+    case Pursuit::kNoCore: return words_for_lack_of_cores(found);
     case Pursuit::kOtherRank:
       return {"other-rank", "in communication with other ranks",
               " That is the transfer itself, or a wait for a rank that comes later.",

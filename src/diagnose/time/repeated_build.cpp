@@ -70,7 +70,10 @@ std::vector<Finding> find(const model::Run& run) {
   merger.keep_if([](const Case& found) {
     return found.site.repeats >= kMinRepeats && is_worth_saving(*found.process, found.weight());
   });
-  return merger.findings([&](const Case& found) { return describe(found, run.stacks); });
+  std::vector<Finding> findings =
+      merger.findings([&](const Case& found) { return describe(found, run.stacks); });
+  std::ranges::move(early_compiles::find(run), std::back_inserter(findings));
+  return findings;
 }
 
 }  // namespace gpuwhy::diagnose::repeated_build

@@ -1,4 +1,4 @@
-// tiny-kernels: many launches that each cost more than the work in them.
+// tiny-kernels: many launches, or many copies, that each cost more than the work in them.
 #include <fmt/format.h>
 
 #include "diagnose/diagnose.hpp"
@@ -24,6 +24,7 @@ struct Case {
   [[nodiscard]] double weight() const { return saving_ns; }
   void absorb(const Case& other) {
     total.calls += other.total.calls;
+    total.bytes += other.total.bytes;
     total.call_ns += other.total.call_ns;
     total.device_ns += other.total.device_ns;
     saving_ns += other.saving_ns;
@@ -31,7 +32,7 @@ struct Case {
   }
 };
 
-Finding describe(const Case& found, const model::StackTable& stacks) {
+Finding describe_kernels(const Case& found, const model::StackTable& stacks) {
   const CommandSite& first = found.sites.front();
   const CommandSite& total = found.total;
   const model::Work& work = found.process->work[first.work];
@@ -67,6 +68,32 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
   if (const FrameAdvice* known = advice_for(Pursuit::kApiCall, stacks[first.stack]);
       known != nullptr && stacks[first.stack].in_compiled_loop)
     finding.fix = known->fix;
+  return finding;
+}
+
+Finding describe_copies(const Case& found) {
+  const CommandSite& total = found.total;
+  return {.cause = "copy-overhead",
+          .stack = found.sites.front().stack,
+          .title = fmt::format("Making {} tiny copies costs {}", count_text(total.calls),
+                               time_text(found.saving_ns)),
+          .detail = fmt::format("Each moves {} on average, and has a fixed cost of about {}, which "
+                                "does not depend on its size.",
+                                size_text(total.bytes / total.calls),
+                                time_text(found.saving_ns / static_cast<double>(total.calls))),
+          .fix =
+              "Move them in one call. Keep the pieces next to each other, or use one strided copy "
+              "for rows that are evenly spaced, or gather them with a kernel.",
+          .evidence = {{fact::calls, total.calls},
+                       {fact::mean_ns, total.device_ns / total.calls},
+                       {fact::bytes, total.bytes}}};
+}
+
+Finding describe(const Case& found, const model::StackTable& stacks) {
+  Finding finding =
+      found.process->work[found.sites.front().work].kind == model::CommandKind::kKernel
+          ? describe_kernels(found, stacks)
+          : describe_copies(found);
   for (const CommandSite* other : other_sites(found.sites, &CommandSite::calls, 50, stacks))
     finding.mentions.push_back({"others", other->stack, " at"});
   set_saving(finding, found.saving_ns);

@@ -4,6 +4,7 @@
 
 #include "diagnose/diagnose.hpp"
 #include "diagnose/libraries/library.hpp"
+#include "diagnose/libraries/torch_modules.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/units.hpp"
 #include "diagnose/usage/kernel_crash.hpp"
@@ -123,19 +124,20 @@ std::optional<Finding> explain_conflict(const model::Process& process) {
 }
 
 // An interactive Python keeps its last exception too, and exits with 0.
-std::optional<Finding> explain_exception(const model::Process& process,
-                                         const model::StackTable& stacks) {
+std::optional<Finding> explain_exception(const model::Process& process, const model::Run& run) {
   if (!process.script_error || process.has_ended_well()) return std::nullopt;
   const auto& [message, stack] = *process.script_error;
   for (const std::string_view line : model::split(message, '\n')) {
-    const KnownError* known = known_error_in(line, stacks[stack]);
+    const KnownError* known = known_error_in(line, run.stacks[stack]);
     if (known == nullptr) continue;
-    return Finding{.cause = std::string(known->cause),
-                   .stack = stack,
-                   .title = std::string(known->title),
-                   .detail = std::string(known->detail),
-                   .fix = std::string(known->fix),
-                   .evidence = {{fact::error, std::string(line)}}};
+    Finding finding{.cause = std::string(known->cause),
+                    .stack = stack,
+                    .title = std::string(known->title),
+                    .detail = std::string(known->detail),
+                    .fix = std::string(known->fix),
+                    .evidence = {{fact::error, std::string(line)}}};
+    if (known->cause == "wrong-device") blame_unregistered_attribute(run, finding);
+    return finding;
   }
   return std::nullopt;
 }
@@ -146,7 +148,7 @@ std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
     for (const auto& found : {explain_fault(process, run.stacks), explain_conflict(process),
-                              explain_exception(process, run.stacks)}) {
+                              explain_exception(process, run)}) {
       if (!found) continue;
       Case crash{&process, *found};
       crash.finding.moment_ns = process.duration_ns;

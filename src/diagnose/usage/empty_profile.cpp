@@ -160,6 +160,7 @@ std::optional<Finding> blind_spot_in(const Run& run, const Process& process) {
 
 std::string contents_text(const model::Binary& binary) {
   if (binary.is_nvhpc()) return "was built by NVIDIA's HPC compilers";
+  if (binary.has_only_empty_images()) return "was built for offload, and has no target region";
   if (!binary.toolchain) return "holds CUDA kernels";
   if (binary.regions.empty()) return "has constructs that map data, and no target region";
   if (binary.is_openacc) return "holds " + count_text(binary.regions.size(), "OpenACC region");
@@ -203,6 +204,7 @@ void add_idle_code(const Run& run, Finding& finding) {
         .asked_runtime = has_asked,
         .has_image = binary.is_nvhpc() ? binary.is_for_gpu : !binary.images.empty()};
     finding.detail += fmt::format(" {} {}.", situation.file, contents_text(binary));
+    if (binary.has_only_empty_images()) continue;
     std::vector<Cause> causes = causes_in(situation);
     // With no runtime to ask, these two causes are only defaults, so drop them unless the machine
     // confirms them.

@@ -146,6 +146,7 @@ void to_json(nlohmann::json& json, const Binary& binary) {
   if (!binary.debug_sources.empty()) json["debug_sources"] = binary.debug_sources;
   if (binary.toolchain) json["toolchain"] = *binary.toolchain;
   if (binary.ignored_directive) json["ignored_directive"] = *binary.ignored_directive;
+  if (!binary.directive_condition.empty()) json["directive_condition"] = binary.directive_condition;
 }
 
 void from_json(const nlohmann::json& json, Binary& binary) {
@@ -155,6 +156,7 @@ void from_json(const nlohmann::json& json, Binary& binary) {
   binary.is_for_gpu = json.value("is_for_gpu", false);
   binary.is_openacc = json.value("is_openacc", false);
   binary.debug_sources = json.value("debug_sources", std::vector<std::string>());
+  binary.directive_condition = json.value("directive_condition", "");
   if (json.contains("toolchain")) binary.toolchain = json["toolchain"].get<Toolchain>();
   if (json.contains("ignored_directive"))
     binary.ignored_directive = json["ignored_directive"].get<SourcePlace>();

@@ -2,6 +2,7 @@
 // loaded or run.
 #pragma once
 
+#include <algorithm>
 #include <compare>
 #include <cstdint>
 #include <nlohmann/json_fwd.hpp>
@@ -47,6 +48,7 @@ struct Binary {
   bool is_openacc = false;  // its regions, or its ignored directive, are OpenACC's
   // An offload directive in its source that was compiled without the flag for it.
   std::optional<SourcePlace> ignored_directive;
+  std::string directive_condition;         // the #if line, if that left the directive out instead
   std::vector<std::string> debug_sources;  // those that nvcc compiled with -G
   // These two are not saved.
   std::vector<std::string> needed;
@@ -54,6 +56,11 @@ struct Binary {
 
   // The regions of NVIDIA's HPC compilers cannot be listed.
   [[nodiscard]] bool is_nvhpc() const { return compiler.name == "NVHPC"; }
+  // Clang makes a device image whenever it is given an offload target.
+  [[nodiscard]] bool has_only_empty_images() const {
+    return !toolchain && !images.empty() &&
+           std::ranges::all_of(images, [](auto& each) { return each.kind == ImageKind::kClang; });
+  }
   [[nodiscard]] bool may_offload() const { return toolchain || is_nvhpc(); }
 };
 

@@ -8,6 +8,8 @@
 namespace gpuwhy::model {
 namespace {
 
+constexpr size_t kLongestCondition = 200;
+
 // In lower case and without blanks, as fixed-form Fortran allows.
 std::string squeezed(std::string_view line) {
   std::string text;
@@ -38,27 +40,36 @@ bool ends_in_comment(std::string_view text, bool in_comment) {
 }  // namespace
 
 std::optional<Directive> first_offload_directive(const std::vector<std::string>& lines) {
-  std::vector<bool> is_certain;  // for each open #if
+  struct Condition {
+    const std::string* line;
+    bool is_certain;
+  };
+  std::vector<Condition> open;
+  std::optional<Directive> conditional;
   bool in_comment = false;
   for (uint32_t number = 0; const std::string& line : lines) {
     ++number;
     const std::string text = squeezed(line);
     if (std::exchange(in_comment, ends_in_comment(text, in_comment))) continue;
     if (text.starts_with("#if")) {
-      is_certain.push_back(starts_with_any(text, {"#ifdef_openmp", "#ifdef_openacc"}) ||
-                           text == "#ifdefined(_openmp)" || text == "#ifdefined(_openacc)");
-    } else if (text.starts_with("#el") && !is_certain.empty()) {
-      is_certain.back() = false;
-    } else if (text.starts_with("#endif") && !is_certain.empty()) {
-      is_certain.pop_back();
+      open.push_back({&line, starts_with_any(text, {"#ifdef_openmp", "#ifdef_openacc"}) ||
+                                 text == "#ifdefined(_openmp)" || text == "#ifdefined(_openacc)"});
+    } else if (text.starts_with("#el") && !open.empty()) {
+      open.back() = {text.starts_with("#elif") ? &line : open.back().line, false};
+    } else if (text.starts_with("#endif") && !open.empty()) {
+      open.pop_back();
     }
     const std::string_view directive = directive_in(text);
-    if (starts_with_any(directive, {"omptarget", "accparallel", "acckernels", "accserial"}) &&
-        std::ranges::count(is_certain, false) == 0) {
-      return Directive{number, directive.starts_with("acc")};
+    if (!starts_with_any(directive, {"omptarget", "accparallel", "acckernels", "accserial"}))
+      continue;
+    Directive found{number, directive.starts_with("acc")};
+    for (const Condition& each : open) {
+      if (!each.is_certain) found.condition = each.line->substr(0, kLongestCondition);
     }
+    if (found.condition.empty()) return found;
+    if (!conditional) conditional = found;
   }
-  return std::nullopt;
+  return conditional;
 }
 
 }  // namespace gpuwhy::model

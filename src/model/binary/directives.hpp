@@ -12,10 +12,11 @@ namespace gpuwhy::model {
 struct Directive {
   uint32_t line = 0;
   bool is_openacc = false;
+  std::string condition;  // the innermost #if line that may have left it out, if any
 };
 
 // The first OpenMP target or OpenACC compute directive in a C, C++ or Fortran file. Skips comments,
-// and whatever an #if may have left out for a reason other than that flag.
+// and prefers a directive that no #if may have left out for a reason other than that flag.
 std::optional<Directive> first_offload_directive(const std::vector<std::string>& lines);
 
 }  // namespace gpuwhy::model

@@ -232,7 +232,13 @@ class Cutter {
       for (const BeatId member : members_of(head)) {
         const bool is_loop = count(member) >= 2 * static_cast<double>(at(member).entries) ||
                              takes_over(member, head);
-        if (!is_loop && count(member) >= kLeastSteps) levels.emplace_back(member, head);
+        // A loop of copies needs a kernel to mark its step, even one that is launched a few times.
+        const bool marks_copies =
+            (at(head).kind == BeatKind::kTransfer || at(head).kind == BeatKind::kDeviceCopy) &&
+            at(member).kind == BeatKind::kKernel &&
+            count(member) < kLeastTurns * static_cast<double>(at(member).entries);
+        if ((!is_loop || marks_copies) && count(member) >= kLeastSteps)
+          levels.emplace_back(member, head);
         // If each of a step's own calls is made several times, a beat nested within one of them may
         // still occur once per step, and serve as the clock.
         for (const BeatId within : members_of(member)) {

@@ -223,7 +223,8 @@ void SymbolStore::inspect(ModuleId id) {
   } catch (const Error&) {
     module.binary.reset();
   }
-  if (module.binary && !module.binary->may_offload() && !module.binary->is_for_gpu &&
+  if (module.binary && !module.binary->may_offload() &&
+      (!module.binary->is_for_gpu || module.binary->has_only_empty_images()) &&
       trust_ == Trust::kOwn && !is_installed_module(module.path))
     seek_ignored_directive(module);
 }
@@ -246,7 +247,10 @@ void SymbolStore::seek_ignored_directive(Module& module) const {
         producer.starts_with("GNU ")
             ? contains_any(producer, {" -"}) && std::ranges::count(split(producer, ' '), flag) == 0
             : contains_any(producer, {"clang version"}) && !links_openmp && !directive->is_openacc;
-    if (!lacks_flag) continue;
+    if (directive->condition.empty() ? !lacks_flag
+                                     : !binary.has_only_empty_images() || directive->is_openacc)
+      continue;
+    binary.directive_condition = directive->condition;
     binary.ignored_directive = SourcePlace{.file = file, .line = directive->line};
     binary.is_openacc = directive->is_openacc;
     return;
@@ -333,7 +337,7 @@ SourcePlace SymbolStore::in_cell(SourcePlace place) const {
 
 void SymbolStore::keep_excerpt(SourcePlace place) {
   if (trust_ == Trust::kForeign) {
-    has_withheld_source_ = true;
+    has_withheld_source_ |= source_line(place.file, place.line).empty();
     return;
   }
   find_cell(place.file);
@@ -347,10 +351,9 @@ void SymbolStore::keep_excerpt(SourcePlace place) {
   }
 }
 
-std::vector<CodeAddress> SymbolStore::script_lines_with(Texts words) {
-  const auto matches = [&](std::string_view line) {
-    return contains_any(line.substr(0, line.find('#')), words);
-  };
+std::vector<CodeAddress> SymbolStore::script_lines_where(
+    const std::function<bool(std::string_view)>& test) {
+  const auto matches = [&](std::string_view line) { return test(line.substr(0, line.find('#'))); };
   std::vector<CodeAddress> found;
   for (const auto& [file, kept] : std::map(excerpts_)) {
     if (!file.ends_with(".py")) continue;

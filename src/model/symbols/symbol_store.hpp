@@ -90,8 +90,8 @@ class SymbolStore {
   void seek_package(ModuleId id);
   [[nodiscard]] const Package* package_of(ModuleId module) const;
 
-  // The lines of the user's scripts that contain one of these words, outside a comment.
-  std::vector<CodeAddress> script_lines_with(std::initializer_list<std::string_view> words);
+  // The lines of the user's scripts whose text passes the test, without its comment.
+  std::vector<CodeAddress> script_lines_where(const std::function<bool(std::string_view)>& test);
   // Empty if that line was not kept.
   [[nodiscard]] std::string source_line(const std::string& file, uint32_t line) const;
   // Whether a line went unquoted because the result is foreign.

@@ -1,0 +1,78 @@
+#include "diagnose/libraries/jax_tracing.hpp"
+
+#include <fmt/format.h>
+
+#include "diagnose/support/advice.hpp"
+#include "model/symbols/texts.hpp"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+bool is_users(const model::Frame* frame) { return frame->owner == model::CodeOwner::kUser; }
+
+bool traces(const model::Frame* frame) {
+  return frame->file.ends_with("/jax/_src/interpreters/partial_eval.py") &&
+         frame->function.starts_with("trace_to_jaxpr");
+}
+
+// Forward-mode derivatives, which store nothing, do not pass through these.
+bool differentiates_backwards(const model::Frame* frame) {
+  return frame->file.ends_with("/jax/_src/api.py") &&
+         model::contains_any(frame->function, {"grad_f", "vjp"});
+}
+
+bool scans(const model::Frame* frame) {
+  return frame->file.ends_with("/control_flow/loops.py") &&
+         model::contains_any(frame->function, {"scan"});
+}
+
+bool checkpoints(const model::Frame* frame) { return frame->file.ends_with("/ad_checkpoint.py"); }
+
+}  // namespace
+
+std::vector<Tracing> tracing_in(const model::Process& process, const model::StackTable& stacks) {
+  std::map<model::StackId, double> ns_by_stack;
+  for (const model::HostSample& sample : process.samples.all)
+    ns_by_stack[sample.stack] += static_cast<double>(sample.duration_ns);
+  std::vector<Tracing> found;
+  for (const auto& [id, ns] : ns_by_stack) {
+    const auto& frames = stacks[id].frames;
+    const auto outside = std::find_if(frames.rbegin(), frames.rend(), traces).base();
+    const auto call = std::find_if(outside, frames.end(), is_users);
+    if (call != frames.end() && std::any_of(frames.begin(), outside, is_users))
+      found.push_back({id, {frames.begin(), outside}, *call, ns});
+  }
+  return found;
+}
+
+void blame_saved_values(const model::Process& process, const model::StackTable& stacks,
+                        Finding& finding) {
+  bool has_gradient = false;
+  const model::Frame* scan = nullptr;
+  for (const Tracing& each : tracing_in(process, stacks)) {
+    if (!model::is_same_line(each.call, stacks[finding.stack].site)) continue;
+    if (std::ranges::any_of(each.frames, checkpoints)) return;
+    const auto gradient = std::ranges::find_if(each.frames, differentiates_backwards);
+    if (gradient == each.frames.end()) continue;
+    has_gradient = true;
+    const auto line =
+        std::find_if(std::find_if(each.frames.begin(), gradient, scans), gradient, is_users);
+    if (line != gradient) scan = *line;
+  }
+  if (!has_gradient) return;
+  finding.detail +=
+      scan != nullptr
+          ? fmt::format(
+                " The function takes a gradient through the loop at {}, and so stores the "
+                "intermediate values of every round for the backward pass.",
+                line_text(scan))
+          : " The function takes a gradient, and so stores its intermediate values for the "
+            "backward pass.";
+  finding.fix = fmt::format(
+      "Wrap {} in jax.checkpoint, which computes those values again when they are needed. If that "
+      "is not enough: {}",
+      scan != nullptr ? "the body of that loop" : "each layer or stage of the function",
+      finding.fix);
+}
+
+}  // namespace gpuwhy::diagnose

@@ -1,0 +1,121 @@
+#include "diagnose/libraries/torch_modules.hpp"
+
+#include <fmt/format.h>
+
+#include <regex>
+
+#include "diagnose/support/script_lines.hpp"
+#include "model/symbols/texts.hpp"
+
+namespace gpuwhy::diagnose {
+namespace {
+
+bool is_users_script(const model::Frame* frame) {
+  return frame->is_script && frame->owner == model::CodeOwner::kUser;
+}
+
+bool calls_module(const model::Frame* frame) {
+  return frame->file.ends_with("/torch/nn/modules/module.py");
+}
+
+}  // namespace
+
+// A module that has hooks calls them, and its forward method, from a function named `inner`.
+void blame_hook(const model::Stack& stack, Finding& finding) {
+  const model::Frame* callee = nullptr;
+  for (const model::Frame* frame : stack.frames) {
+    if (!frame->is_script) continue;
+    if (!calls_module(frame)) {
+      callee = frame;
+      continue;
+    }
+    if (callee == nullptr || !is_users_script(callee) || !frame->function.ends_with("inner") ||
+        callee->function.ends_with("forward"))
+      return;
+    finding.fix =
+        "This runs in a hook, which PyTorch calls in every pass until it is removed. Keep the "
+        "handle that register_forward_hook returns, and call its remove() when you have what you "
+        "need. If the hook must stay: " +
+        finding.fix;
+    return;
+  }
+}
+
+void blame_running_value(const Growth& growth, const model::StackTable& stacks, Finding& finding) {
+  constexpr int64_t kLeastNodeBytes = 64'000;  // a few samples
+  static const std::regex chains(R"(^\s*(self\.\w+)\s*(\+=|=[^=].*\1\b))");
+  std::map<std::string, std::pair<model::StackId, int64_t>> lines;
+  for (const model::Holding& each : growth.process->history.holdings) {
+    const model::Stack& stack = stacks[each.stack];
+    if (each.kind != model::ObjectKind::kNone || !stack.makes_graph_node || stack.site == nullptr ||
+        each.floor.top.time_ns < growth.from_ns(0.5))
+      continue;
+    lines.try_emplace(stack.site_key(), each.stack, 0).first->second.second +=
+        each.floor.top.amount;
+  }
+  std::erase_if(lines, [&](const auto& line) { return line.second.second < kLeastNodeBytes; });
+  std::optional<model::StackId> found;
+  for (const auto& [key, line] : lines) {
+    const model::Stack& stack = stacks[line.first];
+    // If nodes are kept outside the model too, such as the loss's, the loop keeps the graphs.
+    if (stack.tensor_role != model::TensorRole::kActivation) return;
+    const std::string code = code_at(*stack.site, stacks);
+    if (std::regex_search(code, chains)) found = line.first;
+  }
+  if (!found) return;
+  if (stacks[*found].site_key() != stacks[finding.stack].site_key()) {
+    finding.mentions.insert(finding.mentions.begin(),
+                            {"those allocations", finding.stack, " are made at"});
+    finding.plots.front().label = "held by those";
+  }
+  std::erase_if(finding.mentions, [&](const Mention& each) {
+    return stacks[each.stack].site_key() == stacks[*found].site_key();
+  });
+  finding.stack = *found;
+  finding.fix =
+      "This line computes an attribute from its old value, and so joins each step's autograd graph "
+      "to the last. If it is a running statistic, update it under torch.no_grad(). If it is a "
+      "state "
+      "that needs gradients, call .detach() on it after each backward pass.";
+}
+
+void blame_unregistered_attribute(const model::Run& run, Finding& finding) {
+  static const std::regex attribute(R"(self\.\w+)");
+  for (const model::Frame* frame : run.stacks[finding.stack].frames) {
+    if (calls_module(frame) || !is_users_script(frame)) continue;
+    std::string code = code_at(*frame, run.stacks);
+    model::Frame loop = *frame;
+    loop.line = loop_around(*frame, run.stacks);
+    code += ' ' + code_at(loop, run.stacks);
+    for (std::sregex_iterator used(code.begin(), code.end(), attribute), end; used != end; ++used) {
+      const std::string name = used->str();
+      const auto line_that_sets_it = [&](std::string_view value) {
+        return script_line_like(fmt::format(R"(^\s*{}\s*=\s*{})", name, value), run);
+      };
+      const model::StackId container = line_that_sets_it(R"([\[{](?!\s*[-\d"']))");
+      const model::StackId tensor = line_that_sets_it(R"(torch\.[a-z_]+\((?!.*(device|cuda)))");
+      // Layers fail inside their own forward method, which the line calls.
+      const bool is_in_layer =
+          std::ranges::any_of(std::span(run.stacks[finding.stack].frames.begin(),
+                                        std::ranges::find(run.stacks[finding.stack].frames, frame)),
+                              calls_module);
+      if (is_in_layer ? container == model::StackId::kEmpty : tensor == model::StackId::kEmpty)
+        continue;
+      finding.mentions.push_back({name + " is set", is_in_layer ? container : tensor, " at"});
+      finding.fix =
+          is_in_layer
+              ? fmt::format(
+                    "model.to() does not move layers that are in a plain list or dict, and "
+                    "model.parameters() leaves them out. Make {} an nn.ModuleList or an "
+                    "nn.ModuleDict. If it does not hold layers: {}",
+                    name, finding.fix)
+              : fmt::format(
+                    "model.to() does not move a tensor that is a plain attribute. Create {} "
+                    "with self.register_buffer. If it is moved already: {}",
+                    name, finding.fix);
+      return;
+    }
+  }
+}
+
+}  // namespace gpuwhy::diagnose
