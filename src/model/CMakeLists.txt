@@ -40,6 +40,7 @@ add_library(gpuwhy_model STATIC
   host_clocks.cpp
   result_folder.cpp
   run.cpp
+  script_settings.cpp
   summary/checkpoint.cpp
   summary/migration.cpp
   summary/soundness.cpp

@@ -10,6 +10,7 @@
 #include "format/run_control.hpp"
 #include "model/follower.hpp"
 #include "model/ranks.hpp"
+#include "model/script_settings.hpp"
 #include "model/symbols/code_owner.hpp"
 #include "model/symbols/texts.hpp"
 
@@ -108,23 +109,6 @@ Run::Result result_of(const ResultFolder& folder, std::span<const ResultFolder> 
     }
   }
   return result;
-}
-
-// The lines that are found are saved with the result, so it looks only for those that may matter.
-void find_script_settings(Run& run) {
-  const bool is_empty = !run.has_launches();
-  const bool has_error = std::ranges::any_of(
-      run.processes, [](const Process& process) { return process.script_error.has_value(); });
-  const auto may_matter = [&](std::string_view code) {
-    return contains_any(code, {"detect_anomaly", "jax_debug_", "CUDA_LAUNCH_BLOCKING"}) ||
-           (is_empty && contains_any(code, {"CUDA_VISIBLE_DEVICES", "JAX_PLATFORM", "jax_platform",
-                                            "\"cpu\"", "'cpu'", "use_cpu", "no_cuda"})) ||
-           (has_error && contains_any(code, {"self."}) &&
-            contains_any(code, {"= [", "= {", "= torch."}));
-  };
-  run.script_settings.clear();
-  for (const CodeAddress& line : run.stacks.symbols().script_lines_where(may_matter))
-    run.script_settings.push_back(run.stacks.intern({line}));
 }
 
 // Reading a binary is slow, so this reads only those that may explain a region on the host, slow

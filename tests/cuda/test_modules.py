@@ -7,8 +7,8 @@ from judge import faults, tag_of
 @pytest.mark.parametrize(
     ("name", "status", "words"),
     [
-        ("modules-attention", 1, "Pass need_weights=False"),
-        ("modules-math-attention", 1, "scaled_dot_product_attention could use none"),
+        ("modules-attention", 1, "Call nn.MultiheadAttention as"),
+        ("modules-math-attention", 1, "scaled_dot_product_attention used none"),
         ("modules-broadcast", 1, "Check their shapes"),
         ("modules-hook", 0, "This runs in a hook"),
         ("tracing-saved", 1, "Wrap the body of that loop in jax.checkpoint"),

@@ -38,7 +38,7 @@ constexpr std::array kJaxDebugModes = {
                    "Each call waits for its results, and copies them to the host to check them.",
                    "Turn off jax_debug_nans and jax_debug_infs, or unset JAX_DEBUG_NANS, once the "
                    "NaN has been found.",
-                   R"(jax_debug_(nan|inf)s.\s*,\s*True)"},
+                   "jax_debug_"},
 };
 
 // XLA calls a kernel "wrapped" if it has one operation. Outside jax.jit, an operator with a scalar

@@ -43,6 +43,7 @@ struct KnownError {
   std::string_view title;
   std::string_view detail;
   std::string_view fix;
+  bool mixes_devices = false;
 };
 
 // An assertion whose text contains `in_text`, in a kernel whose name contains `in_kernel`.
@@ -61,7 +62,7 @@ struct KnownDebugMode {
   std::string_view name;
   std::string_view effect;
   std::string_view fix;
-  std::string_view setting;  // a regular expression for a script's line that turns it on
+  std::string_view setting;  // a word in the script's line that turns it on
 };
 
 enum class KernelRole : uint8_t { kOther, kElementwise, kCopy };

@@ -67,8 +67,10 @@ constexpr std::string_view kOnStartingWorkers =
 
 constexpr std::string_view kOnTensorDataset =
     "The DataLoader takes the tensors apart row by row, and stacks the rows again. Index them with "
-    "a whole batch instead: for rows in torch.randperm(len(x), device=x.device).split(batch_size), "
-    "use x[rows] and y[rows].";
+    "a whole batch instead: for rows in order.split(batch_size), use x[rows] and y[rows]. Let "
+    "order "
+    "be torch.randperm(len(x)) if it shuffles, or else torch.arange(len(x)) or the sampler's "
+    "indices.";
 
 constexpr FrameAdvice wait_in(std::string_view module, std::string_view function,
                               std::string_view what, std::string_view fix) {
@@ -119,7 +121,7 @@ constexpr std::array kPyTorchDebugModes = {
                    "check each gradient for NaN.",
                    "Remove torch.autograd.set_detect_anomaly(True) or detect_anomaly(), or pass "
                    "detect_anomaly=False to the trainer, once the NaN has been found.",
-                   R"(detect_anomaly(?!\s*[(=]\s*False))"},
+                   "detect_anomaly"},
 };
 
 KernelRole role_in_pytorch(std::string_view kernel, const model::Stack& /*launch*/) {

@@ -17,7 +17,8 @@ inline constexpr KnownError wrong_device(format::ErrorPhrase in_message) {
           "Move the model and each input with .to(device), and assign a tensor's result: x = "
           "x.to(device). Make new tensors with device=x.device. model.to() moves only what is "
           "registered, so keep layers in an nn.ModuleList and not a list, and constant tensors "
-          "with register_buffer."};
+          "with register_buffer.",
+          true};
 }
 
 inline constexpr KnownError forked(format::ErrorPhrase in_message, bool is_in_loader) {

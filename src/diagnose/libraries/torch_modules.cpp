@@ -4,8 +4,8 @@
 
 #include <regex>
 
+#include "diagnose/libraries/autograd.hpp"
 #include "diagnose/support/script_lines.hpp"
-#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -26,11 +26,11 @@ void blame_hook(const model::Stack& stack, Finding& finding) {
   for (const model::Frame* frame : stack.frames) {
     if (!frame->is_script) continue;
     if (!calls_module(frame)) {
+      if (frame->function.ends_with("forward")) return;
       callee = frame;
       continue;
     }
-    if (callee == nullptr || !is_users_script(callee) || !frame->function.ends_with("inner") ||
-        callee->function.ends_with("forward"))
+    if (callee == nullptr || !is_users_script(callee) || !frame->function.ends_with("inner"))
       return;
     finding.fix =
         "This runs in a hook, which PyTorch calls in every pass until it is removed. Keep the "
@@ -60,9 +60,11 @@ void blame_running_value(const Growth& growth, const model::StackTable& stacks, 
     // If nodes are kept outside the model too, such as the loss's, the loop keeps the graphs.
     if (stack.tensor_role != model::TensorRole::kActivation) return;
     const std::string code = code_at(*stack.site, stacks);
-    if (std::regex_search(code, chains)) found = line.first;
+    if (std::smatch match;
+        std::regex_search(code, match, chains) && !is_reset_above(match[1], *stack.site, stacks))
+      found = line.first;
   }
-  if (!found) return;
+  if (!found || !has_backward_pass(growth, stacks)) return;
   if (stacks[*found].site_key() != stacks[finding.stack].site_key()) {
     finding.mentions.insert(finding.mentions.begin(),
                             {"those allocations", finding.stack, " are made at"});
@@ -73,35 +75,30 @@ void blame_running_value(const Growth& growth, const model::StackTable& stacks, 
   });
   finding.stack = *found;
   finding.fix =
-      "This line computes an attribute from its old value, and so joins each step's autograd graph "
+      "This line computes an attribute from its old value, which joins each step's autograd graph "
       "to the last. If it is a running statistic, update it under torch.no_grad(). If it is a "
       "state "
-      "that needs gradients, call .detach() on it after each backward pass.";
+      "that needs gradients, call .detach() on it after each backward pass. If you do that "
+      "already: " +
+      finding.fix;
 }
 
 void blame_unregistered_attribute(const model::Run& run, Finding& finding) {
   static const std::regex attribute(R"(self\.\w+)");
-  for (const model::Frame* frame : run.stacks[finding.stack].frames) {
-    if (calls_module(frame) || !is_users_script(frame)) continue;
-    std::string code = code_at(*frame, run.stacks);
-    model::Frame loop = *frame;
-    loop.line = loop_around(*frame, run.stacks);
-    code += ' ' + code_at(loop, run.stacks);
+  const auto& frames = run.stacks[finding.stack].frames;
+  for (auto frame = frames.begin(); frame != frames.end(); ++frame) {
+    if (!is_users_script(*frame) || !std::any_of(frame, frames.end(), calls_module)) continue;
+    model::Frame loop = **frame;
+    loop.line = loop_around(loop, run.stacks);
+    const std::string code = code_at(**frame, run.stacks) + ' ' + code_at(loop, run.stacks);
+    // Layers fail inside their own forward method, which the line calls.
+    const bool is_in_layer = std::any_of(frames.begin(), frame, calls_module);
     for (std::sregex_iterator used(code.begin(), code.end(), attribute), end; used != end; ++used) {
       const std::string name = used->str();
-      const auto line_that_sets_it = [&](std::string_view value) {
-        return script_line_like(fmt::format(R"(^\s*{}\s*=\s*{})", name, value), run);
-      };
-      const model::StackId container = line_that_sets_it(R"([\[{](?!\s*[-\d"']))");
-      const model::StackId tensor = line_that_sets_it(R"(torch\.[a-z_]+\((?!.*(device|cuda)))");
-      // Layers fail inside their own forward method, which the line calls.
-      const bool is_in_layer =
-          std::ranges::any_of(std::span(run.stacks[finding.stack].frames.begin(),
-                                        std::ranges::find(run.stacks[finding.stack].frames, frame)),
-                              calls_module);
-      if (is_in_layer ? container == model::StackId::kEmpty : tensor == model::StackId::kEmpty)
-        continue;
-      finding.mentions.push_back({name + " is set", is_in_layer ? container : tensor, " at"});
+      const model::StackId line = script_line_like(
+          fmt::format(R"(^\s*{}\s*=\s*{})", name, is_in_layer ? R"([\[{])" : "torch"), run);
+      if (line == model::StackId::kEmpty || run.stacks[line].site->file != loop.file) continue;
+      finding.mentions.push_back({name + " is set", line, " at"});
       finding.fix =
           is_in_layer
               ? fmt::format(

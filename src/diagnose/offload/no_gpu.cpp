@@ -150,11 +150,7 @@ std::optional<NoGpu> blame_package(const Process& process, const Run& run) {
   if (here.gpu() == nullptr || library == nullptr || spots.empty() || process.status != 0)
     return std::nullopt;
   std::string fix(library->on_work_left_on_cpu);
-  // A choice that falls back to the CPU only if there is no GPU is not the cause.
-  const model::StackId choice = script_line_like(
-      R"(^(?!.*(cuda|gpu)\b).*\b((accelerator|device|device_map)\s*=.*["']cpu["']))"
-      R"(|\b(use_cpu|no_cuda)\s*=\s*True)",
-      run);
+  const model::StackId choice = script_line_like(R"(=.*["']cpu["']|(use_cpu|no_cuda)\s*=)", run);
   if (choice != model::StackId::kEmpty) {
     fix = fmt::format("{} names the CPU as the device: choose the GPU there. Otherwise: {}",
                       line_text(run.stacks[choice]), fix);
@@ -192,13 +188,15 @@ std::optional<NoGpu> ignored_directive(const Process& process, const Run& run) {
     if (!binary.directive_condition.empty()) {
       return NoGpu{
           .reason = "cpu-only-build",
-          .summary = "the preprocessor left the target regions out",
-          .detail = fmt::format("{} was built for OpenMP offload, and has no target region. This "
-                                "directive depends on `{}`.",
-                                model::file_name_of(symbols.path_of(library.module)),
-                                binary.directive_condition),
+          .summary = fmt::format("{} has no target region",
+                                 model::file_name_of(symbols.path_of(library.module))),
+          .detail = fmt::format(
+              "It was built for OpenMP offload, but this directive was not compiled. It is "
+              "in a branch of `{}`.",
+              binary.directive_condition),
           .fix =
-              "Build it with the macros that select this directive. -DNAME defines the macro NAME.",
+              "Build it so that this branch is taken, by adding or removing the -D option for "
+              "that macro. If it is taken already, check that the function is used.",
           .stack = found->second};
     }
     const bool is_gcc = binary.compiler.name == "GCC" || binary.is_openacc;

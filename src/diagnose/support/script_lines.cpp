@@ -7,12 +7,10 @@
 namespace gpuwhy::diagnose {
 namespace {
 
-// std::regex recurses once for each character.
-constexpr size_t kLongestLine = 400;
+constexpr uint32_t kMostLines = 30;
 
 std::string code_at(const std::string& file, uint32_t number, const model::StackTable& stacks) {
-  const std::string line = stacks.symbols().source_line(file, number);
-  return line.substr(0, std::min(line.find('#'), kLongestLine));
+  return model::code_in(stacks.symbols().source_line(file, number));
 }
 
 }  // namespace
@@ -29,8 +27,19 @@ model::StackId script_line_like(const std::string& pattern, const model::Run& ru
   return model::StackId::kEmpty;
 }
 
+bool is_reset_above(const std::string& name, const model::Frame& frame,
+                    const model::StackTable& stacks) {
+  for (uint32_t number = frame.line - 1; number > 0 && number + kMostLines > frame.line; --number) {
+    const std::string code = code_at(frame.file, number, stacks);
+    if (model::contains_any(code, {"def "})) break;
+    if (model::contains_any(code, {name + " = ", name + "="}) &&
+        code.find(name) == code.rfind(name))
+      return true;
+  }
+  return false;
+}
+
 uint32_t loop_around(const model::Frame& frame, const model::StackTable& stacks) {
-  constexpr uint32_t kMostLines = 30;
   size_t depth = code_at(frame, stacks).find_first_not_of(" \t");
   if (depth == std::string::npos) return 0;
   for (uint32_t number = frame.line - 1, blanks = 0;

@@ -11,6 +11,10 @@ namespace gpuwhy::diagnose {
 model::StackId script_line_like(const std::string& pattern, const model::Run& run);
 // A frame's line of source without its comment. Empty if it was not kept.
 std::string code_at(const model::Frame& frame, const model::StackTable& stacks);
+// Whether a kept line above the frame's, in the same function, gives that name a value that does
+// not use its old one.
+bool is_reset_above(const std::string& name, const model::Frame& frame,
+                    const model::StackTable& stacks);
 // The line of the `for` or `while` around a script's frame, in the same function. Returns 0 if
 // there is none among the lines that were kept.
 uint32_t loop_around(const model::Frame& frame, const model::StackTable& stacks);

@@ -46,27 +46,30 @@ uint64_t reads_of(const model::Process& process) {
   return reads;
 }
 
-// Whether the waits are for reads of single values, with hardly a kernel between them.
-bool reads_elements(const WaitSite& wait, const model::Process& process) {
-  constexpr uint64_t kLargestElement = 16;
-  constexpr uint64_t kLeastReadsPerLaunch = 8;
+// Whether the line waits for reads of single values, with hardly a kernel between them.
+bool reads_single_values(const WaitSite& wait, const model::Process& process,
+                         const model::StackTable& stacks) {
+  constexpr uint64_t kLargestValue = 16;
+  constexpr uint64_t kLeastReadsPerLaunch = 32;
   uint64_t reads = 0;
   for (const model::CommandSite& site : process.profile.sites) {
     if (process.work[site.work].kind == CommandKind::kDeviceToHost &&
-        site.bytes <= kLargestElement * site.calls)
+        site.bytes <= kLargestValue * site.calls &&
+        stacks[site.stack].site_key() == stacks[wait.stack].site_key())
       reads += site.calls;
   }
   return 2 * reads >= wait.rounds && wait.rounds >= kLeastReadsPerLaunch * process.launches();
 }
 
-std::string fix_for(const WaitSite& site, const model::Stack& stack,
+std::string fix_for(const WaitSite& site, const model::StackTable& stacks,
                     const model::Process& process) {
-  if (reads_elements(site, process)) {
+  const model::Stack& stack = stacks[site.stack];
+  if (reads_single_values(site, process, stacks)) {
     const bool is_julia = stack.site != nullptr && stack.site->file.ends_with(".jl");
     return fmt::format(
-        "A device array is being read one element at a time. Copy all of it to the host once{}, "
-        "and go through that copy. Or reduce it on the device.",
-        is_julia ? ", with Array(x)" : "");
+        "Values are read one at a time. Keep them in one array, copy all of it to the host{} once "
+        "the kernels have written it, and go through that copy. Or reduce it on the device.",
+        is_julia ? " with Array(x)" : "");
   }
   if (const FrameAdvice* known = written_wait(stack)) return std::string(known->fix);
   const bool is_script = stack.site != nullptr && stack.site->is_script;
@@ -107,7 +110,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
               ? "command"
               : count_text(static_cast<double>(found.commands) / rounds, "command"),
           time_text(found.saving_ns / rounds)),
-      .fix = fix_for(site, stacks[site.stack], *found.process),
+      .fix = fix_for(site, stacks, *found.process),
       .evidence = {{fact::calls, found.rounds},
                    {fact::commands_per_wait, static_cast<double>(found.commands) / rounds}}};
   if (!found.library.empty()) {
@@ -122,7 +125,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
   // Mention the other waits: while any is left in each step, the host cannot run ahead.
   for (const WaitSite* other : other_sites(found.sites, &WaitSite::rounds, 20, stacks)) {
     finding.mentions.push_back({name_of(*other, stacks) + " waits too", other->stack, ", at"});
-    const std::string fix = fix_for(*other, stacks[other->stack], *found.process);
+    const std::string fix = fix_for(*other, stacks, *found.process);
     if (found.library.empty() && finding.fix.find(fix) == std::string::npos)
       finding.fix +=
           fmt::format(" The wait at {} must go too. {}", line_text(stacks[other->stack]), fix);

@@ -24,7 +24,7 @@ constexpr KnownDebugMode kBlockingLaunches{
     .name = "CUDA_LAUNCH_BLOCKING=1",
     .effect = "Each launch waits for its kernel to end, so the host and the device take turns.",
     .fix = "Unset CUDA_LAUNCH_BLOCKING. It is needed only to find which launch fails.",
-    .setting = R"(environ\[.CUDA_LAUNCH_BLOCKING.\] *=[^=])"};
+    .setting = format::kLaunchBlockingVariable};
 
 struct Case {
   const model::Process* process;
@@ -45,6 +45,10 @@ std::vector<Case> sampled_modes(const model::Process& process, const model::Stac
   std::map<model::StackId, const KnownDebugMode*> mode_of;
   std::map<const KnownDebugMode*, Seen> modes;
   for (const model::HostSample& sample : process.samples.all) {
+    const auto is_steady_in = [&](const model::Loop& loop) {
+      return sample.time_ns >= loop.warm_ns && sample.time_ns <= loop.end_ns;
+    };
+    if (!process.loops.empty() && std::ranges::none_of(process.loops, is_steady_in)) continue;
     const auto [known, is_new] = mode_of.try_emplace(sample.stack);
     if (is_new) known->second = debug_mode_in(stacks[sample.stack]);
     if (known->second == nullptr || sample.api == model::ApiState::kInWait) continue;

@@ -180,7 +180,7 @@ double standstill_between_launches_ns(const IdleClaims& claims, const model::Pro
 }
 
 // The sites of tiny kernels or, if they are more, those of tiny copies that no wait follows.
-std::vector<CommandSite> tiny_sites_of(const IdleClaims& claims, const model::Process& process) {
+std::vector<CommandSite> tiny_sites_of(const model::Process& process) {
   using model::CommandKind;
   std::vector<CommandSite> kernels;
   std::vector<CommandSite> copies;
@@ -199,13 +199,13 @@ std::vector<CommandSite> tiny_sites_of(const IdleClaims& claims, const model::Pr
       copied += site.calls;
     }
   }
-  for (const WaitSite& wait : claims.waits) copied -= std::min(copied, wait.rounds);
+  for (const WaitSite& wait : process.profile.waits) copied -= std::min(copied, wait.rounds);
   return copied > kCopiesPerLaunch * launches ? copies : kernels;
 }
 
 void claim_for_launches(IdleClaims& claims, const model::Process& process) {
   CommandSite total;
-  claims.tiny_sites = tiny_sites_of(claims, process);
+  claims.tiny_sites = tiny_sites_of(process);
   for (const CommandSite& site : claims.tiny_sites) {
     total.calls += site.calls;
     total.call_ns += site.call_ns;

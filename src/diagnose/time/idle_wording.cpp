@@ -228,15 +228,14 @@ Words words_for_lack_of_cores(const SlowStep& found) {
   if (cores == 0 || threads <= cores) return words;
   words.more = fmt::format(" The process has {}, and started with only {} to run on.",
                            count_text(threads, "busy thread"), count_text(cores, "core"));
+  const auto& variables = found.process->variables;
+  const std::string more_cores =
+      variables.contains("OMPI_COMM_WORLD_RANK")
+          ? "pass --bind-to none to mpirun, which otherwise binds each rank to a part of them"
+          : fmt::format("give it {0}, as with --cpus-per-task={0} under Slurm", threads);
   words.fix = fmt::format(
-      "{} If the machine has no more cores, run fewer threads, as with OMP_NUM_THREADS={}.",
-      found.process->rank
-          ? fmt::format("A launcher binds each rank to few cores unless it is told otherwise. Pass "
-                        "--map-by slot:PE={0} or --bind-to none to Open MPI's mpirun, or "
-                        "--cpus-per-task={0} to srun.",
-                        threads)
-          : fmt::format("Give it {0} cores, as with --cpus-per-task={0} under Slurm.", threads),
-      cores);
+      "If the machine has more cores, {}. If not, run fewer threads, as with OMP_NUM_THREADS={}.",
+      more_cores, cores);
   return words;
 }
 

@@ -46,6 +46,10 @@ std::map<std::string, PythonLoop> loops_in(const std::vector<Tracing>& tracing,
   std::map<std::string, PythonLoop> loops;
   for (const Tracing& each : tracing) {
     for (auto frame = each.frames.rbegin(); frame != each.frames.rend(); ++frame) {
+      // A loop that calls no JAX function adds nothing to the compiled code.
+      if (std::none_of(frame, each.frames.rend(),
+                       [](auto* inner) { return package_of(*inner) == "jax"; }))
+        break;
       model::Frame head = **frame;
       head.line = head.owner == model::CodeOwner::kUser ? loop_around(head, stacks) : 0;
       if (head.line == 0) continue;
@@ -80,7 +84,8 @@ void add_cases(const model::Process& process, const model::StackTable& stacks,
         compile_ns += ns;
     }
     // The rest of the tracing includes the loop's own derivative.
-    if (3 * loop.ns < traced_ns || compile_ns < std::max(kLeastCompileNs, kLeastShare * all_ns))
+    if (3 * loop.ns < traced_ns || compile_ns < 2 * traced_ns ||
+        compile_ns < std::max(kLeastCompileNs, kLeastShare * all_ns))
       continue;
     merger.add(place, {&process, loop.body.ranked(stacks).front().stack, line_text(loop.call),
                        place, compile_ns, compile_ns * loop.ns / traced_ns});

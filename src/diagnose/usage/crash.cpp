@@ -136,7 +136,7 @@ std::optional<Finding> explain_exception(const model::Process& process, const mo
                     .detail = std::string(known->detail),
                     .fix = std::string(known->fix),
                     .evidence = {{fact::error, std::string(line)}}};
-    if (known->cause == "wrong-device") blame_unregistered_attribute(run, finding);
+    if (known->mixes_devices) blame_unregistered_attribute(run, finding);
     return finding;
   }
   return std::nullopt;

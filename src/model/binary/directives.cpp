@@ -67,7 +67,7 @@ std::optional<Directive> first_offload_directive(const std::vector<std::string>&
       if (!each.is_certain) found.condition = each.line->substr(0, kLongestCondition);
     }
     if (found.condition.empty()) return found;
-    if (!conditional) conditional = found;
+    if (!conditional && squeezed(found.condition) != "#if0") conditional = found;
   }
   return conditional;
 }

@@ -337,7 +337,7 @@ SourcePlace SymbolStore::in_cell(SourcePlace place) const {
 
 void SymbolStore::keep_excerpt(SourcePlace place) {
   if (trust_ == Trust::kForeign) {
-    has_withheld_source_ |= source_line(place.file, place.line).empty();
+    has_withheld_source_ = true;
     return;
   }
   find_cell(place.file);
@@ -351,25 +351,26 @@ void SymbolStore::keep_excerpt(SourcePlace place) {
   }
 }
 
-std::vector<CodeAddress> SymbolStore::script_lines_where(
-    const std::function<bool(std::string_view)>& test) {
-  const auto matches = [&](std::string_view line) { return test(line.substr(0, line.find('#'))); };
-  std::vector<CodeAddress> found;
-  for (const auto& [file, kept] : std::map(excerpts_)) {
+std::map<std::string, std::map<uint32_t, std::string>> SymbolStore::scripts() const {
+  std::map<std::string, std::map<uint32_t, std::string>> found;
+  for (const auto& [file, kept] : excerpts_) {
     if (!file.ends_with(".py")) continue;
-    std::set<uint32_t> numbers;
-    for (const auto& [number, line] : kept) {
-      if (matches(line)) numbers.insert(number);
-    }
-    if (trust_ == Trust::kOwn) {
-      for (uint32_t number = 1; const std::string& line : read_lines(file, run_start_unix_ns_)) {
-        if (matches(line)) numbers.insert(number);
-        ++number;
-      }
-    }
-    for (const uint32_t number : numbers) found.push_back(intern_script_place({"", file, number}));
+    auto& lines = found[file] = kept;
+    if (trust_ != Trust::kOwn) continue;
+    for (uint32_t number = 0; const std::string& line : read_lines(file, run_start_unix_ns_))
+      lines.try_emplace(++number, line);
   }
   return found;
+}
+
+CodeAddress SymbolStore::keep_script_line(const std::string& file, uint32_t number,
+                                          const std::string& text) {
+  CodeAddress address{.offset = uint64_t{number} << 32U | hash_of("")};
+  Module& module = module_for(file, kScriptBuildId, &address.module);
+  has_unsaved_ |=
+      module.places.try_emplace(address.offset, std::vector{SourcePlace{"", file, number}}).second;
+  excerpts_[file].try_emplace(number, text.substr(0, kMaxLineBytes));
+  return address;
 }
 
 std::string SymbolStore::source_line(const std::string& file, uint32_t line) const {

@@ -90,8 +90,10 @@ class SymbolStore {
   void seek_package(ModuleId id);
   [[nodiscard]] const Package* package_of(ModuleId module) const;
 
-  // The lines of the user's scripts whose text passes the test, without its comment.
-  std::vector<CodeAddress> script_lines_where(const std::function<bool(std::string_view)>& test);
+  // The user's Python files that have run, by line: whole, or as far as they were saved.
+  [[nodiscard]] std::map<std::string, std::map<uint32_t, std::string>> scripts() const;
+  // Saves one of those lines, without its neighbours.
+  CodeAddress keep_script_line(const std::string& file, uint32_t number, const std::string& text);
   // Empty if that line was not kept.
   [[nodiscard]] std::string source_line(const std::string& file, uint32_t line) const;
   // Whether a line went unquoted because the result is foreign.

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <initializer_list>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -22,6 +23,13 @@ inline bool contains_any(std::string_view text, Texts parts) {
 
 inline bool equals_ignoring_case(std::string_view a, std::string_view b) {
   return a.size() == b.size() && strncasecmp(a.data(), b.data(), a.size()) == 0;
+}
+
+// A line of Python without its comment, and short enough for std::regex, which recurses once for
+// each character.
+inline std::string code_in(std::string_view line) {
+  constexpr size_t kLongestLine = 400;
+  return std::string(line.substr(0, std::min(line.find('#'), kLongestLine)));
 }
 
 // A separator at the very end starts no empty part.
