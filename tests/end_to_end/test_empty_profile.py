@@ -164,3 +164,13 @@ def test_a_directive_that_was_compiled_without_its_flag(compiler, name, text, fl
 )
 def test_a_directive_that_the_flag_would_not_bring_back(text, flags):
     assert "reason" not in run_source("gcc", "a.c", text, *flags).empty_profile["evidence"]
+
+
+def test_a_stub_in_place_of_the_driver():
+    Path("stubs").mkdir()
+    stub = "int cuInit(void) { return 34; }"
+    succeed("cc", "-x", "c", "-", "-shared", "-o", "stubs/libcuda.so.1", input=stub)
+    command = ("/usr/bin/python3", "-c", LOADS, "libcuda.so.1")
+    finding = trace(*command, env={"LD_LIBRARY_PATH": str(Path("stubs").resolve())}).empty_profile
+    assert finding["evidence"]["reason"] == "load-failed"
+    assert "stubs folder" in finding["fix"]

@@ -99,3 +99,29 @@ def test_figures_that_are_never_closed():
     pytest.importorskip("matplotlib")
     assert "plt.close(fig)" in trace(*SCRIPT, "figures").finding["fix"]
     assert trace(*SCRIPT, "figures", "closes", output="fixed").findings == []
+
+
+JAX_STAGES = {
+    "interpreters/partial_eval.py": "import time\ndef trace_to_jaxpr():\n    time.sleep(0.02)\n",
+    "compiler.py": (
+        "import time\ncode = []\ndef build(kernels):\n    for _ in range(kernels):\n"
+        "        code.append(b'x' * 400_000)\n        time.sleep(0.005)\n"
+    ),
+}
+
+
+@pytest.mark.parametrize(("functions", "is_leak"), [(1, False), (40, True)])
+def test_what_one_compilation_keeps_is_no_leak(functions, is_leak):
+    """The files stand in for JAX's."""
+    for name, text in JAX_STAGES.items():
+        path = Path("site-packages/jax/_src") / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    Path("app.py").write_text(
+        "from jax._src import compiler\nfrom jax._src.interpreters import partial_eval\n"
+        f"for _ in range({functions}):\n"
+        f"    partial_eval.trace_to_jaxpr()\n    compiler.build({200 // functions})\n"
+    )
+    result = trace(sys.executable, "app.py", env={"PYTHONPATH": "site-packages"})
+    grows = {"host-leak", "memory-growth"} & {finding["id"] for finding in result.findings}
+    assert bool(grows) == is_leak

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import RUNTIMES, SOURCES, is_at, trace
+from harness import RUNTIMES, SOURCES, is_at, succeed, trace
 from toolchains import need
 
 # With no device work, growth is judged by the time, which a busy machine makes uneven.
@@ -107,3 +107,56 @@ def test_a_librarys_ranges_are_not_the_steps(python):
     scenario = "keeps_outputs_of_a_library_with_ranges"
     evidence = trace(python, SOURCES / "torch_libraries.py", scenario).finding["evidence"]
     assert evidence["bytes_per_iteration"] == pytest.approx(4 * 512 * 256, rel=0.1)
+
+
+MODULE = """
+import torch
+torch.set_num_threads(1)
+class Net(torch.nn.Linear):
+    state = torch.zeros(256)
+    def forward(self, x):
+        y = super().forward(x).tanh()
+{update}
+        return y
+net, kept = Net(256, 256), []
+{before}
+for _ in range(1500):
+    {step}
+"""
+CHAINS = "        self.state = 0.9 * self.state + y.mean(0)"
+
+
+def leak_of(python, update="", before="", step="net(torch.randn(64, 256))"):
+    Path("net.py").write_text(MODULE.format(update=update, before=before, step=step))
+    return trace(python, "net.py").finding
+
+
+def test_an_attribute_that_joins_the_graphs_of_all_steps(python):
+    finding = leak_of(python, CHAINS)
+    assert finding["site"]["source"].strip() == CHAINS.strip()
+    assert finding["fix"].startswith("This line computes an attribute")
+
+
+def test_an_attribute_that_each_step_resets_is_not_blamed(python):
+    update = "        self.state = y.exp()\n" + CHAINS
+    finding = leak_of(python, update, step="kept.append(net(torch.randn(64, 256)))")
+    assert finding["fix"].startswith("A result that this loop stores")
+
+
+@pytest.mark.parametrize(
+    ("value", "words"),
+    [("y.detach().clone()", "This runs in a hook"), ("y.detach()", "makes these has a hook")],
+)
+def test_a_hook_that_collects_outputs(python, value, words):
+    hook = f"net.register_forward_hook(lambda _, x, y: kept.append({value}))"
+    assert words in leak_of(python, before=hook)["fix"]
+
+
+def test_a_setting_is_saved_without_the_lines_around_it(python):
+    gap = "\n" * 9
+    unused = "def unused():\n    torch.autograd.set_detect_anomaly(True)\n    token = 'SECRET'\n"
+    Path("net.py").write_text(f"import torch{gap}{unused}{gap}torch.ones(1 << 22).sum()\n")
+    trace(python, "net.py")
+    saved = succeed("zstd", "-dc", "result/symbols.json.zst")
+    assert "set_detect_anomaly" in saved
+    assert "SECRET" not in saved

@@ -3,6 +3,7 @@
 
 #include "diagnose/growth/growth.hpp"
 #include "diagnose/libraries/autograd.hpp"
+#include "diagnose/libraries/jax_tracing.hpp"
 #include "diagnose/libraries/library.hpp"
 #include "diagnose/libraries/tensor_slices.hpp"
 #include "diagnose/support/advice.hpp"
@@ -29,8 +30,9 @@ class Purpose {
   Purpose(const Growth& growth, const model::StackTable& stacks)
       : growth_(growth), stacks_(stacks) {}
 
-  // Whether the memory was evidently needed: it holds one step's tensors, was loaded for later
-  // commands, belonged to one thread for a while, or was copied to or from the device once.
+  // Whether the memory was evidently needed: it holds one step's tensors or one function's code,
+  // was loaded for later commands, belonged to one thread for a while, or was copied to or from the
+  // device once.
   bool is_evident() const {
     const uint64_t used_ns = growth_.most([](auto* each) { return each->reused_ns; })->reused_ns;
     const auto threads = static_cast<double>(holding_.threads);
@@ -42,7 +44,7 @@ class Purpose {
         growth_.loop == nullptr && holding_.pool == model::Pool::kPyTorch &&
         (role == model::TensorRole::kGradient || role == model::TensorRole::kOptimizer ||
          growth_.process->is_in_fatal_pass(growth_.from_ns(0.25)));
-    return is_of_one_step || are_events_in_flight() ||
+    return is_of_one_step || is_of_one_compilation() || are_events_in_flight() ||
            (role == model::TensorRole::kCache && is_model_state() && growth_.released) ||
            (is_reused() && used_ns > loop_end_ns_) ||
            (growth_.released && threads >= kLeastRises &&
@@ -85,6 +87,21 @@ class Purpose {
   }
 
  private:
+  bool is_of_one_compilation() const {
+    return holding_.is_on_host() &&
+           std::ranges::any_of(
+               jax_compilations_in(*growth_.process, stacks_), [&](const Compilation& each) {
+                 const auto amount_at = [&](uint64_t ns) {
+                   const auto next =
+                       std::ranges::upper_bound(floor_.marks, ns, {}, &model::Mark::time_ns);
+                   return next == floor_.marks.begin() ? 0 : static_cast<double>(next[-1].amount);
+                 };
+                 const double before = amount_at(each.start_ns);
+                 const double after = amount_at(each.end_ns);
+                 return after - before >= 0.5 * growth_.amount && after >= 0.9 * growth_.amount;
+               });
+  }
+
   // Whether the line releases its events once their commands finish, and the recording ended while
   // the latest ones were still waiting for that.
   bool are_events_in_flight() const {

@@ -34,10 +34,11 @@ constexpr std::array kJaxErrors = {
 };
 
 constexpr std::array kJaxDebugModes = {
-    KnownDebugMode{"/jax/_src/api.py", "_nan_check_posthook", "nan-checks", "JAX's check for NaNs",
+    KnownDebugMode{"/jax/_src/api.py", "_nan_check_posthook", "nan-checks",
+                   "JAX's check for NaN or infinity",
                    "Each call waits for its results, and copies them to the host to check them.",
-                   "Turn off jax_debug_nans and jax_debug_infs, or unset JAX_DEBUG_NANS, once the "
-                   "NaN has been found.",
+                   "Turn off jax_debug_nans and jax_debug_infs, and unset JAX_DEBUG_NANS and "
+                   "JAX_DEBUG_INFS, once the bad value has been found.",
                    "jax_debug_"},
 };
 

@@ -28,7 +28,46 @@ bool scans(const model::Frame* frame) {
 
 bool checkpoints(const model::Frame* frame) { return frame->file.ends_with("/ad_checkpoint.py"); }
 
+enum class Stage : uint8_t { kNotInJax, kOther, kTracing, kLowering, kCompiling };
+
+Stage stage_of(const model::Stack& stack) {
+  Stage stage = Stage::kNotInJax;
+  for (auto frame = stack.frames.rbegin(); frame != stack.frames.rend(); ++frame) {
+    const std::string& file = (*frame)->file;
+    if (traces(*frame)) return Stage::kTracing;
+    if (file.ends_with("/jax/_src/interpreters/mlir.py")) return Stage::kLowering;
+    if (file.ends_with("/jax/_src/compiler.py")) return Stage::kCompiling;
+    if (model::contains_any(file, {"/jax/_src/"})) stage = Stage::kOther;
+  }
+  return stage;
+}
+
 }  // namespace
+
+// A compilation ends where the stages start again, or where the thread has long been in none.
+std::vector<Compilation> jax_compilations_in(const model::Process& process,
+                                             const model::StackTable& stacks) {
+  std::vector<Compilation> found;
+  std::map<model::StackId, Stage> stages;
+  Stage last = Stage::kNotInJax;  // of the compilation that is under way, if any
+  for (const model::HostSample& sample : process.samples.all) {
+    if (sample.thread != process.pid) continue;
+    const auto [known, is_new] = stages.try_emplace(sample.stack);
+    if (is_new) known->second = stage_of(stacks[sample.stack]);
+    const Stage stage = known->second;
+    if (stage >= Stage::kTracing) {
+      if (last == Stage::kNotInJax || stage < last)
+        found.push_back({sample.time_ns - std::min(sample.time_ns, sample.duration_ns)});
+      found.back().end_ns = sample.time_ns + sample.duration_ns;
+      last = stage;
+    } else if (last != Stage::kNotInJax &&
+               (stage == Stage::kNotInJax ||
+                sample.time_ns > 2 * found.back().end_ns - found.back().start_ns)) {
+      last = Stage::kNotInJax;
+    }
+  }
+  return found;
+}
 
 std::vector<Tracing> tracing_in(const model::Process& process, const model::StackTable& stacks) {
   std::map<model::StackId, double> ns_by_stack;

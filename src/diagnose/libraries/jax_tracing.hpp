@@ -17,6 +17,15 @@ struct Tracing {
 
 std::vector<Tracing> tracing_in(const model::Process& process, const model::StackTable& stacks);
 
+// One call in which the main thread has JAX trace, lower and compile a function.
+struct Compilation {
+  uint64_t start_ns = 0;
+  uint64_t end_ns = 0;
+};
+
+std::vector<Compilation> jax_compilations_in(const model::Process& process,
+                                             const model::StackTable& stacks);
+
 // For a failed allocation in a jitted function that takes a gradient: leads the fix with
 // jax.checkpoint.
 void blame_saved_values(const model::Process& process, const model::StackTable& stacks,

@@ -4,7 +4,6 @@
 
 #include <regex>
 
-#include "diagnose/libraries/autograd.hpp"
 #include "diagnose/support/script_lines.hpp"
 
 namespace gpuwhy::diagnose {
@@ -18,32 +17,56 @@ bool calls_module(const model::Frame* frame) {
   return frame->file.ends_with("/torch/nn/modules/module.py");
 }
 
+bool is_forward(const model::Frame* frame) { return frame->function.ends_with("forward"); }
+
+// A module that has hooks calls them, and its forward method, from this function.
+bool calls_hooks(const model::Frame* frame) {
+  return calls_module(frame) && frame->function.ends_with("inner");
+}
+
+// The scripts' frames inside the innermost call of a module, if that module has hooks.
+std::vector<const model::Frame*> frames_in_hooked_call(const model::Stack& stack) {
+  const auto call = std::ranges::find_if(stack.frames, calls_module);
+  std::vector<const model::Frame*> frames;
+  if (call != stack.frames.end() && calls_hooks(*call))
+    std::copy_if(stack.frames.begin(), call, std::back_inserter(frames),
+                 std::mem_fn(&model::Frame::is_script));
+  return frames;
+}
+
 }  // namespace
 
-// A module that has hooks calls them, and its forward method, from a function named `inner`.
-void blame_hook(const model::Stack& stack, Finding& finding) {
-  const model::Frame* callee = nullptr;
-  for (const model::Frame* frame : stack.frames) {
-    if (!frame->is_script) continue;
-    if (!calls_module(frame)) {
-      if (frame->function.ends_with("forward")) return;
-      callee = frame;
-      continue;
-    }
-    if (callee == nullptr || !is_users_script(callee) || !frame->function.ends_with("inner"))
-      return;
-    finding.fix =
-        "This runs in a hook, which PyTorch calls in every pass until it is removed. Keep the "
-        "handle that register_forward_hook returns, and call its remove() when you have what you "
-        "need. If the hook must stay: " +
-        finding.fix;
+void blame_hook(const Growth& growth, const model::StackTable& stacks, Finding& finding) {
+  const model::Stack& stack = stacks[growth.holding->stack];
+  if (std::ranges::none_of(stack.frames, calls_hooks)) return;
+  const std::vector<const model::Frame*> frames = frames_in_hooked_call(stack);
+  if (frames.empty() || std::ranges::any_of(frames, is_forward)) {
+    finding.fix +=
+        " A module that makes these has a hook. If the hook stores them, call remove() on the "
+        "handle "
+        "that register_forward_hook returns, once you have what you need.";
     return;
   }
+  // A decorator of the forward method is called from the same place as a hook.
+  const auto shows_it_calls_forward = [&](const model::Holding& other) {
+    const auto others = frames_in_hooked_call(stacks[other.stack]);
+    return std::ranges::any_of(others, is_forward) && others.back()->file == frames.back()->file &&
+           others.back()->function == frames.back()->function;
+  };
+  if (!is_users_script(frames.back()) ||
+      std::ranges::any_of(growth.process->history.holdings, shows_it_calls_forward))
+    return;
+  finding.fix =
+      "This runs in a hook, which PyTorch calls in every pass until it is removed. Keep the "
+      "handle that register_forward_hook returns, and call its remove() when you have what you "
+      "need. If the hook must stay: " +
+      finding.fix;
 }
 
 void blame_running_value(const Growth& growth, const model::StackTable& stacks, Finding& finding) {
   constexpr int64_t kLeastNodeBytes = 64'000;  // a few samples
-  static const std::regex chains(R"(^\s*(self\.\w+)\s*(\+=|=[^=].*\1\b))");
+  static const std::regex chains(
+      R"(^\s*(self\.\w+)\s*(\+=|=[^=].*\1\b|\.(mul|add|lerp|addcmul)_\())");
   std::map<std::string, std::pair<model::StackId, int64_t>> lines;
   for (const model::Holding& each : growth.process->history.holdings) {
     const model::Stack& stack = stacks[each.stack];
@@ -64,7 +87,7 @@ void blame_running_value(const Growth& growth, const model::StackTable& stacks, 
         std::regex_search(code, match, chains) && !is_reset_above(match[1], *stack.site, stacks))
       found = line.first;
   }
-  if (!found || !has_backward_pass(growth, stacks)) return;
+  if (!found) return;
   if (stacks[*found].site_key() != stacks[finding.stack].site_key()) {
     finding.mentions.insert(finding.mentions.begin(),
                             {"those allocations", finding.stack, " are made at"});
@@ -78,8 +101,8 @@ void blame_running_value(const Growth& growth, const model::StackTable& stacks, 
       "This line computes an attribute from its old value, which joins each step's autograd graph "
       "to the last. If it is a running statistic, update it under torch.no_grad(). If it is a "
       "state "
-      "that needs gradients, call .detach() on it after each backward pass. If you do that "
-      "already: " +
+      "that needs gradients, call .detach() on it after each backward pass. If that is not the "
+      "cause: " +
       finding.fix;
 }
 

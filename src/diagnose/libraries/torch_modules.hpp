@@ -6,8 +6,8 @@
 
 namespace gpuwhy::diagnose {
 
-// For a leak: leads the fix with the removal of the hook, if the leaking line runs in one.
-void blame_hook(const model::Stack& stack, Finding& finding);
+// For a leak: advises removing the hook, if the memory is made by one or by a module that has one.
+void blame_hook(const Growth& growth, const model::StackTable& stacks, Finding& finding);
 // For a leak of autograd graphs: moves it to the line that chains each step's graph to the last
 // through an attribute, if there is one.
 void blame_running_value(const Growth& growth, const model::StackTable& stacks, Finding& finding);

@@ -72,7 +72,9 @@ void add_forecast(const Leak& leak, const std::vector<Leak>& all, Finding& findi
       driver_rates.size() > 1
           ? fmt::format("the rate of {} processes together,", driver_rates.size())
       : causes > 1 ? "the rate of this loop's leaks together,"
-                   : "that rate";
+      : leak.holding->is_memory() && leak.cost_per_step > 0
+          ? "that rate, plus what is kept with them,"
+          : "that rate";
   // A count of steps means nothing unless the finding says which loop's they are.
   const bool has_named_steps =
       leak.clock != nullptr &&

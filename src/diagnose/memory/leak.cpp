@@ -138,7 +138,7 @@ Finding describe(const Leak& leak, const std::vector<Leak>& all, const model::St
     advise_on_cycles(finding);
   if (leak.sliced_bytes > 0) advise_on_slices(leak, finding);
   if (leak.graphs != KeptGraphs::kNone) blame_running_value(leak, stacks, finding);
-  blame_hook(stack, finding);
+  blame_hook(leak, stacks, finding);
   mention_script_line(leak, stacks, finding);
   add_forecast(leak, all, finding);
   if (leak.doubt != Doubt::kNone) memory_growth::describe(leak, finding);

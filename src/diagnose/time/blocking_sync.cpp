@@ -5,9 +5,11 @@
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
+#include "diagnose/support/script_lines.hpp"
 #include "diagnose/support/units.hpp"
 #include "diagnose/time/idle_claims.hpp"
 #include "diagnose/time/other_sites.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose::blocking_sync {
 namespace {
@@ -72,6 +74,14 @@ std::string fix_for(const WaitSite& site, const model::StackTable& stacks,
         is_julia ? " with Array(x)" : "");
   }
   if (const FrameAdvice* known = written_wait(stack)) return std::string(known->fix);
+  // pyopencl's event guards the transfer's host memory, and so waits when it is destroyed.
+  if (site.function == "clWaitForEvents" && stack.site != nullptr &&
+      library_with(&Library::on_dispatch, stack) == &libraries::kPyOpenCl) {
+    if (const std::string code = code_at(*stack.site, stacks);
+        model::contains_any(code, {"is_blocking=False"}) && !model::contains_any(code, {"wait("}))
+      return "pyopencl waits for a transfer when its event is dropped. Keep the events in a list "
+             "until the transfers have ended. Better, send the data for many steps at once.";
+  }
   const bool is_script = stack.site != nullptr && stack.site->is_script;
   // A framework's read may be a copy that does not block, followed by a wait.
   if (site.kind == CommandKind::kOther && (!is_script || 2 * reads_of(process) < site.rounds)) {

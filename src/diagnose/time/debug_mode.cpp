@@ -9,6 +9,7 @@
 #include "diagnose/support/script_lines.hpp"
 #include "diagnose/support/units.hpp"
 #include "format/environment.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose::debug_mode {
 namespace {
@@ -102,14 +103,21 @@ std::optional<Case> blocking_launches(const model::Process& process,
 
 Finding describe(const Case& found, const model::Run& run) {
   const KnownDebugMode& mode = *found.mode;
-  const model::StackId setting = script_line_like(std::string(mode.setting), run);
+  // Which of several such lines ran is not known.
+  std::vector<model::StackId> settings = run.script_settings;
+  std::erase_if(settings, [&](model::StackId id) {
+    return !model::contains_any(code_at(*run.stacks[id].site, run.stacks), {mode.setting});
+  });
   Finding finding{.cause = std::string(mode.cause),
-                  .stack = setting != model::StackId::kEmpty ? setting : found.stack,
+                  .stack = settings.size() == 1 ? settings.front() : found.stack,
                   .title = fmt::format("{} is on, and costs {} {}", mode.name,
                                        &mode == &kBlockingLaunches ? "about" : "at least",
                                        time_text(found.saving_ns)),
                   .detail = std::string(mode.effect),
                   .fix = std::string(mode.fix)};
+  for (const model::StackId id : settings) {
+    if (id != finding.stack) finding.mentions.push_back({"it may be turned on", id, " at"});
+  }
   set_saving(finding, found.saving_ns);
   return finding;
 }

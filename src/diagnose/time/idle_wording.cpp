@@ -205,11 +205,16 @@ Words words_for_holdup(const SlowStep& found, const model::StackTable& stacks) {
 }
 
 // How many of the process's threads want a core for much of the loop.
-size_t busy_threads_of(const SlowStep& found) {
+size_t busy_threads_of(const SlowStep& found, const model::StackTable& stacks) {
+  const std::set<uint32_t> of_device =
+      std::ranges::any_of(found.process->devices,
+                          [](auto& device) { return device.uses_host_memory; })
+          ? runtime_threads_of(*found.process, stacks)
+          : std::set<uint32_t>();
   std::map<uint32_t, uint64_t> ns_by_thread;
   for (const model::HostSample& sample : found.process->samples.all) {
-    if (!sample.is_blocked() && sample.time_ns >= found.loop->warm_ns &&
-        sample.time_ns <= found.loop->end_ns)
+    if (!sample.is_blocked() && !of_device.contains(sample.thread) &&
+        sample.time_ns >= found.loop->warm_ns && sample.time_ns <= found.loop->end_ns)
       ns_by_thread[sample.thread] += sample.duration_ns;
   }
   return static_cast<size_t>(std::ranges::count_if(ns_by_thread, [&](const auto& thread) {
@@ -217,13 +222,13 @@ size_t busy_threads_of(const SlowStep& found) {
   }));
 }
 
-Words words_for_lack_of_cores(const SlowStep& found) {
+Words words_for_lack_of_cores(const SlowStep& found, const model::StackTable& stacks) {
   Words words{"no-core", "waiting for a free core",
               " The thread is ready to run, but other threads or programs have the cores that it "
               "may use, or its quota of processor time is spent.",
               "Give the job more cores, or run fewer workers, threads and other programs beside "
               "it. taskset -cp PID shows which cores it may use."};
-  const size_t threads = busy_threads_of(found);
+  const size_t threads = busy_threads_of(found, stacks);
   const uint32_t cores = found.process->cores;
   if (cores == 0 || threads <= cores) return words;
   words.more = fmt::format(" The process has {}, and started with only {} to run on.",
@@ -234,8 +239,10 @@ Words words_for_lack_of_cores(const SlowStep& found) {
           ? "pass --bind-to none to mpirun, which otherwise binds each rank to a part of them"
           : fmt::format("give it {0}, as with --cpus-per-task={0} under Slurm", threads);
   words.fix = fmt::format(
-      "If the machine has more cores, {}. If not, run fewer threads, as with OMP_NUM_THREADS={}.",
-      more_cores, cores);
+      "If the machine has more cores, {}. If not, give those threads less to do: fewer threads "
+      "would save "
+      "only the switching between them.",
+      more_cores);
   return words;
 }
 
@@ -276,6 +283,15 @@ Words words_for(const SlowStep& found, const model::StackTable& stacks) {
         return {"input", "waiting for a child process to end", meanwhile_text(found, stacks),
                 "Start it earlier, or start several at once, and wait only when its result is "
                 "needed. Or run it less often."};
+      }
+      if (library == nullptr && found.process->cores > 0 &&
+          typical.meanwhile.threads >= found.process->cores &&
+          typical.meanwhile.activity <= ThreadActivity::kWaitingForCore) {
+        return {
+            "input", "waiting for input", meanwhile_text(found, stacks),
+            fmt::format("Make that code quicker, or give the job more cores. It started with {}, "
+                        "so more threads or processes would not help.",
+                        count_text(found.process->cores, "core"))};
       }
       const bool computes = !typical.sample->is_blocked() && typical.meanwhile.process == nullptr;
       return {
@@ -319,7 +335,7 @@ Words words_for(const SlowStep& found, const model::StackTable& stacks) {
               "for a timeout or for another program.",
               "Find what this line waits for, and shorten that wait." +
                   overlap_advice(found, "launch the next step before it")};
-    case Pursuit::kNoCore: return words_for_lack_of_cores(found);
+    case Pursuit::kNoCore: return words_for_lack_of_cores(found, stacks);
     case Pursuit::kOtherRank:
       return {"other-rank", "in communication with other ranks",
               " That is the transfer itself, or a wait for a rank that comes later.",

@@ -10,6 +10,7 @@
 #include "diagnose/support/savings.hpp"
 #include "diagnose/support/script_lines.hpp"
 #include "diagnose/support/units.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose::slow_compile {
 namespace {
@@ -18,10 +19,13 @@ constexpr double kLeastCompileNs = 1e9;
 constexpr double kLeastShare = 0.5;  // of the run, less its imports
 // JAX traces several hundred operations in this time.
 constexpr double kLeastUnrolledNs = 50e6;
+// A library's layers are slower to trace, and this is about 10 blocks of them.
+constexpr double kLeastLayersNs = 500e6;
 
 struct PythonLoop {
   const model::Frame* call = nullptr;
   HotSpots body;
+  bool calls_layers = false;
   double ns = 0;
 };
 
@@ -58,6 +62,9 @@ std::map<std::string, PythonLoop> loops_in(const std::vector<Tracing>& tracing,
       if (!model::is_same_line(loop.call, each.call)) break;
       loop.body.add(each.stack, each.ns);
       loop.ns += each.ns;
+      loop.calls_layers |= std::any_of(frame, each.frames.rend(), [](auto* inner) {
+        return model::contains_any(inner->file, {"/flax/", "/equinox/", "/haiku/", "/keras/"});
+      });
       break;
     }
   }
@@ -68,7 +75,7 @@ void add_cases(const model::Process& process, const model::StackTable& stacks,
                Merger<Case>& merger) {
   const std::vector<Tracing> tracing = tracing_in(process, stacks);
   for (const auto& [place, loop] : loops_in(tracing, stacks)) {
-    if (loop.ns < kLeastUnrolledNs) continue;
+    if (loop.ns < (loop.calls_layers ? kLeastLayersNs : kLeastUnrolledNs)) continue;
     double traced_ns = 0;
     for (const Tracing& each : tracing)
       traced_ns += model::is_same_line(each.call, loop.call) ? each.ns : 0;
@@ -83,6 +90,11 @@ void add_cases(const model::Process& process, const model::StackTable& stacks,
       if (compiler_in(stack) != nullptr && model::is_same_line(stack.site, loop.call))
         compile_ns += ns;
     }
+    // Many short compilations at one line have another cause.
+    const auto is_most_of_it = [&](const Compilation& each) {
+      return static_cast<double>(each.end_ns - each.start_ns) >= compile_ns / 2;
+    };
+    if (std::ranges::none_of(jax_compilations_in(process, stacks), is_most_of_it)) continue;
     // The rest of the tracing includes the loop's own derivative.
     if (3 * loop.ns < traced_ns || compile_ns < 2 * traced_ns ||
         compile_ns < std::max(kLeastCompileNs, kLeastShare * all_ns))
