@@ -10,7 +10,6 @@ from judge import faults, tag_of
         ("modules-attention", 1, "Call nn.MultiheadAttention as"),
         ("modules-math-attention", 1, "scaled_dot_product_attention used none"),
         ("modules-broadcast", 1, "Check their shapes"),
-        ("modules-hook", 0, "This runs in a hook"),
         ("tracing-saved", 1, "Wrap the body of that loop in jax.checkpoint"),
     ],
 )
@@ -50,6 +49,13 @@ def test_a_loader_that_uses_the_gpu_is_not_given_workers(result_of):
     assert (
         "forked workers cannot" in result_of("modules-loads-on-device").hint("device-idle")["fix"]
     )
+
+
+def test_a_hook_keeps_the_outputs_and_not_the_workspace(result_of):
+    (finding,) = faults(result_of("modules-hook"))
+    assert "has a hook" in finding["fix"]
+    assert finding["evidence"]["leaked_bytes"] == pytest.approx(200 * 256 * 512 * 4, rel=0.1)
+    assert faults(result_of("modules-hook-fixed")) == []
 
 
 def test_compiling_again_in_the_first_steps(result_of):

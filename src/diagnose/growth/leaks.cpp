@@ -108,6 +108,18 @@ bool is_of_limited_cache(const Holding& holding, const model::StackTable& stacks
   return known != nullptr && known->is_limited_cache;
 }
 
+// One line's blocks are judged apart if they have different owners. A line that leaks tensors may
+// also be the first to call cuBLAS, which then allocates for itself.
+std::string owner_for(const Holding& holding, const model::StackTable& stacks) {
+  const model::Stack& stack = stacks[holding.stack];
+  if (holding.in_driver) return "a runtime";
+  if (is_of_limited_cache(holding, stacks)) return "a cache";
+  if (holding.kind == ObjectKind::kNone) return stack.owner();
+  if (holding.is_reserve) return "a pool";
+  if (holding.pool != model::Pool::kPyTorch) return "";
+  return stack.tensor_role == model::TensorRole::kWorkspace ? "workspace" : "tensors";
+}
+
 // A site such as a wrapper around malloc serves many callers, so each call path is judged
 // separately, and paths that leak in the same way are merged. The remaining paths are judged
 // together, to catch a leak that is spread thinly over them.
@@ -224,12 +236,7 @@ std::vector<Leak> leaks_in(const model::Process& process, const model::Run& run)
     const model::Stack& stack = run.stacks[holding.stack];
     const bool is_heap = holding.kind == ObjectKind::kNone;
     if (stack.is_made_once || (holding.in_driver && !is_heap) || holding.peak == 0) continue;
-    const std::string owner = holding.in_driver                          ? "a runtime"
-                              : is_of_limited_cache(holding, run.stacks) ? "a cache"
-                              : is_heap                                  ? stack.owner()
-                              : holding.is_reserve                       ? "a pool"
-                                                                         : "";
-    sites[{stack.site_key(), holding.kind, owner}].push_back(&holding);
+    sites[{stack.site_key(), holding.kind, owner_for(holding, run.stacks)}].push_back(&holding);
   }
   std::vector<Leak> found;
   for (const auto& entry : sites) search_site(process, entry.second, run.stacks, found);

@@ -16,7 +16,7 @@ namespace gpuwhy::diagnose::slow_compile {
 namespace {
 
 constexpr double kLeastCompileNs = 1e9;
-constexpr double kLeastShare = 0.5;  // of the run, less its imports
+constexpr double kLeastShare = 0.5;  // of the run, less its imports and earlier waits
 // JAX traces several hundred operations in this time.
 constexpr double kLeastUnrolledNs = 50e6;
 // A library's layers are slower to trace, and this is about 10 blocks of them.
@@ -86,9 +86,10 @@ void add_cases(const model::Process& process, const model::StackTable& stacks,
       const model::Stack& stack = stacks[sample.stack];
       const std::optional<Meaning> meaning = meaning_of(stack);
       const auto ns = static_cast<double>(sample.duration_ns);
-      if (!meaning || meaning->pursuit != Pursuit::kImport) all_ns += ns;
       if (compiler_in(stack) != nullptr && model::is_same_line(stack.site, loop.call))
         compile_ns += ns;
+      const bool waits_before = sample.is_blocked() && compile_ns == traced_ns;
+      if (!waits_before && (!meaning || meaning->pursuit != Pursuit::kImport)) all_ns += ns;
     }
     // Many short compilations at one line have another cause.
     const auto is_most_of_it = [&](const Compilation& each) {

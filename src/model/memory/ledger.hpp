@@ -82,9 +82,13 @@ class Ledger {
   using Key = std::tuple<uint64_t, ObjectKind, bool>;
   [[nodiscard]] Key key_of(StackId stack, ObjectKind kind, bool in_driver) const {
     const uint64_t hash = stacks_[stack].script_call_hash;
-    // One library call may both grow the library's pool and allocate outside it.
+    // One library call may grow the library's pool, allocate outside it, and take a workspace that
+    // it keeps.
+    const bool is_workspace = stacks_[stack].tensor_role == TensorRole::kWorkspace;
     const uint64_t pool =
-        kind != ObjectKind::kNone ? static_cast<uint64_t>(stacks_[stack].pool) : 0;
+        kind != ObjectKind::kNone
+            ? 2 * static_cast<uint64_t>(stacks_[stack].pool) + (is_workspace ? 1 : 0)
+            : 0;
     return {hash != 0 ? hash + pool : static_cast<uint64_t>(stack), kind, in_driver};
   }
   HoldingId add(Holding holding);

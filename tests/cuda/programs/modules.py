@@ -17,15 +17,9 @@ def within(mib):
 
 
 def fit(model, batches):
-    """Prints the time of all steps but the first."""
-    start = None
     for x in batches:
         model(x).square().mean().backward()
-        if start is None:
-            torch.cuda.synchronize()
-            start = time.perf_counter()
     torch.cuda.synchronize()
-    print(time.perf_counter() - start)
 
 
 def layers(count, width=64):
@@ -42,12 +36,9 @@ def blocking():
     if not FIXED:
         os.environ["CUDA_LAUNCH_BLOCKING"] = "1"  # @blocking
     x = torch.ones(1 << 22, device="cuda")
-    for step in range(20_001):
+    for _ in range(20_000):
         x.mul_(1.0001)
-        if step == 0:
-            start = time.perf_counter()
     torch.cuda.synchronize()
-    print(time.perf_counter() - start)
 
 
 def attention():
@@ -73,7 +64,7 @@ def broadcast():
 def hook():
     model = layers(2, 512)
     outputs = []
-    handle = model[0].register_forward_hook(lambda _, __, y: outputs.append(y.detach()))  # @hook
+    handle = model[0].register_forward_hook(lambda _, __, y: outputs.append(y.detach()))
     if FIXED:
         handle.remove()
     fit(model, [torch.ones(256, 512, device="cuda")] * 200)

@@ -14,7 +14,7 @@ def relax(x, weight):
 
 def unrolled():
     def settle(x):
-        weights = jnp.linspace(0, 1, 250)
+        weights = jnp.linspace(0, 1, 400)
         if FIXED:
             return jax.lax.scan(lambda x, weight: (relax(x, weight), None), x, weights)[0]
         for index in range(len(weights)):
