@@ -8,6 +8,7 @@
 #include <tuple>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/libraries/jax_tracing.hpp"
 #include "diagnose/libraries/library.hpp"
 #include "diagnose/support/savings.hpp"
 #include "model/count.hpp"
@@ -142,7 +143,12 @@ std::vector<LoopRow> loops_of(const model::Run& run) {
   for (const model::Process& process : run.processes) {
     uint64_t longest_ns = 0;
     const bool has_kernels = std::ranges::any_of(process.loops, &model::Loop::launches_kernels);
+    const auto compilations = diagnose::jax_compilations_in(process, run.stacks);
     for (const model::Loop& loop : process.loops) {
+      if (std::ranges::any_of(compilations, [&](const diagnose::Compilation& each) {
+            return each.start_ns <= loop.warm_ns && loop.end_ns <= each.end_ns;
+          }))
+        continue;
       // A brief loop that is seen only by its allocations may be a decoder's or a compiler's, and
       // not the program's own.
       const bool is_aside =
