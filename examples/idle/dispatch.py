@@ -7,12 +7,14 @@ import numpy as np
 import pyopencl as cl
 import pyopencl.array
 import pyopencl.elementwise
+import pyopencl.tools
 
 
 def main() -> None:
     context = cl.create_some_context(interactive=False)
     queue = cl.CommandQueue(context)
-    x = cl.array.to_device(queue, np.ones(256, np.float32))
+    pool = cl.tools.MemoryPool(cl.tools.ImmediateAllocator(queue))
+    x = cl.array.to_device(queue, np.ones(256, np.float32), allocator=pool)
     v = cl.array.zeros_like(x)
     advance = cl.elementwise.ElementwiseKernel(
         context,

@@ -101,22 +101,16 @@ def test_figures_that_are_never_closed():
     assert trace(*SCRIPT, "figures", "closes", output="fixed").findings == []
 
 
-JAX_STAGES = {
-    "interpreters/partial_eval.py": "import time\ndef trace_to_jaxpr():\n    time.sleep(0.02)\n",
-    "compiler.py": (
-        "import time\ncode = []\ndef build(kernels):\n    for _ in range(kernels):\n"
-        "        code.append(b'x' * 400_000)\n        time.sleep(0.005)\n"
-    ),
-}
+TRACER = "def trace_to_jaxpr():\n    sum(range(3_000_000))\n"
 
 
 @pytest.mark.parametrize(("functions", "is_leak"), [(1, False), (40, True)])
 def test_what_one_compilation_keeps_is_no_leak(functions, is_leak):
-    """The files stand in for JAX's."""
-    for name, text in JAX_STAGES.items():
-        path = Path("site-packages/jax/_src") / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
+    install("jax/_src/interpreters/partial_eval.py", TRACER)
+    install(
+        "jax/_src/compiler.py",
+        COMPILER + "def build(n):\n    [compile_and_keep() for _ in range(n)]",
+    )
     Path("app.py").write_text(
         "from jax._src import compiler\nfrom jax._src.interpreters import partial_eval\n"
         f"for _ in range({functions}):\n"

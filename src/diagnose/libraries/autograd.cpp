@@ -88,8 +88,13 @@ KeptGraphs kept_graphs_in(const Growth& growth, const model::StackTable& stacks)
   }
   const Curve curve(*growth.process, nodes);
   const auto at = [&](uint64_t ns) { return curve[history.epoch_at(ns)]; };
-  const auto [first, middle, last] = std::tuple(
-      at(growth.from_ns()), at((growth.from_ns() + growth.until_ns()) / 2), at(growth.until_ns()));
+  const auto& marks = growth.floor.marks;
+  const auto half =
+      std::partition_point(marks.begin(), marks.end() - 1, [&](const model::Mark& mark) {
+        return 2 * mark.amount < marks.front().amount + marks.back().amount;
+      });
+  const auto [first, middle, last] =
+      std::tuple(at(growth.from_ns()), at(half->time_ns), at(growth.until_ns()));
   // Each step builds and frees one graph, so it is the minimum in each epoch that must rise.
   const size_t end = history.epoch_at(growth.until_ns());
   const double late = std::max(last.low, curve[end - std::min<size_t>(end, 1)].low);

@@ -55,6 +55,8 @@ std::vector<Compilation> jax_compilations_in(const model::Process& process,
     const auto [known, is_new] = stages.try_emplace(sample.stack);
     if (is_new) known->second = stage_of(stacks[sample.stack]);
     const Stage stage = known->second;
+    // If the earlier stages were too brief to be sampled, there may be many small compilations.
+    if (stage == Stage::kCompiling && last == Stage::kNotInJax) continue;
     if (stage >= Stage::kTracing) {
       if (last == Stage::kNotInJax || stage < last)
         found.push_back({sample.time_ns - std::min(sample.time_ns, sample.duration_ns)});

@@ -108,13 +108,15 @@ Finding describe(const Case& found, const model::Run& run) {
   std::erase_if(settings, [&](model::StackId id) {
     return !model::contains_any(code_at(*run.stacks[id].site, run.stacks), {mode.setting});
   });
-  Finding finding{.cause = std::string(mode.cause),
-                  .stack = settings.size() == 1 ? settings.front() : found.stack,
-                  .title = fmt::format("{} is on, and costs {} {}", mode.name,
-                                       &mode == &kBlockingLaunches ? "about" : "at least",
-                                       time_text(found.saving_ns)),
-                  .detail = std::string(mode.effect),
-                  .fix = std::string(mode.fix)};
+  Finding finding{
+      .cause = std::string(mode.cause),
+      .stack = settings.size() == 1 ? settings.front() : found.stack,
+      .title = fmt::format("{} is on, and costs {} {}", mode.name,
+                           &mode == &kBlockingLaunches ? "about" : "at least",
+                           time_text(found.saving_ns)),
+      .detail = std::string(mode.effect),
+      .fix = std::string(mode.fix),
+      .moment_ns = found.process->loops.empty() ? 0 : found.process->loops.front().warm_ns};
   for (const model::StackId id : settings) {
     if (id != finding.stack) finding.mentions.push_back({"it may be turned on", id, " at"});
   }

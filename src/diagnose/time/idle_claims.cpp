@@ -29,6 +29,7 @@ constexpr uint64_t kCopiesPerLaunch = 4;
 constexpr double kMostOverheadPerCallTime = 4;
 // A longer launch is loading code, or waiting for a GPU that another process is using.
 constexpr double kLongestLaunchNs = 100'000;
+constexpr double kCallsPerDispatch = 2.5;
 // About what a GPU takes to run an empty kernel.
 constexpr double kEmptyKernelNs = 1500;
 
@@ -203,7 +204,8 @@ std::vector<CommandSite> tiny_sites_of(const model::Process& process) {
   return copied > kCopiesPerLaunch * launches ? copies : kernels;
 }
 
-void claim_for_launches(IdleClaims& claims, const model::Process& process) {
+void claim_for_launches(IdleClaims& claims, const model::Process& process,
+                        const model::StackTable& stacks) {
   CommandSite total;
   claims.tiny_sites = tiny_sites_of(process);
   for (const CommandSite& site : claims.tiny_sites) {
@@ -224,8 +226,15 @@ void claim_for_launches(IdleClaims& claims, const model::Process& process) {
   };
   const double dispatch_ns = idle_ns_of(Pursuit::kDispatch);
   const double calls_ns = idle_ns_of(Pursuit::kApiCall);
-  const bool is_frameworks =
-      dispatch_ns > calls_ns && dispatch_ns + calls_ns >= kLeastIdleShare * steady_ns_of(process);
+  // The two are often about equal, and a busy machine tips the balance. A known library's advice
+  // fits either way, unless the launches are those of a loop that it has compiled.
+  const bool is_compiled =
+      !claims.tiny_sites.empty() && stacks[claims.tiny_sites.front().stack].in_compiled_loop;
+  const double known_ns = idle_ns_in(claims.moments, [&](const Moment& each) {
+    return !is_compiled && each.pursuit == Pursuit::kDispatch && each.library != nullptr;
+  });
+  const bool is_frameworks = std::max(dispatch_ns, kCallsPerDispatch * known_ns) > calls_ns &&
+                             dispatch_ns + calls_ns >= kLeastIdleShare * steady_ns_of(process);
   if (is_frameworks || total.calls < kMinLaunches ||
       !is_worth_saving(process, claims.between_launches_ns + claims.inside_launches_ns)) {
     claims.tiny_sites.clear();
@@ -263,7 +272,7 @@ IdleClaims claims_on(const model::Process& process, const model::Run& run) {
         1.0);
     for (Moment& moment : claims.moments) moment.idle_ns *= is_short(moment) ? 1 - taken : 1;
   }
-  claim_for_launches(claims, process);
+  claim_for_launches(claims, process, run.stacks);
   return claims;
 }
 

@@ -1,7 +1,7 @@
 // Divides a device's idle time in the steady steps among the three hints that would save it, so
 // that no time is claimed twice. blocking-sync claims first, since the host's short tasks cost
 // nothing once it runs ahead. Launch overhead is a single cause: it goes to tiny-kernels, or to
-// device-idle if a framework takes more of it than the API does.
+// device-idle if a framework takes a large part of it.
 #pragma once
 
 #include "diagnose/host/host_time.hpp"

@@ -173,7 +173,7 @@ void blame_loop_over_elements(const SlowStep& found, const model::StackTable& st
     const model::Stack& stack = stacks[site.stack];
     if (site.calls < kLeastRounds * steps || site.largest.threads - 1 >= kMostThreads ||
         stack.site == nullptr || !stack.site->is_script || stack.starts_backward_pass ||
-        !found.has_line_of(site.stack, stacks) ||
+        stack.in_compiled_loop || !found.has_line_of(site.stack, stacks) ||
         std::ranges::any_of(frames_within_site(stack), &model::Frame::is_script))
       continue;
     Line& line = lines[stack.site_key()];

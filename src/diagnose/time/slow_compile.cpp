@@ -36,6 +36,7 @@ struct Case {
   std::string loop;
   double compile_ns = 0;
   double saving_ns = 0;
+  uint64_t end_ns = 0;
 
   [[nodiscard]] double weight() const { return saving_ns; }
   void absorb(const Case& other) {
@@ -95,13 +96,15 @@ void add_cases(const model::Process& process, const model::StackTable& stacks,
     const auto is_most_of_it = [&](const Compilation& each) {
       return static_cast<double>(each.end_ns - each.start_ns) >= compile_ns / 2;
     };
-    if (std::ranges::none_of(jax_compilations_in(process, stacks), is_most_of_it)) continue;
+    const std::vector<Compilation> compilations = jax_compilations_in(process, stacks);
+    const auto longest = std::ranges::find_if(compilations, is_most_of_it);
+    if (longest == compilations.end()) continue;
     // The rest of the tracing includes the loop's own derivative.
     if (3 * loop.ns < traced_ns || compile_ns < 2 * traced_ns ||
         compile_ns < std::max(kLeastCompileNs, kLeastShare * all_ns))
       continue;
     merger.add(place, {&process, loop.body.ranked(stacks).front().stack, line_text(loop.call),
-                       place, compile_ns, compile_ns * loop.ns / traced_ns});
+                       place, compile_ns, compile_ns * loop.ns / traced_ns, longest->end_ns});
   }
 }
 
@@ -118,6 +121,7 @@ Finding describe(const Case& found) {
           "If the rounds are many, and their arrays have the same shapes, write that loop with "
           "jax.lax.scan or jax.lax.fori_loop, whose body is compiled once. Each call may then be "
           "slower. Or set JAX_COMPILATION_CACHE_DIR, so that later runs reuse the compiled code."};
+  finding.moment_ns = found.end_ns;
   set_saving(finding, found.saving_ns);
   return finding;
 }
