@@ -101,7 +101,7 @@ for round in range(8):
 
 def test_a_wait_is_not_charged_with_the_time_of_new_buffers():
     findings = trace(PROGRAMS / "holdups", "new_buffer_in_each_step").json["findings"]
-    savings = {finding["id"]: finding["evidence"]["saving_ns"] for finding in findings}
+    savings = {finding["id"]: finding["evidence"].get("saving_ns") for finding in findings}
     assert savings.get("blocking-sync", 0) < savings["allocation-churn"] / 2
 
 
