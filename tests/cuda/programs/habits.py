@@ -54,7 +54,7 @@ class Pictures(torch.utils.data.Dataset):
         return 8 * 60
 
     def __getitem__(self, index):
-        done = time.perf_counter() + 0.005
+        done = time.perf_counter() + 0.0054
         while time.perf_counter() < done:
             pass
         return torch.ones(16)

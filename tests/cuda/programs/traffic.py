@@ -18,7 +18,7 @@ def reaction(x):
 def torch_chain():
     import torch
 
-    repeat(reaction, torch.rand(SIZE, device="cuda"), lambda x: x[0].item())
+    repeat(reaction, torch.rand(SIZE, device="cuda"), lambda x: x[0].item(), 900)
 
 
 def cupy_chain(step=reaction):
