@@ -43,8 +43,10 @@ def estimate_of(trial: Trial, gpuwhy: Path, fixed: bool) -> float:
     shutil.rmtree(result, ignore_errors=True)
     measure(gpuwhy, "run", "-q", "-o", result, "--", *(trial.fixed if fixed else trial.command))
     report = json.loads(measure(gpuwhy, "report", result, "--format", "json").output)
+    # A finding that several ranks share gives their total, and they run at the same time.
     return 1e-9 * sum(
         float(finding["evidence"].get("saving_ns") or finding["evidence"]["saving_bytes"])
+        / max(1, len(finding["ranks"]))
         for finding in report["findings"]
         if finding["id"] == trial.hint
         and trial.cause in (finding["cause"], finding["evidence"].get("reason"))
@@ -52,11 +54,13 @@ def estimate_of(trial: Trial, gpuwhy: Path, fixed: bool) -> float:
 
 
 def judge(trial: Trial, gpuwhy: Path, rounds: int, table: Table) -> None:
-    saved, estimated = [], []
+    costs, saved, estimated = [], [], []
     for _ in range(rounds):
         cost, unit = cost_of(trial.command)
+        costs.append(cost)
         saved.append(cost - cost_of(trial.fixed)[0])
         estimated.append(estimate_of(trial, gpuwhy, fixed=False))
+    table.show("as it is", costs, f" {unit}")
     table.show("saved by the fix", saved, f" {unit}")
     table.show("estimated", estimated, f" {unit}")
     estimate, saving = statistics.median(estimated), statistics.median(saved)

@@ -178,6 +178,23 @@ void multiplies() {
   time_steps(150, [&] { square<<<kSide * kSide / kGroup, kGroup>>>(in, out); });
 }
 
+void strides() {
+  float* field = on_device();
+  time_steps(3000, [&] { relax<<<1024, kGroup>>>(field, kCells, 1); });
+}
+
+void reads() {
+  constexpr int kFew = kCells / 16;
+  float* field = on_device();
+  int step = 0;
+  time_steps(40'000, [&] {
+    decay<<<kFew / kGroup, kGroup>>>(field, kFew);
+    float first = 0;
+    if (!g_fixed || step++ % 200 == 0)
+      check(cudaMemcpy(&first, field, sizeof first, cudaMemcpyDeviceToHost));
+  });
+}
+
 void slack() {
   thrust::device_vector<float> samples;
   if (g_fixed) samples.reserve(8 * kCells + 1);
@@ -207,7 +224,7 @@ int main(int argc, char** argv) {
                                                    {"small-groups", small_groups},
                                                    {"streams-memory", streams_memory},
                                                    {"multiplies", multiplies},
-                                                   {"slack", slack},
+                                                   {"strides", strides}, {"reads", reads}, {"slack", slack},
                                                    {"unused", unused}};
   if (argc < 2 || modes.count(argv[1]) == 0) return 2;
   g_fixed = argc > 2;

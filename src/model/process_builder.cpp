@@ -367,7 +367,12 @@ Process ProcessBuilder::finish() {
   pace_.finish();
   samples_.finish();
   uploads_.finish();
-  timeline_.finish(live_.time_ns, process_.work);
+  uint64_t last_command_ns = 0;
+  for (const Beat& beat : process_.beats) {
+    if (beat.kind <= BeatKind::kTransfer)
+      last_command_ns = std::max(last_command_ns, beat.last.time_ns);
+  }
+  timeline_.finish(live_.time_ns, last_command_ns, process_.work);
   blocks_.finish();
   process_.duration_ns = live_.time_ns;
   if (process_.host_refusal)

@@ -191,10 +191,13 @@ std::vector<Change> compare_steps(const Json& before, const Json& after) {
        {std::pair(&before, &Change::before), {&after, &Change::after}}) {
     const Json loops = list_in(*report, "loops");
     if (loops.empty()) continue;
-    const auto busy = loops[0].at("device_busy").get<double>();
-    changes[0].*side = loops[0].at("median_step_ns").get<uint64_t>();
+    const auto on_device =
+        std::ranges::find_if(loops, [](const Json& each) { return each.at("device_busy") > 0; });
+    const Json& loop = on_device != loops.end() ? *on_device : loops.front();
+    const auto busy = loop.at("device_busy").get<double>();
+    changes[0].*side = loop.at("median_step_ns").get<uint64_t>();
     if (busy > 0) changes[1].*side = model::to_count(100 * busy);
-    changes[2].*side = loops[0].at("steps").get<uint64_t>();
+    changes[2].*side = loop.at("steps").get<uint64_t>();
   }
   std::erase_if(changes, [](const Change& change) { return !change.before && !change.after; });
   return changes;

@@ -131,7 +131,7 @@ std::string checks_text(const Summary& summary) {
 std::optional<DeviceBusy> device_busy_of(const Summary& summary) {
   if (!summary.split) return std::nullopt;
   if (summary.loops.empty() || summary.run.view.is_narrowed()) return busy_in(*summary.split);
-  const auto& [process, loop, step] = summary.loops.front();
+  const auto& [process, loop, step] = summary.main_loop();
   const uint64_t half_ns = process->profile.split.busy_ns() / 2;
   if (step.busy_ns == 0 || step.busy_ns * loop->steps < half_ns) {
     uint64_t busy_ns = 0;

@@ -9,6 +9,7 @@
 #include "diagnose/host/idle_time.hpp"
 #include "format/script_files.hpp"
 #include "model/count.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::report {
 namespace {
@@ -46,10 +47,33 @@ const Frame* own_frame_of(const model::Stack& stack, bool is_blocked) {
     const bool is_inlined = frame + 1 != frames.end() && frame[1]->offset == (*frame)->offset &&
                             frame[1]->module == (*frame)->module;
     const bool says_nothing =
-        (*frame)->owner >= model::CodeOwner::kSystem && (is_blocked || (*frame)->function.empty());
+        ((*frame)->owner >= model::CodeOwner::kSystem &&
+         (is_blocked || (*frame)->function.empty())) ||
+        (*frame)->function.starts_with("libcudart_static_");  // followed by a hash
     if ((*frame)->is_on_path() || (!is_script && !is_inlined && !says_nothing)) return *frame;
   }
   return frames.empty() ? nullptr : frames.front();
+}
+
+// As a loader's worker does between batches. Some kernels do not say what a thread is blocked in.
+bool waits_for_work(const model::HostSample& sample) {
+  return sample.activity >= model::ThreadActivity::kPolling;
+}
+
+// CUDA's driver is mostly given code that is compiled already. If not, its compiler is on the
+// stack.
+bool loads_kernels(const model::HostSample& sample, const model::StackTable& stacks) {
+  const model::Stack& stack = stacks[sample.stack];
+  return sample.api == model::ApiState::kInBuild && !diagnose::meaning_of(stack) &&
+         std::ranges::any_of(stack.frames, [](const Frame* frame) {
+           return model::contains_any(frame->module, {"/libcuda.so"});
+         });
+}
+
+bool is_importing(const Moment& moment, const model::StackTable& stacks) {
+  if (moment.pursuit != Pursuit::kNoCore) return moment.pursuit == Pursuit::kImport;
+  const auto meaning = diagnose::meaning_of(stacks[moment.stack]);
+  return meaning && meaning->pursuit == Pursuit::kImport;
 }
 
 struct Times {
@@ -90,15 +114,18 @@ const char* words_for(Pursuit pursuit) { return kNames.at(static_cast<size_t>(pu
 HostProfile host_profile_of(const model::Run& run) {
   std::map<model::StackId, Times> by_stack;
   HostProfile profile;
+  const bool has_launches = std::ranges::any_of(run.processes, &model::Process::launches);
   for (const model::Process& process : run.processes) {
     if (diagnose::only_waits_for_children(process, run)) continue;
+    const bool is_helper = process.launches() == 0 && has_launches;
     for (const Moment& moment : diagnose::moments_of(process, run)) {
+      if (is_helper && waits_for_work(*moment.sample)) continue;
       const double ns = moment.own_ns();
       Times& times = by_stack[moment.sample->stack];
       times.ns += ns;
       times.idle_ns += moment.ns > 0 ? ns * moment.idle_ns / moment.ns : 0;
       times.blocked_ns += moment.sample->is_blocked() ? ns : 0;
-      times.importing_ns += moment.pursuit == Pursuit::kImport ? ns : 0;
+      times.importing_ns += is_importing(moment, run.stacks) ? ns : 0;
       profile.total_ns += to_count(ns);
     }
   }
@@ -190,6 +217,8 @@ StepProfile step_profile_of(const model::Loop& loop, uint64_t first_loop_ns,
   double start_up_ns = 0;
   for (Moment moment : diagnose::moments_of(process, run)) {
     const model::HostSample& sample = *moment.sample;
+    if (moment.loop == nullptr && loads_kernels(sample, run.stacks))
+      moment.pursuit = Pursuit::kLoading;
     if (moment.loop == &loop) {
       sampled_ns += moment.ns;
       idle.add(moment, moment.idle_ns);

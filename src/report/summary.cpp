@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <tuple>
 
 #include "diagnose/diagnose.hpp"
@@ -125,8 +126,11 @@ bool is_part_of(const model::Loop& loop, const model::Loop& other) {
                      each.site != nullptr && each.site->owner == model::CodeOwner::kUser);
   };
   const bool is_same_line = model::is_same_line(loop.site, other.site);
-  const uint64_t middle_ns = loop.start_ns + (loop.end_ns - loop.start_ns) / 2;
-  if (other.start_ns <= middle_ns && middle_ns <= other.end_ns) {
+  const auto is_halfway_in_other = [&](uint64_t from_ns) {
+    const uint64_t middle_ns = std::midpoint(from_ns, loop.end_ns);
+    return other.start_ns <= middle_ns && middle_ns <= other.end_ns;
+  };
+  if (is_halfway_in_other(loop.start_ns) || is_halfway_in_other(loop.warm_ns)) {
     const bool is_alongside = loop.total_ns / 2 + other.total_ns > other.end_ns - other.start_ns;
     const bool is_in_first_steps = loop.end_ns <= other.warm_ns && other.steps >= kFew;
     return rank(loop) < rank(other) ||
@@ -207,6 +211,14 @@ void suppress(Summary& summary, const Suppressions& suppressions) {
 }
 
 }  // namespace
+
+const LoopRow& Summary::main_loop() const {
+  const auto with_kernels = std::ranges::find_if(loops, [&](const LoopRow& row) {
+    return row.loop->launches_kernels && row.process == loops.front().process;
+  });
+  return loops.front().loop->commands_per_step == 0 && with_kernels != loops.end() ? *with_kernels
+                                                                                   : loops.front();
+}
 
 std::optional<uint64_t> WorkRow::mean_latency_ns() const {
   return timed > 0 && api->shows_latency ? std::optional(latency_ns / timed) : std::nullopt;

@@ -70,6 +70,10 @@ struct Summary {
   std::vector<std::string> notes;  // what limits this report, as sentences
   std::vector<diagnose::Finding> suppressed;
   Verdict verdict;
+
+  // The longest loop, or the longest with kernels if that one gives the device no work. There must
+  // be a loop.
+  [[nodiscard]] const LoopRow& main_loop() const;
 };
 
 Summary summarize(const model::Run& run, const Suppressions& suppressions = {});

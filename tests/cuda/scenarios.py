@@ -105,7 +105,9 @@ for mode in (
     "blocking",
     "attention",
     "math-attention",
+    "eager-attention",
     "broadcast",
+    "broadcast-that-fits",
     "hook",
     "recompiles",
 ):

@@ -9,7 +9,9 @@ from judge import faults, tag_of
     [
         ("modules-attention", 1, "Call nn.MultiheadAttention as"),
         ("modules-math-attention", 1, "scaled_dot_product_attention used none"),
+        ("modules-eager-attention", 1, "If the model supports it, load it with attn_impl"),
         ("modules-broadcast", 1, "Check their shapes"),
+        ("modules-broadcast-that-fits", 1, "Check their shapes"),
         ("tracing-saved", 1, "Wrap the body of that loop in jax.checkpoint"),
     ],
 )

@@ -28,7 +28,7 @@ TEST(Timeline, AgreesWithCountingEachMoment) {
       timeline.add(static_cast<Activity>(activity), start_ns, end_ns);
       for (uint64_t ns = start_ns; ns < end_ns; ++ns) first[ns] = std::min(first[ns], activity);
     }
-    timeline.finish(kEndNs, {});
+    timeline.finish(kEndNs, 0, {});
     std::array<uint64_t, 5> counted{};
     for (const size_t activity : first) ++counted[activity];
     const TimeSplit& s = profile.split;
@@ -44,7 +44,7 @@ TEST(Timeline, AWaitThatOutlastsTheWindowIsStillAWait) {
   timeline.set_in_view(0, true);
   for (uint64_t i = 0; i < kKernels; ++i) timeline.add(Activity::kKernel, 10 * i, 10 * i + 7);
   timeline.add(Activity::kWait, 0, 10 * kKernels);
-  timeline.finish(10 * kKernels, {});
+  timeline.finish(10 * kKernels, 0, {});
   EXPECT_EQ(profile.split.kernel_ns, 7 * kKernels);
   EXPECT_EQ(profile.split.wait_ns, 3 * kKernels);
 }
@@ -54,7 +54,7 @@ TEST(Timeline, KernelsSideBySideCountOnce) {
   Live::Spans spans;
   Timeline timeline(profile, spans);
   for (int queue = 0; queue < 3; ++queue) timeline.add(Activity::kKernel, 100, 200);
-  timeline.finish(300, {});
+  timeline.finish(300, 0, {});
   EXPECT_EQ(profile.split.elapsed_ns(), 100);
   EXPECT_EQ(profile.overlap, 3);
 }
@@ -71,7 +71,7 @@ TEST(Timeline, AGapIsNotBlamedWhileTheDeviceHasWorkQueued) {
     timeline.note_start(0, start_ns, start_ns + 3 * kMs);
     timeline.add(Activity::kKernel, start_ns, start_ns + 3 * kMs);
   }
-  timeline.finish(20 * kMs, {});
+  timeline.finish(20 * kMs, 0, {});
   EXPECT_EQ(profile.split.idle_ns, 14 * kMs);
   EXPECT_EQ(profile.gaps[0].idle_ns, 7 * kMs);
 }

@@ -110,7 +110,6 @@ static void mappings(Rig rig) {
 
 static void backlog(Rig rig) {
   set_rounds(rig.kernel, kSlowRounds);
-  usleep(250000);  // so that resident memory is sampled after the driver has loaded
   for (int step = 0; step < kMany; ++step) CHECK(try_launch(rig.device.queue, rig.kernel, NULL));
   CHECK(clFinish(rig.device.queue));
 }

@@ -6,6 +6,7 @@
 
 #include "collect/host/faults.hpp"
 #include "collect/host/sampling.hpp"
+#include "format/system.hpp"
 
 namespace gpuwhy::collect {
 
@@ -24,6 +25,12 @@ void record_gap(uint64_t end_ns) {
     const uint64_t off_ns = t_thread.off_cpu_ns - std::min(t_thread.off_cpu_ns, off_before_ns);
     recorder.write(end_ns, format::HostGap{gap_ns, gap_ns - std::min(gap_ns, off_ns)});
   }
+}
+
+void record_resident_memory() {
+  const int saved_errno = errno;
+  if (const auto sample = format::memory_of(0)) record_now(*sample);
+  errno = saved_errno;
 }
 
 void append_failure(Recorder& recorder, format::Role role, format::Failure failure) {

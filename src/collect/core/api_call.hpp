@@ -5,6 +5,7 @@
 //   call.finish([&](Recorder& recorder) { recorder.append(Retain{handle}); });
 #pragma once
 
+#include <bit>
 #include <cstdint>
 
 #include "collect/core/recorder.hpp"
@@ -23,6 +24,16 @@ using format::kLongGapNs;
 inline constexpr uint64_t kLongCallNs = 50'000;
 void record_gap(uint64_t end_ns);
 void note_time_off_cpu(uint64_t time_ns);
+void record_resident_memory();
+
+// With no record of the heap, a backlog's size comes from resident memory. The launcher's samples
+// of that may be too far apart to tell it from what the driver took to start.
+inline void note_command_number(uint64_t number) {
+  constexpr uint64_t kFirstSampled = 1024;
+  if (std::has_single_bit(number) && number >= kFirstSampled &&
+      settings().heap == format::HeapMode::kOff) [[unlikely]]
+    record_resident_memory();
+}
 
 // Returns the start time of the thread's call, after recording any long gap since its last call.
 inline uint64_t enter_call() {

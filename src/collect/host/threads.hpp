@@ -26,7 +26,7 @@ struct SampledThread {
   // These belong to the signal handler.
   int timer;  // -1 if it has none
   uint64_t period_ns;
-  uint64_t sampled_cpu_ns;
+  std::atomic<uint64_t> sampled_cpu_ns;          // the watcher may advance it
   std::atomic<uint64_t> unsampled_core_wait_ns;  // the watcher adds to it
 };
 

@@ -65,11 +65,11 @@ void take_sample(void* argument) {
   const uint64_t stack = workplace.writer->take_stack(pthread_self(), &start);
   if (stack == 0) return;
   const uint64_t cpu_ns = format::clock_ns(CLOCK_THREAD_CPUTIME_ID);
-  uint64_t duration_ns = cpu_ns - thread.sampled_cpu_ns;
+  const uint64_t sampled_ns = thread.sampled_cpu_ns.exchange(cpu_ns);
+  uint64_t duration_ns = cpu_ns - std::min(cpu_ns, sampled_ns);
   // A thread is sampled by the first tick that finds it running. Counting at least a whole tick for
   // that sample makes up for the short threads that no tick finds.
-  if (timespec tick{}; std::exchange(thread.sampled_cpu_ns, cpu_ns) == 0 &&
-                       clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0) {
+  if (timespec tick{}; sampled_ns == 0 && clock_getres(CLOCK_MONOTONIC_COARSE, &tick) == 0) {
     duration_ns = std::max<uint64_t>(duration_ns, tick.tv_nsec);
   }
   const format::HostSample sample{.tid = thread.tid,

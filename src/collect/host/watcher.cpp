@@ -24,6 +24,8 @@ constexpr int64_t kRestPerWork = 100;
 constexpr int64_t kMostCreditNs = 400'000'000;
 // A thread that just stays blocked gets a record at this interval.
 constexpr uint64_t kLongestUnwrittenNs = 500'000'000;
+// By chance alone, ticks hardly ever miss a thread for this many periods of its CPU time.
+constexpr uint64_t kMostMissedPeriods = 10;
 
 // A thread's time is on a core, waiting for one, or blocked. The kernel counts the first two, so
 // the third is known exactly. Samples only say where it was spent.
@@ -38,6 +40,8 @@ struct Watched {
   int64_t unplaced_ns;    // off a core, and in no sample yet
   uint64_t unwritten_ns;  // the part of that known to have been spent at `stack`
   uint64_t unsampled_cpu_ns;
+  uint64_t stood_in_cpu_ns;  // its CPU time when the watcher last took its timer's sample
+  uint64_t overdue_call_ns;  // the end of its last API call when that sample became overdue
   bool is_main_or_uses_gpu;
 };
 
@@ -58,17 +62,20 @@ void write_blocked(Watched& watched, uint64_t most_ns) {
   watched.unwritten_ns = 0;
 }
 
+ThreadState state_of(const SampledThread& thread) {
+  g_writer->peek().begin();
+  return g_writer->peek().at<ThreadState>(reinterpret_cast<uint64_t>(thread.state.load()));
+}
+
 void take_stack(Watched& watched, const SampledThread& thread,
                 const std::optional<arch::Registers>& start) {
-  g_writer->peek().begin();
-  const auto state =
-      g_writer->peek().at<ThreadState>(reinterpret_cast<uint64_t>(thread.state.load()));
+  const ThreadState state = state_of(thread);
   watched.is_in_api_call = state.api_depth > 0;
   watched.is_main_or_uses_gpu |= state.call_end_ns != 0;
   watched.stack = g_writer->take_stack(thread.handle, start ? &*start : nullptr);
 }
 
-// Without timers, only the Python frames of a running thread can be sampled.
+// Without its timer, only the Python frames of a running thread can be sampled.
 void sample_script_of(Watched& watched, SampledThread& thread) {
   take_stack(watched, thread, std::nullopt);
   const uint64_t stack = std::exchange(watched.stack, 0);
@@ -78,6 +85,27 @@ void sample_script_of(Watched& watched, SampledThread& thread) {
                   thread.unsampled_core_wait_ns.exchange(0));
   g_writer->write(sample, stack, ThreadActivity::kRunning,
                   std::exchange(watched.unsampled_cpu_ns, 0));
+}
+
+// Linux checks a timer only at a tick that finds its thread running. On a crowded core, a thread
+// that gets its turn at a tick and gives way before the next may never be found. The timer of a
+// thread in a long system call is late too, but its sample does come, so only a thread that goes on
+// making API calls is sampled here.
+void stand_in_for_timer(Watched& watched, SampledThread& thread) {
+  uint64_t sampled_ns = thread.sampled_cpu_ns;
+  const uint64_t periods = sampled_ns == watched.stood_in_cpu_ns ? 1 : kMostMissedPeriods;
+  if (watched.cpu_ns < sampled_ns + periods * sampling_period_ns(true)) {
+    watched.overdue_call_ns = 0;
+    return;
+  }
+  const uint64_t call_ns = state_of(thread).call_end_ns;
+  const uint64_t earlier_call_ns = std::exchange(watched.overdue_call_ns, call_ns);
+  if (earlier_call_ns == 0 || earlier_call_ns == call_ns ||
+      !thread.sampled_cpu_ns.compare_exchange_strong(sampled_ns, watched.cpu_ns))
+    return;
+  watched.stood_in_cpu_ns = watched.cpu_ns;
+  watched.unsampled_cpu_ns = watched.cpu_ns - sampled_ns;
+  sample_script_of(watched, thread);
 }
 
 void look_at(SampledThread& thread, Watched& watched, uint64_t time_ns) {
@@ -103,9 +131,9 @@ void look_at(SampledThread& thread, Watched& watched, uint64_t time_ns) {
   if (!has_stayed && watched.unwritten_ns > 0) write_blocked(watched, watched.unwritten_ns);
   watched.stack = watched.unwritten_ns = 0;
   if (!blockage) {
-    if (settings().sampling == format::SamplingMode::kScriptsOnly)
-      sample_script_of(watched, thread);
-    return;
+    return settings().sampling == format::SamplingMode::kScriptsOnly
+               ? sample_script_of(watched, thread)
+               : stand_in_for_timer(watched, thread);
   }
   watched.activity = blockage->activity;
   watched.cpu_ns = cpu_ns_of(watched.tid);
@@ -133,6 +161,7 @@ void look_at_all(uint64_t started_ns) {
                  .look_ns = is_new ? std::min<uint64_t>(thread.start_ns, time_ns) : time_ns,
                  .cpu_ns = is_new ? 0 : cpu_ns_of(tid),
                  .core_wait_ns = is_new ? 0 : core_wait_ns_of(tid),
+                 .stood_in_cpu_ns = UINT64_MAX,
                  .is_main_or_uses_gpu = tid == detail::g_file.header().pid};
     }
     if (watched.is_main_or_uses_gpu || time_ns >= watched.look_ns + period_ns)

@@ -81,7 +81,7 @@ void record(Queue& queue, const Command& command, uint64_t enqueue_ns, bool is_l
   const Work& work = command.work;
   const auto upload = upload_in(queue, work);
   const CommandKind kind = kind_of(work, queue.context);
-  ++queue.last_number;
+  note_command_number(++queue.last_number);
   if (Recorder recorder; recorder) {
     Kernel* kernel = g_kernels.find(work.kernel);
     for (uint32_t i = 0; kernel != nullptr && i < command.arguments.size(); ++i) {

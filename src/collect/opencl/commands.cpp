@@ -111,6 +111,7 @@ void Enqueue::conclude(cl_int status, const void* mapped) {
 }
 
 [[gnu::flatten]] void Enqueue::record(uint64_t number, const void* mapped) {
+  note_command_number(number);
   call_.finish([&](Recorder& recorder) {
     const auto flags = static_cast<uint8_t>((queue_->is_out_of_order() ? Command::kOutOfOrder : 0) |
                                             (work_.blocking != CL_FALSE ? Command::kBlocking : 0) |

@@ -79,6 +79,25 @@ bool is_all_in_view(const model::Process& process) {
   return std::ranges::all_of(process.work, &model::Work::is_shown);
 }
 
+// Whether more time has passed since the last command than all the commands until then can take.
+bool outlasts_all_work(const model::HostSample& sample, const model::Process& process) {
+  auto work_ns = static_cast<double>(process.profile.split.busy_ns());
+  if (work_ns == 0 || !is_all_in_view(process)) return false;
+  for (const Loop& loop : process.loops) {
+    if (loop.warm_ns > sample.time_ns)
+      work_ns -= loop.device_busy * static_cast<double>(loop.steady_ns);
+  }
+  return static_cast<double>(sample.quiet_ns) > std::max(work_ns, 0.0);
+}
+
+bool is_surely_idle(const model::HostSample& sample, const model::Process& process) {
+  if (!process.calls_gpu() || sample.api == ApiState::kInWait) return false;
+  // A target region on a device that is not traced has no commands, and runs within its call.
+  if (process.samples.gpu_threads.empty() && process.profile.split.kernel_ns > 0)
+    return sample.thread == process.pid && sample.api == ApiState::kOutside;
+  return sample.follows_wait || outlasts_all_work(sample, process);
+}
+
 }  // namespace
 
 double busy_share_of(const Loop& loop, const model::Process& process) {
@@ -101,7 +120,7 @@ void share_out_idle_time(std::vector<Moment>& moments, const model::Process& pro
     if (loop != loops.end() && sample.time_ns >= loop->second->warm_ns &&
         sample.time_ns <= loop->second->end_ns) {
       by_loop[moment.loop = loop->second].push_back(&moment);
-    } else if (sample.follows_wait && process.calls_gpu() && sample.api != ApiState::kInWait) {
+    } else if (is_surely_idle(sample, process)) {
       moment.idle_ns = moment.ns;
     }
   }

@@ -7,9 +7,6 @@ namespace {
 
 using model::Holding;
 
-// Nodes are sampled once per 32 KiB, so this much in each half of the growth is a few samples.
-constexpr double kLeastNodeBytes = 64e3;
-
 bool is_of_same_work(const Holding& other, const Growth& growth, const model::StackTable& stacks) {
   if (stacks[other.stack].source_hash == stacks[growth.holding->stack].source_hash) return true;
   if (growth.loop == nullptr) return false;

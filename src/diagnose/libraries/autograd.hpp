@@ -6,6 +6,9 @@
 
 namespace gpuwhy::diagnose {
 
+// Nodes are sampled once per 32 KiB, so this much growth is a few samples.
+inline constexpr double kLeastNodeBytes = 64e3;
+
 enum class KeptGraphs : uint8_t {
   kNone,
   kNodes,  // only the graphs' nodes grow, as when a backward pass has freed their tensors

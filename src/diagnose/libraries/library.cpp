@@ -90,6 +90,11 @@ const KnownLeak* device_cache_in(const model::Stack& stack) {
 }
 
 const KnownDebugMode* debug_mode_in(const model::Stack& stack) {
+  for (const Library* library : kLibraries) {
+    for (const KnownDebugMode& mode : library->debug_modes) {
+      if (mode.is_check != nullptr && mode.is_check(stack)) return &mode;
+    }
+  }
   return innermost_of(stack, &Library::debug_modes);
 }
 

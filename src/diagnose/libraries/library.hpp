@@ -63,6 +63,8 @@ struct KnownDebugMode {
   std::string_view effect;
   std::string_view fix;
   std::string_view setting;  // a word in the script's line that turns it on
+  // Whether the stack is in one of the mode's checks that have no frame of their own. May be null.
+  bool (*is_check)(const model::Stack&) = nullptr;
 };
 
 enum class KernelRole : uint8_t { kOther, kElementwise, kCopy };

@@ -114,6 +114,16 @@ constexpr std::array kPyTorchAdvice = {
         {Pursuit::kInput, "/torch/utils/data/", "TensorDataset.__getitem__"}, {}, kOnTensorDataset},
 };
 
+// Only for anomaly detection does the autograd engine itself call these operators.
+bool checks_gradient(const model::Stack& stack) {
+  const auto is_pair = [](const model::Frame* callee, const model::Frame* caller) {
+    return model::contains_any(caller->function, {"autograd::Engine::evaluate_function"}) &&
+           model::contains_any(callee->function,
+                               {"::isnan", "::_is_any_true", "Tensor::item<bool>"});
+  };
+  return std::ranges::adjacent_find(stack.frames, is_pair) != stack.frames.end();
+}
+
 constexpr std::array kPyTorchDebugModes = {
     KnownDebugMode{"/libtorch", "AnomalyMetadata::store_stack", "anomaly-detection",
                    "PyTorch's anomaly detection",
@@ -121,7 +131,7 @@ constexpr std::array kPyTorchDebugModes = {
                    "check each gradient for NaN.",
                    "Remove torch.autograd.set_detect_anomaly(True) or detect_anomaly(), or pass "
                    "detect_anomaly=False to the trainer, once the NaN has been found.",
-                   "detect_anomaly"},
+                   "detect_anomaly", checks_gradient},
 };
 
 KernelRole role_in_pytorch(std::string_view kernel, const model::Stack& /*launch*/) {
@@ -180,22 +190,23 @@ std::string fit_dispatch(const SlowStep& step, const model::StackTable& stacks) 
       return has_file(stacks[step.process->beat(id).stack], files);
     });
   };
+  const double model_ns = step.idle_ns_where(stacks, [](const model::Stack& stack) {
+    return stack.starts_backward_pass || stack.tensor_role == model::TensorRole::kActivation;
+  });
+  const bool is_of_model = 3 * model_ns >= step.idle_ns;
   const auto& beats = step.loop->beats;
   const auto waiting = std::ranges::find_if(beats, [&](model::BeatId id) {
     const model::Beat& beat = step.process->beat(id);
     const model::Stack& stack = stacks[beat.stack];
     return beat.kind == model::BeatKind::kWait && 2 * beat.last.count >= step.loop->steps &&
            (stack.tensor_role == model::TensorRole::kActivation ||
-            (written_wait(stack) != nullptr &&
+            ((written_wait(stack) != nullptr || !is_of_model) &&
              stack.site_key() == stacks[step.spots.front().stack].site_key()));
   });
   const model::Stack* wait =
       waiting != beats.end() ? &stacks[step.process->beat(*waiting).stack] : nullptr;
-  const double model_ns = step.idle_ns_where(stacks, [](const model::Stack& stack) {
-    return stack.starts_backward_pass || stack.tensor_role == model::TensorRole::kActivation;
-  });
-  const std::string compile = fmt::format("torch.compile({}, mode=\"reduce-overhead\")",
-                                          3 * model_ns >= step.idle_ns ? "model" : "function");
+  const char* compiled = is_of_model ? "model" : "function";
+  const std::string compile = fmt::format("torch.compile({}, mode=\"reduce-overhead\")", compiled);
   std::string fix;
   if (std::ranges::any_of(step.process->work, [](const model::Work& work) {
         return terms_of(work.api).card_tools.torch_module == "torch.xpu";
@@ -208,10 +219,10 @@ std::string fit_dispatch(const SlowStep& step, const model::StackTable& stacks) 
         "Part of the step already runs as CUDA graphs. Compile the rest with it, and see what "
         "TORCH_LOGS=graph_breaks,perf_hints says is left out.";
   } else if (wait != nullptr && written_wait(*wait) == nullptr) {
-    fix =
-        "torch.compile(model) fuses the operators. A library waits for the device inside the "
-        "model, "
-        "so one CUDA graph cannot replay them all.";
+    fix = fmt::format(
+        "torch.compile({0}) fuses the operators. A library waits for the device inside the {0}, "
+        "so one CUDA graph cannot replay them all.",
+        compiled);
   } else if (wait != nullptr) {
     fix = fmt::format(
         "The step waits for the device at {}, and a CUDA graph cannot hold a wait. Remove that "

@@ -64,7 +64,6 @@ void blame_hook(const Growth& growth, const model::StackTable& stacks, Finding& 
 }
 
 void blame_running_value(const Growth& growth, const model::StackTable& stacks, Finding& finding) {
-  constexpr int64_t kLeastNodeBytes = 64'000;  // a few samples
   static const std::regex chains(
       R"(^\s*(self\.\w+)\s*(\+=|=[^=].*\1\b|\.(mul|add|lerp|addcmul)_\())");
   std::map<std::string, std::pair<model::StackId, int64_t>> lines;
@@ -76,7 +75,9 @@ void blame_running_value(const Growth& growth, const model::StackTable& stacks, 
     lines.try_emplace(stack.site_key(), each.stack, 0).first->second.second +=
         each.floor.top.amount;
   }
-  std::erase_if(lines, [&](const auto& line) { return line.second.second < kLeastNodeBytes; });
+  std::erase_if(lines, [&](const auto& line) {
+    return static_cast<double>(line.second.second) < kLeastNodeBytes;
+  });
   std::optional<model::StackId> found;
   for (const auto& [key, line] : lines) {
     const model::Stack& stack = stacks[line.first];

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "model/count.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose {
 namespace {
@@ -30,6 +31,13 @@ bool is_worth_saving(const model::Process& process, double saving_ns) {
   return !process.is_slowed_by_counters() &&
          saving_ns >= std::max({kMinSavingNs, kMinShareOfWork * steady_ns_of(process),
                                 kMinShareOfRun * elapsed_ns});
+}
+
+double usual_link_speed_of(const model::Process& process) {
+  const auto has_pcie_5 = [](const model::Device& device) {
+    return model::contains_any(device.name, {" H100", " H800", "H200", "B200", "B300"});
+  };
+  return std::ranges::any_of(process.devices, has_pcie_5) ? 50 : 25;
 }
 
 uint64_t churn_ns_of(const model::DeviceLine& line) {

@@ -7,8 +7,8 @@
 
 namespace gpuwhy::diagnose {
 
-// In bytes a nanosecond: a PCIe 4 link, which is within a factor of two of versions 3 and 5.
-inline constexpr double kUsualLinkSpeed = 25;
+// In bytes a nanosecond: PCIe 5 for the cards that are built for it, and otherwise PCIe 4.
+double usual_link_speed_of(const model::Process& process);
 
 // The time of the process's steady steps, or the time in which the device had work if that is more.
 double steady_ns_of(const model::Process& process);

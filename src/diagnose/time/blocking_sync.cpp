@@ -9,6 +9,7 @@
 #include "diagnose/support/units.hpp"
 #include "diagnose/time/idle_claims.hpp"
 #include "diagnose/time/other_sites.hpp"
+#include "model/count.hpp"
 #include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose::blocking_sync {
@@ -144,6 +145,35 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
   return finding;
 }
 
+// A site's rounds are only those with few commands. If it also waits after longer ones, the saving
+// is for all its waits, and so must their count be.
+void count_long_rounds(Case& found) {
+  const model::Process& process = *found.process;
+  double waits = 0;
+  double commands = 0;
+  for (const model::Loop& loop : process.loops) {
+    double in_loop = 0;
+    for (const model::BeatId id : loop.beats) {
+      const model::Beat& beat = process.beat(id);
+      in_loop +=
+          static_cast<double>(beat.last.count) *
+          static_cast<double>(std::ranges::count_if(found.sites, [&](const WaitSite& site) {
+            return site.stack == beat.stack &&
+                   beat.kind == (site.kind == CommandKind::kOther ? model::BeatKind::kWait
+                                                                  : model::BeatKind::kTransfer);
+          }));
+    }
+    waits += in_loop;
+    commands += in_loop > 0 ? loop.commands_per_step * static_cast<double>(loop.steps) : 0;
+  }
+  const auto rounds = static_cast<double>(found.rounds);
+  if (waits < 1.25 * rounds || commands / waits < static_cast<double>(found.commands) / rounds ||
+      !std::ranges::all_of(process.work, &model::Work::is_shown))
+    return;
+  found.rounds = model::to_count(waits);
+  found.commands = model::to_count(commands);
+}
+
 }  // namespace
 
 std::vector<Finding> find(const model::Run& run) {
@@ -157,6 +187,7 @@ std::vector<Finding> find(const model::Run& run) {
                .library = claims.waiting_library};
     for (const WaitSite& site : found.sites)
       found.absorb({.rounds = site.rounds, .commands = site.commands});
+    count_long_rounds(found);
     merger.add(run.stacks[found.sites.front().stack].site_key(), found);
   }
   return merger.findings([&](const Case& found) { return describe(found, run.stacks); });

@@ -11,7 +11,11 @@ namespace gpuwhy::diagnose::debug_build {
 namespace {
 
 constexpr double kLeastShare = 0.3;  // of the steady steps
-constexpr double kLeastGain = 2;
+// Optimized kernels are from about 2 to 100 times as fast. The saving from this gain is within a
+// factor of 1.5 of most of that range.
+constexpr double kUsualGain = 5;
+// What a multiprocessor takes to start a thread and move its few bytes, however little it computes.
+constexpr double kLeastThreadNs = 0.4;
 constexpr size_t kFilesNamed = 3;
 
 struct Case {
@@ -19,10 +23,22 @@ struct Case {
   const std::vector<std::string>* sources;
   model::StackId stack{};
   double time_ns = 0;
+  double saving_ns = 0;
 
   [[nodiscard]] double weight() const { return time_ns; }
-  void absorb(const Case& other) { time_ns += other.time_ns; }
+  void absorb(const Case& other) {
+    time_ns += other.time_ns;
+    saving_ns += other.saving_ns;
+  }
 };
+
+double share_saved_at(const model::CommandSite& site, const model::Process& process) {
+  const uint32_t units = process.devices[process.work[site.work].device].units.count;
+  const double least_ns = kLeastThreadNs * static_cast<double>(site.largest.threads) *
+                          static_cast<double>(site.calls) / std::max(units, 1U);
+  return 1 - std::clamp(least_ns / std::max(static_cast<double>(site.device_ns), 1.0),
+                        1 / kUsualGain, 0.5);
+}
 
 // A launch is compiled with its kernel, so a stack that has other .cu files alone rules it out.
 bool may_be_from(const std::vector<std::string>& sources, const model::Stack& stack) {
@@ -52,7 +68,7 @@ Finding describe(const Case& found) {
       .fix =
           "Build without -G. To keep source lines for profilers and compute-sanitizer, pass -g "
           "-lineinfo."};
-  set_saving(finding, found.time_ns - found.time_ns / kLeastGain);
+  set_saving(finding, found.saving_ns);
   return finding;
 }
 
@@ -61,7 +77,7 @@ Finding describe(const Case& found) {
 std::vector<Finding> find(const model::Run& run) {
   Merger<Case> merger;
   for (const model::Process& process : run.processes) {
-    std::map<const model::Binary*, std::pair<HotSpots, double>> by_binary;
+    std::map<const model::Binary*, std::pair<HotSpots, Case>> by_binary;
     for (const model::CommandSite& site : process.profile.sites) {
       const model::Binary* binary = run.stacks.symbols().binary_of(run.launcher_of(site.stack));
       if (process.work[site.work].kind != model::CommandKind::kKernel || binary == nullptr ||
@@ -70,13 +86,16 @@ std::vector<Finding> find(const model::Run& run) {
         continue;
       const double ns = static_cast<double>(site.device_ns) / process.profile.overlap;
       by_binary[binary].first.add(site.stack, ns);
-      by_binary[binary].second += ns;
+      by_binary[binary].second.absorb(
+          {.time_ns = ns, .saving_ns = ns * share_saved_at(site, process)});
     }
     for (const auto& [binary, kernels] : by_binary) {
-      const auto& [lines, ns] = kernels;
-      if (ns >= kLeastShare * steady_ns_of(process) && is_worth_saving(process, ns / kLeastGain)) {
+      const auto& [lines, sum] = kernels;
+      if (sum.time_ns >= kLeastShare * steady_ns_of(process) &&
+          is_worth_saving(process, sum.saving_ns)) {
         merger.add(binary->debug_sources.front(),
-                   {&process, &binary->debug_sources, lines.ranked(run.stacks).front().stack, ns});
+                   {&process, &binary->debug_sources, lines.ranked(run.stacks).front().stack,
+                    sum.time_ns, sum.saving_ns});
       }
     }
   }

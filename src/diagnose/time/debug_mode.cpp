@@ -14,7 +14,7 @@
 namespace gpuwhy::diagnose::debug_mode {
 namespace {
 
-// Samples see only a part of what such a mode costs, so a small share is enough.
+// Such a mode is hardly ever wanted in a long run, so a small share is enough.
 constexpr double kLeastSampledShare = 0.05;
 constexpr size_t kLeastSamples = 8;
 // About what a wait adds to a launch, beyond the time of its kernel.
@@ -111,9 +111,7 @@ Finding describe(const Case& found, const model::Run& run) {
   Finding finding{
       .cause = std::string(mode.cause),
       .stack = settings.size() == 1 ? settings.front() : found.stack,
-      .title = fmt::format("{} is on, and costs {} {}", mode.name,
-                           &mode == &kBlockingLaunches ? "about" : "at least",
-                           time_text(found.saving_ns)),
+      .title = fmt::format("{} is on, and costs about {}", mode.name, time_text(found.saving_ns)),
       .detail = std::string(mode.effect),
       .fix = std::string(mode.fix),
       .moment_ns = found.process->loops.empty() ? 0 : found.process->loops.front().warm_ns};

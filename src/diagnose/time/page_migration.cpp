@@ -23,7 +23,9 @@ struct Case {
   bool is_scaled;
 
   [[nodiscard]] double bytes() const { return to_device_bytes + to_host_bytes; }
-  [[nodiscard]] double weight() const { return duration_ns - bytes() / kUsualLinkSpeed; }
+  [[nodiscard]] double weight() const {
+    return duration_ns - bytes() / usual_link_speed_of(*process);
+  }
   void absorb(const Case& other) {
     to_device_bytes += other.to_device_bytes;
     to_host_bytes += other.to_host_bytes;
@@ -32,22 +34,30 @@ struct Case {
   }
 };
 
+// How many times the recorded migrations there were in all, if their recording stopped.
+double scale_of(const model::Process& process, const model::DeviceLine& line) {
+  const auto ratio = [](uint64_t a, uint64_t b) {
+    return std::max(1.0, static_cast<double>(a) / static_cast<double>(std::max<uint64_t>(b, 1)));
+  };
+  const model::Migrations& moved = line.migrations;
+  if (moved.launches_seen == 0) return 1;
+  if (moved.to_device_bytes > 2 * line.peak_bytes)
+    return ratio(moved.launches, moved.launches_seen);
+  // Memory that moves one way does so once, however many launches follow, and while kernels run.
+  return std::min(ratio(line.peak_bytes, moved.to_device_bytes),
+                  ratio(process.profile.split.kernel_ns, moved.duration_ns));
+}
+
 Case case_of(const model::Process& process, const model::DeviceLine& line) {
   const model::Migrations& moved = line.migrations;
-  // Extrapolate only if memory moved repeatedly. Memory that moves one way does so once, however
-  // many launches follow.
-  const bool is_scaled = moved.launches_seen > 0 && moved.launches > moved.launches_seen &&
-                         moved.to_device_bytes > 2 * line.peak_bytes;
-  const double scale =
-      is_scaled ? static_cast<double>(moved.launches) / static_cast<double>(moved.launches_seen)
-                : 1;
+  const double scale = scale_of(process, line);
   return {&process,
           &line,
           scale * static_cast<double>(moved.to_device_bytes),
           scale * static_cast<double>(moved.to_host_bytes),
           std::min(scale * static_cast<double>(moved.duration_ns) / kSlowdown,
                    static_cast<double>(process.duration_ns)),
-          is_scaled};
+          scale > 1};
 }
 
 Finding describe(const Case& found, const model::StackTable& stacks) {
@@ -68,7 +78,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
           "prefetch usually reaches {}/s.{}",
           size_text(line.peak_bytes), size_text(found.to_device_bytes),
           size_text(found.to_host_bytes), size_text(1e9 * found.bytes() / found.duration_ns),
-          size_text(1e9 * kUsualLinkSpeed),
+          size_text(1e9 * usual_link_speed_of(*found.process)),
           found.is_scaled ? " This is extrapolated from the first launches." : ""),
       .fix = fmt::format(
           "Call {} to prefetch the block to the device before the kernel{}", prefetch,

@@ -96,8 +96,9 @@ std::vector<Finding> find(const model::Run& run) {
           (meaning &&
            (meaning->pursuit == Pursuit::kLoading || meaning->pursuit == Pursuit::kOutput)))
         continue;
-      const double saving_ns = static_cast<double>(site.device_ns) -
-                               static_cast<double>(site.bytes) / measured.value_or(kUsualLinkSpeed);
+      const double saving_ns =
+          static_cast<double>(site.device_ns) -
+          static_cast<double>(site.bytes) / measured.value_or(usual_link_speed_of(process));
       const Case found{&process, site, saving_ns, measured.has_value()};
       const auto direction = static_cast<int>(process.work[site.work].kind);
       merger.add_up(fmt::format("{} {}", run.stacks[site.stack].site_key(), direction), found);

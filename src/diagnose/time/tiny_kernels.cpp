@@ -2,6 +2,7 @@
 #include <fmt/format.h>
 
 #include "diagnose/diagnose.hpp"
+#include "diagnose/host/hot_spots.hpp"
 #include "diagnose/libraries/library.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
@@ -32,6 +33,17 @@ struct Case {
   }
 };
 
+// Whether one call of a library that gpuwhy does not know launches several different kernels.
+bool is_of_routine(const Case& found, const model::StackTable& stacks) {
+  const model::Stack& first = stacks[found.sites.front().stack];
+  return library_with(&Library::on_dispatch, first) == nullptr &&
+         library_with(&Library::fit_dispatch, first) == nullptr &&
+         std::ranges::any_of(found.sites, [&](const CommandSite& site) {
+           return site.work != found.sites.front().work &&
+                  stacks[site.stack].site_key() == first.site_key();
+         });
+}
+
 Finding describe_kernels(const Case& found, const model::StackTable& stacks) {
   const CommandSite& first = found.sites.front();
   const CommandSite& total = found.total;
@@ -39,9 +51,8 @@ Finding describe_kernels(const Case& found, const model::StackTable& stacks) {
   const model::Frame* site = stacks[first.stack].site;
   const auto calls = static_cast<double>(total.calls);
   const std::string_view replay = terms_of(work.api).record_and_replay;
-  const std::string standstill =
-      fmt::format("the device is idle for {} {}, and ", time_text(found.between_ns / calls),
-                  first.replayed == 0 ? "while the host launches it" : "before it starts");
+  const std::string standstill = fmt::format("the device is idle for {} before it starts, and ",
+                                             time_text(found.between_ns / calls));
   Finding finding{
       .cause = "launch-overhead",
       .stack = first.stack,
@@ -64,6 +75,13 @@ Finding describe_kernels(const Case& found, const model::StackTable& stacks) {
   if (site != nullptr && site->is_script && first.replayed == 0 &&
       terms_of(work.api).has_tensor_libraries) {
     finding.fix += " torch.compile, jax.jit and cupy.fuse do the fusing for you.";
+  }
+  if (const auto callees = callees_of(stacks[first.stack]);
+      !callees.empty() && is_of_routine(found, stacks)) {
+    finding.fix = fmt::format(
+        "The launches are inside {}. Give it a larger problem, or many small ones at once. If the "
+        "kernels are your own, fuse them.",
+        callees.front());
   }
   if (const FrameAdvice* known = advice_for(Pursuit::kApiCall, stacks[first.stack]);
       known != nullptr && stacks[first.stack].in_compiled_loop)

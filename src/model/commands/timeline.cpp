@@ -113,7 +113,7 @@ void Timeline::pass(uint64_t duration_ns) {
   if (is_busy) profile_.working_ns = live_.since_first_work_ns;
 }
 
-void Timeline::finish(uint64_t time_ns, const std::vector<Work>& work) {
+void Timeline::finish(uint64_t time_ns, uint64_t last_command_ns, const std::vector<Work>& work) {
   set_in_view(time_ns, false);
   sweep(live_.edges.size());
   TimeSplit& split = profile_.split;
@@ -136,6 +136,12 @@ void Timeline::finish(uint64_t time_ns, const std::vector<Work>& work) {
                               take(split.idle_ns, to_count(untimed_ns * (1 - wait_share)));
     (is_kernel ? split.kernel_ns : split.transfer_ns) += found_ns;
     profile_.untimed_ns += found_ns;
+  }
+  // The last timed command may be long before the last one.
+  if (split.estimated && std::ranges::all_of(work, &Work::is_shown)) {
+    uint64_t until_last_ns = live_.since_first_work_ns;
+    take(until_last_ns, time_ns - std::min(time_ns, last_command_ns));
+    profile_.working_ns = std::max(profile_.working_ns, until_last_ns);
   }
 }
 

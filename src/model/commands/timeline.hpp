@@ -28,7 +28,7 @@ class Timeline {
   // Discards everything counted so far. The other trackers' start_afresh functions do the same.
   void start_afresh(uint64_t time_ns);
   // Adds the estimated time of the work that was not timed.
-  void finish(uint64_t time_ns, const std::vector<Work>& work);
+  void finish(uint64_t time_ns, uint64_t last_command_ns, const std::vector<Work>& work);
 
  private:
   using Edge = Live::Edge;

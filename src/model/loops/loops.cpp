@@ -308,9 +308,20 @@ class Cutter {
     std::erase_if(path, [](auto* frame) { return frame->owner != CodeOwner::kUser; });
     loop.site = loop.innermost_site =
         !path.empty() ? path.back() : stacks_[at(loop.clock).stack].site;
-    loop.start_ns = at(head).ticks.front().time_ns;
+    loop.start_ns = start_of(head, loop.clock);
     time_loop(loop, looped_ns, at(head), process_, device_ns_);
     loops.push_back(std::move(loop));
+  }
+
+  // A call with no line of the user's, as from a library's own thread, looks the same wherever the
+  // program is. So it may have been made long before the loop, and does not mark its start.
+  uint64_t start_of(BeatId head, BeatId clock) const {
+    const auto has_line = [&](BeatId id) { return stacks_[at(id).stack].source_hash != 0; };
+    if (has_line(head) || !has_line(clock)) return at(head).ticks.front().time_ns;
+    uint64_t start_ns = at(clock).ticks.front().time_ns;
+    for (const BeatId id : level_of(head, clock))
+      start_ns = has_line(id) ? std::min(start_ns, at(id).ticks.front().time_ns) : start_ns;
+    return start_ns;
   }
 
   // If loops alternate and all their work is in one helper function, each one's site becomes the
@@ -342,10 +353,12 @@ std::vector<Loop> cut_into_loops(const Process& process, const StackTable& stack
                                  const std::vector<double>& device_ns) {
   std::vector<Loop> loops = Cutter(process, stacks, device_ns).loops;
   // A table that doubles now and then is also allocated repeatedly, but less and less often. That
-  // is not a loop.
+  // is not a loop, and nor are the uploads that are scattered through a library's set-up.
   std::erase_if(loops, [](const Loop& loop) {
-    return loop.commands_per_step == 0 && (loop.steps < 2 * to_count(kLeastTurns) ||
-                                           8 * loop.steps * loop.median_step_ns < loop.total_ns);
+    const bool is_few = loop.steps < 2 * to_count(kLeastTurns);
+    const bool is_uneven = 8 * loop.steps * loop.median_step_ns < loop.total_ns;
+    if (loop.commands_per_step == 0) return is_few || is_uneven;
+    return !loop.launches_kernels && 8 * loop.steady_steps() * loop.median_step_ns < loop.steady_ns;
   });
   // A model's layers and parameters are not steps, even if the first step never ended.
   std::erase_if(loops, [&](const Loop& loop) {

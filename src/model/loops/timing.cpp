@@ -48,7 +48,8 @@ class LoopTimer {
     const auto lead_ns = static_cast<double>(clock.ticks.front().time_ns - loop.start_ns);
     if (clock.ticks.front().time_ns > loop.start_ns && head.entries == 1 &&
         lead_ns > kWarmUpSlowness * static_cast<double>(loop.median_step_ns)) {
-      const uint64_t missed = head.last.count == loop.steps + 1 ? 1 : 0;
+      const uint64_t missed =
+          head.last.count == loop.steps + 1 && head.ticks.front().time_ns == loop.start_ns ? 1 : 0;
       loop.steps += missed;
       loop.warm_up_steps = std::max<uint64_t>(loop.warm_up_steps + missed, 1);
     }

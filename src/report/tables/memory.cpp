@@ -41,7 +41,13 @@ void add_host_memory(Tables& tables, const Processes& processes) {
     add("the driver's", split.driver_bytes);
     add("freed, kept by the allocator", split.allocator_bytes);
   }
-  add("code and mapped files", split.file_bytes);
+  // Linux counts these as mappings of the driver's files.
+  const bool maps_memory = std::ranges::any_of(process.device_memory.lines, [&](auto& line) {
+    return (line.on_host || line.migrations.launches > 0) &&
+           10 * line.peak_bytes > split.file_bytes;
+  });
+  add(maps_memory ? "code, files, pinned and managed memory" : "code and mapped files",
+      split.file_bytes);
   add("gpuwhy's", split.gpuwhy_bytes);
   add(process.was_attached() ? "from before, or unexplained" : "unexplained",
       split.unexplained_bytes);
@@ -101,8 +107,8 @@ void add_largest_holders(Tables& tables, const model::StackTable& stacks,
   for (const auto& entry : by_size) rows.push_back(entry.second);
   Table& table = tables.add("host-lines", rows);
   const model::HostUse& use = process.host_memory;
-  if (!by_size.empty() && by_size.begin()->first + static_cast<double>(use.split.file_bytes) >
-                              static_cast<double>(use.peak_bytes)) {
+  if (!by_size.empty() &&
+      by_size.begin()->first > 1.1 * static_cast<double>(use.split.program_bytes)) {
     table.notes.emplace_back(
         "These are the sizes asked for. A page takes memory only once it is used.");
   }

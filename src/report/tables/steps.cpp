@@ -51,7 +51,7 @@ std::string doubt_about(const model::Loop& loop, const model::Process& process,
 
 // Lists the loops of only one process, since ranks and workers have the same loops.
 void add_loops(Tables& tables, const Summary& summary) {
-  const LoopRow& first = summary.loops.front();
+  const LoopRow& first = summary.main_loop();
   const model::Process& process = *first.process;
   std::vector<Table::Row> rows = {{summary.run.processes.size() == 1 ? "Loops"
                                    : process.rank ? fmt::format("Loops of rank {}", *process.rank)
@@ -62,11 +62,11 @@ void add_loops(Tables& tables, const Summary& summary) {
   for (const LoopRow& row : summary.loops) {
     const model::Loop& loop = *row.loop;
     if (row.process != &process) continue;
-    rows.push_back(
-        {Cell(place_text(loop.site)).leading_to({place_text(loop.site), EventKind::kStep}),
-         time_cell(loop.total_ns), count_cell(loop.steps), count_cell(loop.warm_up_steps),
-         time_cell(loop.median_step_ns),
-         loop.device_busy > 0 ? share_cell(loop.device_busy) : Cell()});
+    rows.insert(&row == &first ? rows.begin() + 1 : rows.end(),
+                {Cell(place_text(loop.site)).leading_to({place_text(loop.site), EventKind::kStep}),
+                 time_cell(loop.total_ns), count_cell(loop.steps), count_cell(loop.warm_up_steps),
+                 time_cell(loop.median_step_ns),
+                 loop.device_busy > 0 ? share_cell(loop.device_busy) : Cell()});
     end_ns = std::max({end_ns, loop.end_ns, loop.start_ns + loop.total_ns});
   }
   Table& table = tables.add("loops", rows);
@@ -91,7 +91,7 @@ void add_loops(Tables& tables, const Summary& summary) {
 bool add_step_tables(Tables& tables, const Summary& summary) {
   if (summary.loops.empty()) return false;
   add_loops(tables, summary);
-  const auto& [process, loop, step] = summary.loops.front();
+  const auto& [process, loop, step] = summary.main_loop();
   if (step.busy_ns == 0 || process->samples.all.empty() || loop->steady_ns < kLeastSampledNs)
     return false;
   std::vector<Table::Row> rows = {

@@ -100,7 +100,7 @@ class TimeTables {
     add("transfers, and no kernel", split.transfer_ns);
     add("building or loading code", split.build_ns, true);
     add("host waiting, device idle", split.wait_ns);
-    add("host working, device idle", split.idle_ns);
+    add("host elsewhere, device idle", split.idle_ns);
     Table& table = tables_.add("split", rows);
     if (summary_.working_ns == 0 || 10 * summary_.working_ns > 9 * split.elapsed_ns()) return;
     table.notes.push_back(
@@ -193,8 +193,13 @@ class TimeTables {
            time(row.min_ns),
            row.timed > 0 ? time(row.max_ns).leading_to({name, kind, true}) : "-"});
     }
-    note_overlap(add_summed(with_bytes ? "transfers" : "kernels", rows), work,
-                 "queues and devices");
+    Table& table = add_summed(with_bytes ? "transfers" : "kernels", rows);
+    note_overlap(table, work, "queues and devices");
+    for (const WorkRow& row : work) {
+      if (with_bytes && row.timed > 0 && 10 * row.finished < 9 * row.calls)
+        table.notes.push_back(fmt::format("The times of {} cover only {} of its calls.", row.name,
+                                          diagnose::count_text(row.finished)));
+    }
   }
 
   void add_counters(bool of_vector_engines) {

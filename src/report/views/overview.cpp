@@ -62,7 +62,7 @@ Json figures_view(const Summary& summary) {
     figures.push_back({{"name", name}, {"text", cell.text}, {"scope", scope}});
   };
   if (!summary.loops.empty()) {
-    const LoopRow& first = summary.loops.front();
+    const LoopRow& first = summary.main_loop();
     add("Steady step", time_cell(first.step.step_ns),
         "the mean, at " + place_text(first.loop->site));
   }

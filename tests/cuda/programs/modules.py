@@ -55,9 +55,29 @@ def math_attention():
     nn.functional.scaled_dot_product_attention(x, x, x).sum().backward()
 
 
-def broadcast():
-    wanted = torch.randn(400_000, device="cuda")
-    got = torch.randn(400_000, 1, device="cuda")
+def eager_attention():
+    from transformers import AutoModel, LlamaConfig
+
+    within(1500)
+    config = LlamaConfig(
+        vocab_size=100,
+        hidden_size=128,
+        intermediate_size=128,
+        num_hidden_layers=2,
+        num_attention_heads=8,
+    )
+    model = AutoModel.from_config(config, attn_implementation="sdpa" if FIXED else "eager").cuda()
+    model(torch.randint(100, (1, 4500), device="cuda")).last_hidden_state.sum().backward()
+
+
+def broadcast_that_fits():
+    within(1500)
+    broadcast(16_000)
+
+
+def broadcast(count=400_000):
+    wanted = torch.randn(count, device="cuda")
+    got = torch.randn(count, 1, device="cuda")
     print(((got.squeeze(1) if FIXED else got) - wanted).abs().mean().item())
 
 
