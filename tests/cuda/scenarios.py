@@ -24,6 +24,7 @@ SOURCES = {
     for source in folder.glob("*.cu")
 }
 SOURCES["debug_build"] = SOURCES["release_build"] = SOURCES.pop("orbits")
+SOURCES["hinted"] = ROOT / "bench/hint_programs/cuda.cu"
 BUILD_FLAGS = {"counters": ["-lcublas"], "debug_build": ["-G"]}
 # Importing a framework leaves megabytes of heap records, too many to keep as a recording.
 NO_HEAP = ("--heap", "off")
@@ -193,6 +194,7 @@ SCENARIOS["regions"] = script(
     "torch", HERE / "programs/regions.py", flags=("--start-paused", *NO_HEAP)
 )
 SCENARIOS["kept"] = Scenario(["./runtime", "threads"], fcntl.LOCK_SH, flags=("--keep", "1MB"))
+SCENARIOS["faults-to-device"] = Scenario(["./hinted", "faults-to-device"], flags=NO_HEAP)
 SCENARIOS["pageable"] = Scenario(["./pageable_transfer"], flags=NO_HEAP)
 SCENARIOS["pageable-fixed"] = Scenario(["./pageable_transfer", "--fixed"], flags=NO_HEAP)
 

@@ -1,6 +1,7 @@
 """Sampled stacks: where the host's time goes, and why the device is idle meanwhile."""
 
 import json
+import os
 import re
 import sqlite3
 import sys
@@ -12,6 +13,7 @@ from harness import (
     EXAMPLE_SOURCES,
     GPUWHY,
     PROGRAMS,
+    ROOT,
     SOURCES,
     gpuwhy,
     is_at,
@@ -123,6 +125,12 @@ def test_a_wait_is_followed_to_what_it_waits_for(scenario, reason, tags, words):
     assert next(iter(hints)) == reason
     assert any(is_at(hints[reason]["site"], tag) for tag in tags)
     assert words in hints[reason]["title"] + hints[reason]["detail"]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="the program needs two cores")
+def test_a_thread_that_runs_between_the_ticks_of_a_crowded_core_is_sampled():
+    hints = idle_hints(trace(PYTHON, ROOT / "bench/hint_programs/crowded.py"))
+    assert next(iter(hints)) == "no-core"
 
 
 def test_a_kernel_that_is_looked_up_for_each_launch():

@@ -47,6 +47,32 @@ TEST_F(LoopsTest, StagesMakeOneStep) {
   EXPECT_EQ(loops(), (Found{{10, 600}}));
 }
 
+TEST_F(LoopsTest, UploadsBetweenTheBuildsOfASetUpAreNoLoop) {
+  repeat(13, [&](int upload) {
+    program_.write(Handle{8}, 64);
+    program_.pass_time(upload % 4 == 3 ? 300'000'000 : 100'000);
+  });
+  repeat(2000, [&](int) { launch(10); });
+  EXPECT_EQ(loops(), (Found{{10, 2000}}));
+}
+
+TEST_F(LoopsTest, SteadyUploadsAreOne) {
+  repeat(13, [&](int) {
+    program_.write(Handle{8}, 64);
+    program_.pass_time(100'000'000);
+  });
+  ASSERT_EQ(loops().size(), 1);
+}
+
+TEST_F(LoopsTest, WorkGoesOnAfterTheLastTimedCommand) {
+  program_.launch_timed(Line{10}, 10'000);
+  program_.wait_for_timed(Line{11});
+  repeat(1000, [&](int) { launch(10, {}, 1'000'000); });
+  program_.wait_for_all();
+  program_.pass_time(5'000'000'000);
+  EXPECT_NEAR(static_cast<double>(program_.run().processes[0].profile.working_ns), 1e9, 1e7);
+}
+
 TEST_F(LoopsTest, ACheckNowAndThenMakesNone) {
   repeat(5000, [&](int step) {
     launch(10);

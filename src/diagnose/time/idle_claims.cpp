@@ -160,7 +160,7 @@ void claim_for_waits(IdleClaims& claims, const model::Process& process,
 
 // The part of the steady steps in which the device stood still while the host was launching.
 double standstill_between_launches_ns(const IdleClaims& claims, const model::Process& process,
-                                      uint64_t calls_ns) {
+                                      const model::StackTable& stacks, uint64_t calls_ns) {
   const model::Profile& profile = process.profile;
   double spare_ns = steady_ns_of(process) - static_cast<double>(profile.busy_while_working_ns()) -
                     claims.waits_ns;
@@ -170,7 +170,14 @@ double standstill_between_launches_ns(const IdleClaims& claims, const model::Pro
     return each.pursuit != Pursuit::kDispatch && each.pursuit != Pursuit::kApiCall &&
            each.pursuit != Pursuit::kDeviceWait;
   });
-  spare_ns -= churn_ns_in(process);
+  std::set<std::string> lines;
+  for (const CommandSite& site : claims.tiny_sites) lines.insert(stacks[site.stack].site_key());
+  const double other_calls_ns = idle_ns_in(claims.moments, [&](const Moment& each) {
+    const model::Stack& stack = stacks[each.stack];
+    return each.pursuit == Pursuit::kApiCall && stack.source_hash != 0 &&
+           !lines.contains(stack.site_key());
+  });
+  spare_ns -= std::max(churn_ns_in(process), other_calls_ns);
   if (claims.moments.empty()) {
     spare_ns += static_cast<double>(profile.working_ns) - steady_ns_of(process);
     for (const model::HostGaps& gaps : profile.gaps) spare_ns -= static_cast<double>(gaps.idle_ns);
@@ -215,7 +222,7 @@ void claim_for_launches(IdleClaims& claims, const model::Process& process,
   }
   std::ranges::stable_sort(claims.tiny_sites, [](auto& a, auto& b) { return a.calls > b.calls; });
   claims.between_launches_ns =
-      std::min(standstill_between_launches_ns(claims, process, total.call_ns),
+      std::min(standstill_between_launches_ns(claims, process, stacks, total.call_ns),
                kLongestLaunchNs * static_cast<double>(total.calls));
   claims.inside_launches_ns = std::min(static_cast<double>(total.device_ns),
                                        kEmptyKernelNs * static_cast<double>(total.calls)) /

@@ -23,8 +23,10 @@ struct Case {
   bool is_scaled;
 
   [[nodiscard]] double bytes() const { return to_device_bytes + to_host_bytes; }
+  // A prefetch to the host saves little, since the host must map each page again either way.
   [[nodiscard]] double weight() const {
-    return duration_ns - bytes() / usual_link_speed_of(*process);
+    return to_device_bytes *
+           (duration_ns / std::max(bytes(), 1.0) - 1 / usual_link_speed_of(*process));
   }
   void absorb(const Case& other) {
     to_device_bytes += other.to_device_bytes;
@@ -34,15 +36,29 @@ struct Case {
   }
 };
 
-// How many times the recorded migrations there were in all, if their recording stopped.
+// Between two waits, CUPTI keeps the migrations of about 200 MB, and drops the rest without a sign.
+// But if they had ended with their records, later launches would have been quicker by their time.
+bool outlasts_its_records(const model::Process& process, const model::Migrations& moved) {
+  constexpr uint64_t kLeastKeptBytes = 128'000'000;
+  return moved.to_device_bytes >= kLeastKeptBytes &&
+         std::ranges::any_of(process.profile.sites, [&](const model::CommandSite& site) {
+           const model::Work& work = process.work[site.work];
+           return site.stack == moved.stack && work.kind == model::CommandKind::kKernel &&
+                  site.calls > 1 && work.times.timed() > 0 &&
+                  site.device_ns < site.calls * work.times.min_ns() + moved.duration_ns / 2;
+         });
+}
+
+// How many times the recorded migrations there were in all.
 double scale_of(const model::Process& process, const model::DeviceLine& line) {
   const auto ratio = [](uint64_t a, uint64_t b) {
     return std::max(1.0, static_cast<double>(a) / static_cast<double>(std::max<uint64_t>(b, 1)));
   };
   const model::Migrations& moved = line.migrations;
-  if (moved.launches_seen == 0) return 1;
+  const bool has_stopped = moved.launches_seen > 0;
   if (moved.to_device_bytes > 2 * line.peak_bytes)
-    return ratio(moved.launches, moved.launches_seen);
+    return has_stopped ? ratio(moved.launches, moved.launches_seen) : 1;
+  if (!has_stopped && !outlasts_its_records(process, moved)) return 1;
   // Memory that moves one way does so once, however many launches follow, and while kernels run.
   return std::min(ratio(line.peak_bytes, moved.to_device_bytes),
                   ratio(process.profile.split.kernel_ns, moved.duration_ns));
@@ -75,7 +91,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
                            time_text(found.weight())),
       .detail = fmt::format(
           "This line holds {}. Faults moved {} of it to the device and {} to the host, at {}/s. A "
-          "prefetch usually reaches {}/s.{}",
+          "prefetch to the device usually reaches {}/s.{}",
           size_text(line.peak_bytes), size_text(found.to_device_bytes),
           size_text(found.to_host_bytes), size_text(1e9 * found.bytes() / found.duration_ns),
           size_text(1e9 * usual_link_speed_of(*found.process)),

@@ -1,6 +1,7 @@
 #include "model/loops/loops.hpp"
 
 #include <cmath>
+#include <set>
 
 #include "format/script_files.hpp"
 #include "model/loops/timing.hpp"
@@ -314,14 +315,26 @@ class Cutter {
   }
 
   // A call with no line of the user's, as from a library's own thread, looks the same wherever the
-  // program is. So it may have been made long before the loop, and does not mark its start.
+  // program is. If other lines ran after it and before the loop's own, it was not in the first
+  // step.
   uint64_t start_of(BeatId head, BeatId clock) const {
-    const auto has_line = [&](BeatId id) { return stacks_[at(id).stack].source_hash != 0; };
-    if (has_line(head) || !has_line(clock)) return at(head).ticks.front().time_ns;
-    uint64_t start_ns = at(clock).ticks.front().time_ns;
-    for (const BeatId id : level_of(head, clock))
-      start_ns = has_line(id) ? std::min(start_ns, at(id).ticks.front().time_ns) : start_ns;
-    return start_ns;
+    const auto line_of = [&](const Beat& beat) { return stacks_[beat.stack].source_hash; };
+    const uint64_t head_ns = at(head).ticks.front().time_ns;
+    if (line_of(at(head)) != 0 || line_of(at(clock)) == 0) return head_ns;
+    std::set<uint64_t> lines;
+    for (const BeatId id : with_all_inside({head})) {
+      if (kLevelRatio * count(id) >= count(clock)) lines.insert(line_of(at(id)));
+    }
+    uint64_t own_ns = UINT64_MAX;
+    uint64_t other_ns = UINT64_MAX;
+    for (const Beat& beat : beats_) {
+      if (beat.ticks.empty() || line_of(beat) == 0 || beat.kind == BeatKind::kAllocation ||
+          beat.ticks.front().time_ns < head_ns)
+        continue;
+      uint64_t& first_ns = lines.contains(line_of(beat)) ? own_ns : other_ns;
+      first_ns = std::min(first_ns, beat.ticks.front().time_ns);
+    }
+    return other_ns < own_ns && own_ns <= at(clock).ticks.front().time_ns ? own_ns : head_ns;
   }
 
   // If loops alternate and all their work is in one helper function, each one's site becomes the
@@ -389,11 +402,16 @@ std::vector<Loop> cut_into_loops(const Process& process, const StackTable& stack
     for (const BeatId id : loop.beats) ns += device_ns[static_cast<size_t>(id)];
     return ns;
   };
+  const bool has_script = std::ranges::any_of(process.beats, [&](const Beat& beat) {
+    return stacks[beat.stack].site != nullptr && stacks[beat.stack].site->is_script;
+  });
   double scripts_ns = 0;
   for (const Loop& loop : loops)
     scripts_ns += loop.site != nullptr && loop.site->is_script ? device_ns_of(loop) : 0;
   std::erase_if(loops, [&](const Loop& loop) {
-    return (loop.site == nullptr || !loop.site->is_on_path()) && device_ns_of(loop) < scripts_ns;
+    return (loop.site == nullptr || !loop.site->is_on_path()) &&
+           (device_ns_of(loop) < scripts_ns ||
+            (has_script && loop.commands_per_step > 0 && !loop.launches_kernels));
   });
   std::ranges::stable_sort(loops,
                            [](const Loop& a, const Loop& b) { return a.total_ns > b.total_ns; });
