@@ -224,7 +224,9 @@ int main(int argc, char** argv) {
                                                    {"small-groups", small_groups},
                                                    {"streams-memory", streams_memory},
                                                    {"multiplies", multiplies},
-                                                   {"strides", strides}, {"reads", reads}, {"slack", slack},
+                                                   {"strides", strides},
+                                                   {"reads", reads},
+                                                   {"slack", slack},
                                                    {"unused", unused}};
   if (argc < 2 || modes.count(argv[1]) == 0) return 2;
   g_fixed = argc > 2;

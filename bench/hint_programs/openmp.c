@@ -8,12 +8,12 @@ enum { kCells = 1 << 22 };
 static float g_field[kCells];
 
 static void in_one_team(float* field) {
-#pragma omp target parallel for map(field[ : kCells])
+#pragma omp target parallel for map(field[:kCells])
   for (int i = 0; i < kCells; ++i) field[i] = 0.9F * field[i] + 0.1F;
 }
 
 static void in_many_teams(float* field) {
-#pragma omp target teams distribute parallel for map(field[ : kCells])
+#pragma omp target teams distribute parallel for map(field[:kCells])
   for (int i = 0; i < kCells; ++i) field[i] = 0.9F * field[i] + 0.1F;
 }
 

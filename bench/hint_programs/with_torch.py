@@ -60,7 +60,7 @@ def reads() -> None:
     time_steps(300, step, torch.cuda.synchronize)
 
 
-class Store(torch.utils.data.Dataset[torch.Tensor]):
+class Store:
     def __len__(self) -> int:
         return 8 * 102
 

@@ -73,7 +73,7 @@ struct Comparison {
   std::vector<WorkChange> kernels;  // both lists have the greatest change in time first
   std::vector<WorkChange> transfers;
   // These three show where the time went, and get no verdict.
-  std::vector<Change> step;  // of each run's longest loop
+  std::vector<Change> step;  // of each run's longest loop with device time, if it has one
   std::vector<Change> operators;
   std::vector<Change> host_functions;  // by self time
   bool now_fails = false;   // the program ended badly in the second run, and not in the first

@@ -10,7 +10,7 @@ namespace gpuwhy::report {
 
 std::string headline_of(const Summary& summary);
 
-// The headline's figures. DeviceBusy covers the longest loop's steady steps, or else those of all
+// The headline's figures. DeviceBusy covers the main loop's steady steps, or else those of all
 // loops, unless the device does most of its work outside them. It is absent if nothing was timed.
 struct DeviceBusy {
   double share = 0;

@@ -55,9 +55,16 @@ const Frame* own_frame_of(const model::Stack& stack, bool is_blocked) {
   return frames.empty() ? nullptr : frames.front();
 }
 
-// As a loader's worker does between batches. Some kernels do not say what a thread is blocked in.
-bool waits_for_work(const model::HostSample& sample) {
-  return sample.activity >= model::ThreadActivity::kPolling;
+// As a worker does between tasks, or a daemon that runs none of the user's code.
+bool waits_for_work(const model::HostSample& sample, const model::Stack& stack) {
+  const auto is_in = [&](model::Texts files) {
+    return std::ranges::any_of(diagnose::frames_within_site(stack), [&](const Frame* frame) {
+      return model::contains_any(frame->file, files);
+    });
+  };
+  return sample.is_blocked() &&
+         (std::ranges::none_of(stack.frames, &Frame::is_on_path) ||
+          (is_in({"/multiprocessing/process.py"}) && is_in({"/multiprocessing/queues.py"})));
 }
 
 // CUDA's driver is mostly given code that is compiled already. If not, its compiler is on the
@@ -119,7 +126,7 @@ HostProfile host_profile_of(const model::Run& run) {
     if (diagnose::only_waits_for_children(process, run)) continue;
     const bool is_helper = process.launches() == 0 && has_launches;
     for (const Moment& moment : diagnose::moments_of(process, run)) {
-      if (is_helper && waits_for_work(*moment.sample)) continue;
+      if (is_helper && waits_for_work(*moment.sample, run.stacks[moment.sample->stack])) continue;
       const double ns = moment.own_ns();
       Times& times = by_stack[moment.sample->stack];
       times.ns += ns;

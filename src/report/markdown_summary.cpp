@@ -73,8 +73,9 @@ std::string to_markdown(const Summary& summary, bool everything) {
   for (const LoopRow& row : shown(summary.loops)) {
     if (row.process != summary.loops.front().process) continue;
     const model::Loop& loop = *row.loop;
-    rows.push_back({place_text(loop.site), count_text(loop.steps), time_text(loop.median_step_ns),
-                    loop.device_busy > 0 ? fmt::format("{:.0f}%", 100 * loop.device_busy) : "-"});
+    rows.insert(&loop == summary.main_loop().loop ? rows.begin() + 1 : rows.end(),
+                {place_text(loop.site), count_text(loop.steps), time_text(loop.median_step_ns),
+                 loop.device_busy > 0 ? fmt::format("{:.0f}%", 100 * loop.device_busy) : "-"});
   }
   page.table(rows);
   rows = {{"Kernel", "Time", "Calls"}};

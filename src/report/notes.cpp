@@ -44,19 +44,31 @@ void note_notices(const model::Run& run, const std::vector<diagnose::Finding>& f
 }
 
 // A queued transfer uses the program's memory later, and a CPU device runs its kernels there.
-void note_commands_at_crash(const model::Run& run, Notes& notes) {
+// A job that hangs is usually ended by a signal, with its kernel still running.
+void note_unfinished_commands(const model::Run& run, Notes& notes) {
   constexpr size_t kMostLines = 6;
-  const auto crashed = std::ranges::find_if(run.processes, [](const Process& process) {
-    return process.ending == model::Ending::kSignalled &&
-           (process.status == SIGSEGV || process.status == SIGBUS) &&
-           !process.backlog.unfinished.empty();
-  });
-  if (crashed == run.processes.end()) return;
+  const auto has_crashed = [](const Process& process) {
+    return process.status == SIGSEGV || process.status == SIGBUS;
+  };
+  const Process* ended = nullptr;
+  for (const Process& process : run.processes) {
+    if (process.ending == model::Ending::kSignalled && !process.backlog.unfinished.empty() &&
+        (ended == nullptr || has_crashed(process)))
+      ended = &process;
+  }
+  if (ended == nullptr) return;
   std::set<std::string> lines;
-  for (const model::Share& share : crashed->backlog.unfinished)
+  for (const model::Share& share : ended->backlog.unfinished)
     lines.insert(diagnose::line_text(run.stacks[share.stack]));
   if (lines.size() > kMostLines) return;
-  const bool is_on_cpu = std::ranges::any_of(crashed->devices, &model::Device::uses_host_memory);
+  if (!has_crashed(*ended)) {
+    notes.push_back(fmt::format(
+        "When the signal came, commands from {} had not been seen to finish. Their time is not "
+        "known, so the device may have been busier than this report says.",
+        diagnose::list_text({lines.begin(), lines.end()})));
+    return;
+  }
+  const bool is_on_cpu = std::ranges::any_of(ended->devices, &model::Device::uses_host_memory);
   notes.push_back(fmt::format(
       "At the crash, commands from {} had not been seen to finish. Unless your host code crashed, "
       "look at those and at the next call, for a transfer whose host memory is too small or was "
@@ -266,7 +278,7 @@ std::vector<std::string> notes_on(const model::Run& run,
   note_controls(run, findings, notes);
   note_idle_helpers(run, notes);
   note_view(run, findings, notes);
-  note_commands_at_crash(run, notes);
+  note_unfinished_commands(run, notes);
   note_killed_ranks(run, notes);
   note_untraced(run, findings, notes);
   note_notices(run, findings, notes);

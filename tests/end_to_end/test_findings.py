@@ -227,6 +227,20 @@ def test_a_buffer_that_leaks_through_its_sub_buffer_names_both_lines():
     assert [is_at(related["site"], "sub-buffer") for related in finding["related"]] == [True]
 
 
+def test_a_program_that_is_ended_while_its_kernel_runs_is_told_so():
+    script = """if True:
+        import os, pyopencl as cl
+        context = cl.create_some_context(False)
+        queue = cl.CommandQueue(context)
+        source = "kernel void hang(volatile global int* a) { for (*a = 1; *a;); }"
+        buffer = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+        cl.Program(context, source).build().hang(queue, (1,), None, buffer)
+        os.kill(os.getpid(), 15)
+    """
+    notes = trace("/usr/bin/python3", "-c", script, status=143).notes
+    assert "the device may have been busier" in notes
+
+
 def test_a_crash_names_the_commands_that_were_in_flight():
     notes = trace(PROGRAMS / "errors", "frees_what_is_being_sent", status=139).notes
     line = int(re.search(r"commands from errors.c:(\d+) had not", notes)[1])

@@ -64,6 +64,24 @@ TEST_F(LoopsTest, SteadyUploadsAreOne) {
   ASSERT_EQ(loops().size(), 1);
 }
 
+TEST_F(LoopsTest, SoAreManyWithPauses) {
+  repeat(1000, [&](int upload) {
+    program_.write(Handle{8}, 64);
+    program_.pass_time(upload % 20 == 19 ? 60'000'000 : 100'000);
+  });
+  ASSERT_EQ(loops().size(), 1);
+}
+
+TEST_F(LoopsTest, OneLongLaunchFromAnotherLineDoesNotStandForTheUntimedSteps) {
+  repeat(40, [&](int) { program_.launch_timed(Line{10}, 1000); });
+  program_.wait_for_timed(Line{11});
+  repeat(5000, [&](int) { launch(10); });
+  program_.launch_timed(Line{20}, 1'000'000'000);
+  program_.wait_for_timed(Line{21});
+  EXPECT_NEAR(static_cast<double>(program_.run().processes[0].profile.split.kernel_ns), 1.005e9,
+              1e6);
+}
+
 TEST_F(LoopsTest, WorkGoesOnAfterTheLastTimedCommand) {
   program_.launch_timed(Line{10}, 10'000);
   program_.wait_for_timed(Line{11});

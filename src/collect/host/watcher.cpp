@@ -76,15 +76,21 @@ void take_stack(Watched& watched, const SampledThread& thread,
 }
 
 // Without its timer, only the Python frames of a running thread can be sampled.
-void sample_script_of(Watched& watched, SampledThread& thread) {
+uint64_t script_stack_of(Watched& watched, const SampledThread& thread) {
   take_stack(watched, thread, std::nullopt);
-  const uint64_t stack = std::exchange(watched.stack, 0);
-  if (stack == 0) return;
+  return std::exchange(watched.stack, 0);
+}
+
+void write_running(const Watched& watched, SampledThread& thread, uint64_t stack, uint64_t cpu_ns) {
   const format::HostSample sample{.tid = watched.tid, .is_in_api_call = watched.is_in_api_call};
   g_writer->write(sample, stack, ThreadActivity::kWaitingForCore,
                   thread.unsampled_core_wait_ns.exchange(0));
-  g_writer->write(sample, stack, ThreadActivity::kRunning,
-                  std::exchange(watched.unsampled_cpu_ns, 0));
+  g_writer->write(sample, stack, ThreadActivity::kRunning, cpu_ns);
+}
+
+void sample_script_of(Watched& watched, SampledThread& thread) {
+  if (const uint64_t stack = script_stack_of(watched, thread))
+    write_running(watched, thread, stack, std::exchange(watched.unsampled_cpu_ns, 0));
 }
 
 // Linux checks a timer only at a tick that finds its thread running. On a crowded core, a thread
@@ -100,12 +106,12 @@ void stand_in_for_timer(Watched& watched, SampledThread& thread) {
   }
   const uint64_t call_ns = state_of(thread).call_end_ns;
   const uint64_t earlier_call_ns = std::exchange(watched.overdue_call_ns, call_ns);
-  if (earlier_call_ns == 0 || earlier_call_ns == call_ns ||
-      !thread.sampled_cpu_ns.compare_exchange_strong(sampled_ns, watched.cpu_ns))
+  if (earlier_call_ns == 0 || earlier_call_ns == call_ns) return;
+  const uint64_t stack = script_stack_of(watched, thread);
+  if (stack == 0 || !thread.sampled_cpu_ns.compare_exchange_strong(sampled_ns, watched.cpu_ns))
     return;
   watched.stood_in_cpu_ns = watched.cpu_ns;
-  watched.unsampled_cpu_ns = watched.cpu_ns - sampled_ns;
-  sample_script_of(watched, thread);
+  write_running(watched, thread, stack, watched.cpu_ns - sampled_ns);
 }
 
 void look_at(SampledThread& thread, Watched& watched, uint64_t time_ns) {

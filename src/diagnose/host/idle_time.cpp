@@ -79,10 +79,25 @@ bool is_all_in_view(const model::Process& process) {
   return std::ranges::all_of(process.work, &model::Work::is_shown);
 }
 
+// Until this moment, every command is timed and has been seen to end. 0 if there is no such time.
+uint64_t all_timed_until_ns(const model::Process& process) {
+  constexpr double kAlwaysTimed = 2048;
+  if (process.profile.split.busy_ns() == 0 || !is_all_in_view(process) ||
+      process.ending != model::Ending::kExited || !process.backlog.unfinished.empty())
+    return 0;
+  const auto is_timed = [&](const model::HostSample& sample) {
+    double commands = 0;
+    for (const model::Beat& beat : process.beats)
+      commands += beat.kind <= model::BeatKind::kTransfer ? beat.count_at(sample.time_ns) : 0;
+    return commands <= kAlwaysTimed;
+  };
+  const auto first = std::ranges::partition_point(process.samples.all, is_timed);
+  return first != process.samples.all.end() ? first->time_ns : UINT64_MAX;
+}
+
 // Whether more time has passed since the last command than all the commands until then can take.
 bool outlasts_all_work(const model::HostSample& sample, const model::Process& process) {
   auto work_ns = static_cast<double>(process.profile.split.busy_ns());
-  if (work_ns == 0 || !is_all_in_view(process)) return false;
   for (const Loop& loop : process.loops) {
     if (loop.warm_ns > sample.time_ns)
       work_ns -= loop.device_busy * static_cast<double>(loop.steady_ns);
@@ -90,12 +105,14 @@ bool outlasts_all_work(const model::HostSample& sample, const model::Process& pr
   return static_cast<double>(sample.quiet_ns) > std::max(work_ns, 0.0);
 }
 
-bool is_surely_idle(const model::HostSample& sample, const model::Process& process) {
+bool is_surely_idle(const model::HostSample& sample, const model::Process& process,
+                    uint64_t timed_until_ns) {
   if (!process.calls_gpu() || sample.api == ApiState::kInWait) return false;
   // A target region on a device that is not traced has no commands, and runs within its call.
   if (process.samples.gpu_threads.empty() && process.profile.split.kernel_ns > 0)
     return sample.thread == process.pid && sample.api == ApiState::kOutside;
-  return sample.follows_wait || outlasts_all_work(sample, process);
+  return sample.follows_wait ||
+         (sample.time_ns < timed_until_ns && outlasts_all_work(sample, process));
 }
 
 }  // namespace
@@ -112,6 +129,7 @@ void share_out_idle_time(std::vector<Moment>& moments, const model::Process& pro
   for (const Loop& loop : process.loops) {
     for (const model::BeatId beat : loop.beats) loops.try_emplace(beat, &loop);
   }
+  const uint64_t timed_until_ns = all_timed_until_ns(process);
   std::map<const Loop*, std::vector<Moment*>> by_loop;
   for (Moment& moment : moments) {
     const model::HostSample& sample = *moment.sample;
@@ -120,7 +138,7 @@ void share_out_idle_time(std::vector<Moment>& moments, const model::Process& pro
     if (loop != loops.end() && sample.time_ns >= loop->second->warm_ns &&
         sample.time_ns <= loop->second->end_ns) {
       by_loop[moment.loop = loop->second].push_back(&moment);
-    } else if (is_surely_idle(sample, process)) {
+    } else if (is_surely_idle(sample, process, timed_until_ns)) {
       moment.idle_ns = moment.ns;
     }
   }

@@ -4,6 +4,7 @@
 
 #include <regex>
 
+#include "diagnose/libraries/autograd.hpp"
 #include "diagnose/support/script_lines.hpp"
 
 namespace gpuwhy::diagnose {

@@ -159,7 +159,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
   Finding finding = word(found.each_step, stacks);
   const model::HostGaps* gaps = found.each_step.gaps;
   finding.cause = 2 * found.cpu_ns >= found.idle_ns ? "host-computing" : "host-blocked";
-  finding.detail += fmt::format(" That idle time comes to {} in {}.", time_text(found.idle_ns),
+  finding.detail += fmt::format(" Such idle time comes to {} in {}.", time_text(found.idle_ns),
                                 count_text(found.steps, "step"));
   if (stacks[finding.stack].site == nullptr && gaps != nullptr) {
     finding.stack = gaps->to;

@@ -86,7 +86,7 @@ Finding describe(const Case& found, const model::StackTable& stacks) {
   Finding finding{
       .cause = goes_back ? "both-ways" : "to-device",
       .stack = line.stack,
-      .title = fmt::format("Page faults move {}{} of managed memory, which loses {}",
+      .title = fmt::format("Page faults move {}{} of managed memory, and prefetching would save {}",
                            found.is_scaled ? "about " : "", size_text(found.bytes()),
                            time_text(found.weight())),
       .detail = fmt::format(

@@ -200,6 +200,7 @@ void Commands::time(const format::Timing& timing) {
   const WorkLog::Command command{timing.kind, to_.handles.kernel_of(timing.kernel).name,
                                  timing.bytes};
   std::optional<uint32_t> work = to_.log.shown_work(command);
+  bool is_of_new_line = false;
   if (const auto call = live_.awaiting_times.find(timing.number);
       call != live_.awaiting_times.end()) {
     const Live::Awaited awaited = call->second;
@@ -210,6 +211,7 @@ void Commands::time(const format::Timing& timing) {
             is_rough ? ticket.source : to_.log.source_beside(ticket.source, command)) {
       ticket.source = *source;
       work = to_.log.sources()[*source].site.work;
+      is_of_new_line = to_.log.is_of_new_line(ticket);
       const uint64_t start_ns =
           timing.start_unix_ns - std::min(timing.start_unix_ns, process_.start_unix_ns);
       to_.log.time(ticket, {start_ns, timing.duration_ns});
@@ -224,7 +226,7 @@ void Commands::time(const format::Timing& timing) {
     waiting.pop_front();
   }
   times.count_finished(1);
-  times.add_to_stratum(timing.duration_ns);
+  times.add_to_stratum(timing.duration_ns, is_of_new_line);
 }
 
 // A kernel can be timed more often than it was seen to be launched, if a loop in a graph repeats

@@ -178,7 +178,7 @@ void Queues::complete(const format::Completion& completion) {
   retire_as_ordered(queue, completion.number, when);
   if (!has_times) return;
   const Ticket& ticket = timed.mapped();
-  log_.work_of(ticket.source).times.add_time(completion.duration_ns);
+  log_.work_of(ticket.source).times.add_time(completion.duration_ns, log_.is_of_new_line(ticket));
   // The driver counts the latency from somewhere inside the call, so this start is a little early.
   const uint64_t start_ns = std::max(ticket.enqueue_ns + completion.latency_ns,
                                      queue.out_of_order ? 0 : queue.last_end_ns);

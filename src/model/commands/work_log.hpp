@@ -35,6 +35,10 @@ class WorkLog {
   void note_unseen_work(bool pending);
   void start_afresh();
   // Computes the device time of each site and range.
+  [[nodiscard]] bool is_of_new_line(const Ticket& ticket) const {
+    constexpr uint64_t kFewCalls = 4;
+    return sources_[ticket.source].site.calls <= kFewCalls;
+  }
   void finish();
   // Call this after `finish`, once the device's busy time has been derived from the kernel times.
   void drop_kernel_times();

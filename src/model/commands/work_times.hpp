@@ -20,14 +20,16 @@ class WorkTimes {
  public:
   void count_finished(uint64_t commands = 1) { finished_ += commands; }
 
-  void add_time(uint64_t duration_ns) {
-    add_to_stratum(duration_ns);
+  void add_time(uint64_t duration_ns, bool is_from_new_line = false) {
+    add_to_stratum(duration_ns, is_from_new_line);
     end_stratum_if_full();
   }
 
   // The two halves of add_time, for timing in bursts: a whole burst represents the untimed gap
-  // before it.
-  void add_to_stratum(uint64_t duration_ns) {
+  // before it. A command from a new line that takes far longer than usual represents only itself.
+  void add_to_stratum(uint64_t duration_ns, bool is_from_new_line = false) {
+    const bool is_odd = is_from_new_line && timed_ > kStratumSamples &&
+                        duration_ns / kOddRatio > measured_ns_ / timed_;
     min_ns_ = std::min(min_ns_, duration_ns);
     max_ns_ = std::max(max_ns_, duration_ns);
     measured_ns_ += duration_ns;
@@ -37,6 +39,7 @@ class WorkTimes {
       stratum_ns_ = stratum_squares_ = 0;
       stratum_samples_ = 0;
     }
+    if (is_odd) return;
     stratum_ns_ += static_cast<double>(duration_ns);
     stratum_squares_ += std::pow(static_cast<double>(duration_ns), 2);
     ++stratum_samples_;
@@ -82,6 +85,7 @@ class WorkTimes {
   // The standard deviation relative to the mean. Below this, one stratum is enough.
   static constexpr double kLeastSpread = 0.2;
   static constexpr double kMostStandardErrors = 4;
+  static constexpr uint64_t kOddRatio = 20;
 
   [[nodiscard]] uint64_t open_untimed() const {
     return finished_ - std::min(finished_, timed_ + closed_untimed_);

@@ -22,6 +22,7 @@ constexpr double kLevelRatio = 1.5;
 // An iteration with more calls than this is a step, unless the enclosing loop has a kernel of its
 // own.
 constexpr int kMostStageCalls = 8;
+constexpr uint64_t kMostSetUpCopies = 100;
 
 // The lines of the user's code and of scripts, from the outermost.
 Path path_of(const Stack& stack) {
@@ -371,7 +372,8 @@ std::vector<Loop> cut_into_loops(const Process& process, const StackTable& stack
     const bool is_few = loop.steps < 2 * to_count(kLeastTurns);
     const bool is_uneven = 8 * loop.steps * loop.median_step_ns < loop.total_ns;
     if (loop.commands_per_step == 0) return is_few || is_uneven;
-    return !loop.launches_kernels && 8 * loop.steady_steps() * loop.median_step_ns < loop.steady_ns;
+    return !loop.launches_kernels && loop.steps <= kMostSetUpCopies &&
+           8 * loop.steady_steps() * loop.median_step_ns < loop.steady_ns;
   });
   // A model's layers and parameters are not steps, even if the first step never ended.
   std::erase_if(loops, [&](const Loop& loop) {

@@ -12,6 +12,8 @@ namespace {
 constexpr double kWarmUpSlowness = 2;
 // Shorter waits, as a share of the loop's time, do not show that the host ran ahead.
 constexpr double kLeastDrainShare = 0.05;
+// If the device's mean time for a step is this many times the median step, that is of enqueuing.
+constexpr double kMostSkew = 8;
 
 class LoopTimer {
  public:
@@ -69,7 +71,15 @@ class LoopTimer {
     // total_ns, so the mean is used instead.
     if (loop.median_step_ns / 2 > loop.total_ns / loop.steps)
       loop.median_step_ns = loop.total_ns / loop.steps;
+    const Loop on_host = loop;
     add_device_time(loop, warm.time_ns, head.entries);
+    // Steps that were only slower to enqueue are no warm-up, if the device sets the pace.
+    if (loop.median_step_ns != on_host.median_step_ns &&
+        loop.total_ns - loop.steady_ns < loop.warm_up_steps * loop.median_step_ns) {
+      loop = on_host;
+      loop.warm_up_steps = 0;
+      add_device_time(loop, clock.ticks.front().time_ns, head.entries);
+    }
   }
 
  private:
@@ -125,9 +135,10 @@ class LoopTimer {
     }
     loop.steady_ns = to_count(steady_ns);
     loop.device_busy = std::min(1.0, steady_device_ns / std::max(steady_ns, 1.0) + others_share);
+    const auto medians_ns = static_cast<double>(loop.median_step_ns * loop.steady_steps());
     const bool is_ahead_between_checks =
-        drain.between_steps_ns > kLeastDrainShare * host_ns &&
-        static_cast<double>(loop.median_step_ns * loop.steady_steps()) < steady_device_ns;
+        (drain.between_steps_ns > kLeastDrainShare * host_ns ? 1 : kMostSkew) * medians_ns <
+        steady_device_ns;
     if (steady_ns <= host_ns && !is_ahead_between_checks) return;
     loop.total_ns = warm_up_ns + loop.steady_ns;
     loop.median_step_ns = loop.steady_ns / loop.steady_steps();

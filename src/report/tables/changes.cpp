@@ -89,7 +89,7 @@ std::vector<Table> tables_of(const Comparison& comparison, bool everything) {
   }
   return {
       totals,
-      with_times(table_headed("step", "The longest loop"), comparison.step, true),
+      with_times(table_headed("step", "The main loop"), comparison.step, true),
       with_work(table_headed("kernels", "Kernels"), "Calls", comparison.kernels, everything),
       with_work(table_headed("transfers", "Transfers"), "Size", comparison.transfers, everything),
       with_times(table_headed("operators", "Operators, on device"), comparison.operators,

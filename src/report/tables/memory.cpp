@@ -109,8 +109,7 @@ void add_largest_holders(Tables& tables, const model::StackTable& stacks,
   const model::HostUse& use = process.host_memory;
   if (!by_size.empty() &&
       by_size.begin()->first > 1.1 * static_cast<double>(use.split.program_bytes)) {
-    table.notes.emplace_back(
-        "These are the sizes asked for. A page takes memory only once it is used.");
+    table.notes.emplace_back("These are the sizes asked for. Less of them may be resident.");
   }
 }
 

@@ -59,6 +59,7 @@ void add_loops(Tables& tables, const Summary& summary) {
                                    "Time", "Steps", "Warm-up", "Median", "Device busy"}};
   uint64_t start_ns = first.step.start_up_ns;
   uint64_t end_ns = 0;
+  uint64_t earlier_ns = 0;  // of loops that count as start-up
   for (const LoopRow& row : summary.loops) {
     const model::Loop& loop = *row.loop;
     if (row.process != &process) continue;
@@ -67,6 +68,7 @@ void add_loops(Tables& tables, const Summary& summary) {
                  time_cell(loop.total_ns), count_cell(loop.steps), count_cell(loop.warm_up_steps),
                  time_cell(loop.median_step_ns),
                  loop.device_busy > 0 ? share_cell(loop.device_busy) : Cell()});
+    earlier_ns += loop.end_ns <= start_ns ? loop.total_ns : 0;
     end_ns = std::max({end_ns, loop.end_ns, loop.start_ns + loop.total_ns});
   }
   Table& table = tables.add("loops", rows);
@@ -76,8 +78,9 @@ void add_loops(Tables& tables, const Summary& summary) {
   const uint64_t warm_up_ns = first.loop->total_ns - first.loop->steady_ns;
   const uint64_t after_ns = process.duration_ns - std::min(process.duration_ns, end_ns);
   table.notes.push_back(fmt::format(
-      "{} start-up{} came before{}.{}{}", start_ns > 0 ? time_text(start_ns) + " of" : "No",
+      "{} start-up{} came before{}{}.{}{}", start_ns > 0 ? time_text(start_ns) + " of" : "No",
       parts_text(first.step.start_up, start_ns),
+      10 * earlier_ns > start_ns ? " the first of these, with any earlier loop in it" : "",
       // Where the last step ends is known only to within a step.
       after_ns > first.step.step_ns ? ", and " + time_text(after_ns) + " after" : "",
       first.loop->warm_up_steps > 0 ? fmt::format(" The warm-up took {}{}.", time_text(warm_up_ns),
