@@ -87,7 +87,10 @@ for mode in (
     SCENARIOS[f"training-{mode}"] = script(
         "torch._dynamo", HERE / "programs/training.py", mode, flags=NO_HEAP
     )
-for mode in ("prints", "branches", "fetches", "masks", "tunes", "tunes-once", "starves", "feeds"):
+for mode in (
+    *("prints", "branches", "fetches", "masks", "tunes", "tunes-once", "starves", "feeds"),
+    *("collates", "collates-in-a-worker"),
+):
     SCENARIOS[f"habits-{mode}"] = script("torch", HERE / "programs/habits.py", mode, flags=NO_HEAP)
 for mode in ("host-pointer", "null", "far-index", "misaligned", "assertion", "host-read"):
     SCENARIOS[f"crashes-{mode}"] = Scenario(["./crashes", mode], fcntl.LOCK_SH, flags=NO_HEAP)

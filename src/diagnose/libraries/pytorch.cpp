@@ -262,11 +262,30 @@ std::string advice_on_pinning(const SlowStep& step, const model::StackTable& sta
                            time_text(ns));
 }
 
+// Whether the loader is in the function that joins items into a batch, as its name tells.
+bool is_collating(const model::Stack& stack) {
+  const auto fetch = std::ranges::find_if(stack.frames, [](auto* frame) {
+    return frame->file.ends_with("/torch/utils/data/_utils/fetch.py");
+  });
+  return fetch != stack.frames.end() && std::any_of(stack.frames.begin(), fetch, [](auto* frame) {
+           return frame->is_script && model::contains_any(frame->function, {"collat", "Collat"});
+         });
+}
+
+std::string_view cheaper_input(const SlowStep& step, const model::StackTable& stacks) {
+  const Meanwhile& makers = step.typical.meanwhile;
+  const bool collates = makers.threads > 0
+                            ? is_collating(stacks[makers.stack])
+                            : 2 * step.idle_ns_where(stacks, is_collating) > step.idle_ns;
+  return collates
+             ? "the loader's collate_fn cheaper, since the time goes there. If every epoch may "
+               "use the same batches and they fit in memory, make them once and keep them."
+             : "the data set's __getitem__ cheaper: do once beforehand what is the same in "
+               "every epoch, or move that work to the GPU.";
+}
+
 // N workers keep up if each can make a batch in the time that N steps take without the wait.
 std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
-  constexpr std::string_view kCheaper =
-      "the data set's __getitem__ cheaper: decode and resize once beforehand, or augment on the "
-      "GPU.";
   constexpr double kMostWaitingWorkers = 32;
   const bool loads_on_device = std::ranges::any_of(step.loop->beats, [&](model::BeatId id) {
     const model::Beat& beat = step.process->beat(id);
@@ -297,23 +316,24 @@ std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
   const double most = compute ? step.process->cores - (needed < 2 * step.process->cores ? 1 : 0)
                               : kMostWaitingWorkers;
   const std::string cores = count_text(step.process->cores, "core");
+  const std::string_view cheaper = cheaper_input(step, stacks);
   std::string fix;
   if (most <= workers ||
       (are_workers && makers.activity == model::ThreadActivity::kWaitingForCore)) {
     fix = fmt::format(
         "A larger num_workers would not help, since the cores that the job has are in use. Give "
         "it more, or make {}",
-        kCheaper);
+        cheaper);
   } else if (needed <= most) {
     fix = fmt::format(
         "Set the DataLoader's num_workers to {}, which would keep up; {}. Or make {}", needed,
-        compute ? "the process has " + cores : "they mostly wait, and need no core each", kCheaper);
+        compute ? "the process has " + cores : "they mostly wait, and need no core each", cheaper);
   } else {
     fix = fmt::format(
         "Set the DataLoader's num_workers to {}{}, for a step of about {}. To keep up it would "
         "take {}, so also make {}",
         most, compute ? ", for the process's " + cores : "", time_text(batch_ns / most), needed,
-        kCheaper);
+        cheaper);
   }
   return fix + advice_on_pinning(step, stacks);
 }
@@ -338,7 +358,7 @@ const Library kPyTorch{
         "do it once before the loop, or only for the part that changes.",
     .on_input =
         "Raise the DataLoader's num_workers, up to the number of free cores, and make the data "
-        "set's __getitem__ cheaper: decode and resize once beforehand, or augment on the GPU.",
+        "set's __getitem__ and the loader's collate_fn cheaper.",
     .on_compiling =
         "A library under PyTorch, such as cuDNN, compiles kernels for each new size. Pad or bucket "
         "the inputs so that their sizes repeat.",

@@ -70,4 +70,21 @@ def feeds():
     starves(5)
 
 
+def collates(workers=0):
+    def collate(indices):
+        done = time.perf_counter() + 0.04
+        while time.perf_counter() < done:
+            pass
+        return torch.tensor(indices, dtype=torch.float32)
+
+    weights = torch.randn(6144, 6144, device="cuda")
+    loader = torch.utils.data.DataLoader(range(240), 8, num_workers=workers, collate_fn=collate)
+    for batch in loader:
+        (weights @ weights * batch.cuda().mean()).sum().item()
+
+
+def collates_in_a_worker():
+    collates(1)
+
+
 globals()[sys.argv[1].replace("-", "_")]()
