@@ -272,12 +272,8 @@ bool is_collating(const model::Stack& stack) {
          });
 }
 
-std::string_view cheaper_input(const SlowStep& step, const model::StackTable& stacks) {
-  const Meanwhile& makers = step.typical.meanwhile;
-  const bool collates = makers.threads > 0
-                            ? is_collating(stacks[makers.stack])
-                            : 2 * step.idle_ns_where(stacks, is_collating) > step.idle_ns;
-  return collates
+std::string_view cheaper_input(const model::Stack& making) {
+  return is_collating(making)
              ? "the loader's collate_fn cheaper, since the time goes there. If every epoch may "
                "use the same batches and they fit in memory, make them once and keep them."
              : "the data set's __getitem__ cheaper: do once beforehand what is the same in "
@@ -316,7 +312,7 @@ std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
   const double most = compute ? step.process->cores - (needed < 2 * step.process->cores ? 1 : 0)
                               : kMostWaitingWorkers;
   const std::string cores = count_text(step.process->cores, "core");
-  const std::string_view cheaper = cheaper_input(step, stacks);
+  const std::string_view cheaper = cheaper_input(stacks[makers.stack]);
   std::string fix;
   if (most <= workers ||
       (are_workers && makers.activity == model::ThreadActivity::kWaitingForCore)) {
