@@ -361,6 +361,27 @@ class Cutter {
   std::vector<std::pair<BeatId, Ids>> waiting_;  // heads, with the clocks around each
 };
 
+bool is_of_script(const Beat& beat, const StackTable& stacks) {
+  return stacks[beat.stack].site != nullptr && stacks[beat.stack].site->is_script;
+}
+
+// Whether `beat` is a range, and most of the threads that open it do nothing for a script's line.
+bool is_range_of_pool(const Beat& beat, const Process& process, const StackTable& stacks) {
+  if (beat.kind != BeatKind::kRange) return false;
+  int lead = 0;
+  for (size_t lane = 0; lane < beat.visits.size(); ++lane) {
+    const auto visits = [&](const Beat& each) {
+      return lane < each.visits.size() && each.visits[lane].time_ns > 0;
+    };
+    if (!visits(beat)) continue;
+    const bool runs_script = std::ranges::any_of(process.beats, [&](const Beat& each) {
+      return visits(each) && is_of_script(each, stacks);
+    });
+    lead += runs_script ? -1 : 1;
+  }
+  return lead > 1;
+}
+
 }  // namespace
 
 std::vector<Loop> cut_into_loops(const Process& process, const StackTable& stacks,
@@ -404,16 +425,17 @@ std::vector<Loop> cut_into_loops(const Process& process, const StackTable& stack
     for (const BeatId id : loop.beats) ns += device_ns[static_cast<size_t>(id)];
     return ns;
   };
-  const bool has_script = std::ranges::any_of(process.beats, [&](const Beat& beat) {
-    return stacks[beat.stack].site != nullptr && stacks[beat.stack].site->is_script;
-  });
+  const bool has_script = std::ranges::any_of(
+      process.beats, [&](const Beat& beat) { return is_of_script(beat, stacks); });
   double scripts_ns = 0;
   for (const Loop& loop : loops)
     scripts_ns += loop.site != nullptr && loop.site->is_script ? device_ns_of(loop) : 0;
   std::erase_if(loops, [&](const Loop& loop) {
     return (loop.site == nullptr || !loop.site->is_on_path()) &&
            (device_ns_of(loop) < scripts_ns ||
-            (has_script && loop.commands_per_step > 0 && !loop.launches_kernels));
+            (has_script && !loop.launches_kernels &&
+             (loop.commands_per_step > 0 ||
+              is_range_of_pool(process.beat(loop.clock), process, stacks))));
   });
   std::ranges::stable_sort(loops,
                            [](const Loop& a, const Loop& b) { return a.total_ns > b.total_ns; });
