@@ -255,6 +255,7 @@ UNRECORDED = {
     "training-reads",
     *("mistakes-token", "mistakes-probability", "mistakes-to-numpy", "mistakes-gradient-graphs"),
     *("traffic-embedding", "traffic-embedding-fixed"),
+    *("habits-collates", "habits-collates-in-a-worker", "faults-to-device"),
 }
 
 

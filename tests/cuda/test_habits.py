@@ -45,3 +45,10 @@ def test_so_many_workers_keep_up(result_of):
     assert "num_workers to 5, which would keep up" in hint["fix"]
     assert "pin_memory would not end the wait" in hint["fix"]
     assert result_of("habits-feeds").hint("device-idle") is None
+
+
+@pytest.mark.parametrize("name", ["habits-collates", "habits-collates-in-a-worker"])
+def test_a_loader_whose_time_goes_to_collating(result_of, name):
+    fix = result_of(name).hint("device-idle")["fix"]
+    assert "collate_fn cheaper" in fix
+    assert "__getitem__" not in fix

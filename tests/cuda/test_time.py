@@ -127,3 +127,9 @@ def test_counters_of_pytorchs_kernels(result_of):
 def test_pageable_memory_gets_its_hint_and_pinned_none(result_of):
     assert result_of("pageable").hint("pageable-transfer")["cause"] == "host-to-device"
     assert result_of("pageable-fixed").hint("pageable-transfer") is None
+
+
+def test_page_faults_whose_records_were_dropped_are_estimated(result_of):
+    hint = result_of("faults-to-device").hint("page-migration")
+    assert hint["cause"] == "to-device"
+    assert hint["evidence"]["to_device_bytes"] == pytest.approx(13 * (64 << 20), rel=0.1)

@@ -4,11 +4,12 @@ import csv
 import io
 import json
 import subprocess
+import sys
 import time
 from pathlib import Path
 
 import pytest
-from harness import PROGRAMS, execute, gpuwhy, is_at, report, start_waiting, trace
+from harness import PROGRAMS, execute, gpuwhy, is_at, report, start_waiting, succeed, trace
 from toolchains import build, need
 
 ITT = PROGRAMS / "markers_itt"
@@ -268,3 +269,37 @@ def test_work_that_is_out_of_view_keeps_the_device_from_being_idle(itt):
 def test_a_duration_that_ends_too_soon(itt):
     finding = trace("sh", "-c", f"sleep 1; {itt} plain", flags=("--duration", "0")).empty_profile
     assert (finding["cause"], "--duration" in finding["fix"]) == ("never-resumed", True)
+
+
+POOL = """
+#include <chrono>
+#include <thread>
+#include <vector>
+extern "C" void gpuwhy_v1_push(const char*), gpuwhy_v1_pop();
+extern "C" void work() {
+  for (int task = 0; task < 40; ++task) {
+    gpuwhy_v1_push("task");
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+    gpuwhy_v1_pop();
+  }
+}
+extern "C" void work_in_pool() {
+  std::vector<std::jthread> pool;
+  for (int thread = 0; thread < 4; ++thread) pool.emplace_back(work);
+}
+"""
+CALLS_POOL = """
+import ctypes, sys
+ctypes.CDLL(None).gpuwhy_v1_push(b"script")
+getattr(ctypes.CDLL("./libpool.so"), sys.argv[1])()
+ctypes.CDLL(None).gpuwhy_v1_pop()
+"""
+
+
+@pytest.mark.parametrize(("function", "steps"), [("work", [40]), ("work_in_pool", [])])
+def test_ranges_on_a_librarys_own_threads_are_not_a_scripts_loop(function, steps):
+    Path("pool.cpp").write_text(POOL)
+    Path("script.py").write_text(CALLS_POOL)
+    succeed("c++", "-std=c++20", "-shared", "-fPIC", "-s", "pool.cpp", "-olibpool.so")
+    loops = trace(sys.executable, "script.py", function).json["loops"]
+    assert [loop["steps"] for loop in loops] == steps

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import RUNTIMES, SOURCES, is_at, succeed, trace
+from harness import EXAMPLE_SOURCES, RUNTIMES, SOURCES, is_at, succeed, trace
 from toolchains import need
 
 # With no device work, growth is judged by the time, which a busy machine makes uneven.
@@ -107,6 +107,34 @@ def test_a_librarys_ranges_are_not_the_steps(python):
     scenario = "keeps_outputs_of_a_library_with_ranges"
     evidence = trace(python, SOURCES / "torch_libraries.py", scenario).finding["evidence"]
     assert evidence["bytes_per_iteration"] == pytest.approx(4 * 512 * 256, rel=0.1)
+
+
+STEP = """
+#include "example.h"
+void step(void) {
+  static Device device;
+  static cl_kernel kernel;
+  if (!kernel) {
+    device = open_device();
+    kernel = create_kernel(build_program(device, "kernel void stir(global uint* x) {"
+        "for (int i = 0; i < 2000000; ++i) *x = (*x ^ *x >> 7) * 69069 + 1; }"), "stir");
+    set_buffer(kernel, 0, create_zeroed_buffer(device, sizeof(cl_uint)));
+  }
+  launch(device, kernel, 1, NULL);
+  finish(device);
+}
+"""
+
+
+@pytest.mark.parametrize("workers", ["0", "1"])
+@pytest.mark.parametrize("slow", ["collate_fn", "__getitem__"])
+def test_a_starved_loader_is_told_its_slow_part(slow, workers):
+    need(python := RUNTIMES / "pytorch2.13/bin/python")
+    Path("step.c").write_text(STEP)
+    succeed("gcc", "-shared", "-fPIC", f"-I{EXAMPLE_SOURCES}", "step.c", "-lOpenCL", "-olibstep.so")
+    hint = trace(python, SOURCES / "torch_loads.py", slow, workers).hint("device-idle")
+    assert hint["evidence"]["reason"] == "input"
+    assert re.findall("collate_fn|__getitem__", hint["fix"]) == [slow]
 
 
 MODULE = """
