@@ -163,6 +163,38 @@ TEST_F(LoopsTest, SlowFirstStepsAreTheWarmUp) {
   EXPECT_NEAR(static_cast<double>(loop.start_ns), 1e9, 1e6);
 }
 
+TEST_F(LoopsTest, SlowKernelsInTheWarmUpDoNotMakeTheSteadyStepsBusy) {
+  repeat(100, [&](int step) {
+    program_.launch_timed(Line{10}, step < 2 ? 300'000'000 : 1'000'000);
+    program_.wait_for_timed(Line{11});
+    program_.pass_time(3'000'000);
+  });
+  const model::Loop& loop = program_.run().processes[0].loops.at(0);
+  EXPECT_EQ(loop.warm_up_steps, 2);
+  EXPECT_NEAR(static_cast<double>(loop.median_step_ns), 4e6, 1e4);
+  EXPECT_NEAR(loop.device_busy, 0.25, 0.01);
+}
+
+TEST_F(LoopsTest, ALongKernelThatEveryStepHasStillCounts) {
+  repeat(6, [&](int step) {
+    program_.launch_timed(Line{10}, 10'000'000);
+    program_.wait_for_timed(Line{11});
+    program_.pass_time(step == 0 ? 100'000'000 : 10'000'000);
+  });
+  const model::Loop& loop = program_.run().processes[0].loops.at(0);
+  EXPECT_EQ(loop.warm_up_steps, 1);
+  EXPECT_NEAR(loop.device_busy, 0.5, 0.01);
+}
+
+TEST_F(LoopsTest, ASlowFirstKernelCountsIfTheSteadyStepsQueueBehindIt) {
+  repeat(100, [&](int step) {
+    program_.launch_timed(Line{10}, step == 0 ? 300'000'000 : 1'000'000);
+    program_.pass_time(step == 0 ? 10'000'000 : 3'000'000);
+  });
+  program_.wait_for_timed(Line{11});
+  EXPECT_NEAR(program_.run().processes[0].loops.at(0).device_busy, 1, 0.01);
+}
+
 TEST_F(LoopsTest, AFirstStepThatCompilesOnAnotherPathIsTheWarmUp) {
   const auto tune = [&] { launch(90, {}, 500'000'000); };
   repeat(128, [&](int step) {

@@ -125,6 +125,7 @@ void WorkLog::time(const Ticket& ticket, DeviceSpan span) {
   Work& work = process_.work[source.site.work];
   ++source.timed;
   source.timed_ns += span.duration_ns;
+  beats_.time(source.beat, span);
   work.latency_ns += latency_ns;
   if (work.kind != CommandKind::kOther)
     timeline_.note_start(ticket.enqueue_ns, span.start_ns, span.start_ns + span.duration_ns);

@@ -15,6 +15,7 @@ namespace {
 constexpr size_t kMostBeatsOfAKind = 4096;
 constexpr uint64_t kFirstTicks = 16;  // always kept, since a warm-up is among them
 constexpr uint64_t kEvenTicks = 64;   // evenly spaced ticks: from this to twice as many
+constexpr size_t kLongestKept = 16;
 
 // A backward pass or an optimizer's step counts as one beat, so that its layers and parameters are
 // not mistaken for the program's steps.
@@ -55,6 +56,20 @@ double Beat::count_at(uint64_t time_ns) const {
       static_cast<double>(time_ns - from.time_ns) / static_cast<double>(to.time_ns - from.time_ns);
   return static_cast<double>(from.count) +
          std::floor(share * static_cast<double>(to.count - from.count));
+}
+
+double Beat::excess_ns_before(uint64_t time_ns) const {
+  uint64_t usual_ns = 0;
+  for (const DeviceSpan& span : longest) {
+    usual_ns = span.duration_ns;
+    if (span.start_ns >= time_ns) break;
+  }
+  double excess_ns = 0;
+  for (const DeviceSpan& span : longest) {
+    const uint64_t ran_ns = std::min(span.duration_ns, time_ns - std::min(time_ns, span.start_ns));
+    excess_ns += static_cast<double>(ran_ns - std::min(ran_ns, usual_ns));
+  }
+  return excess_ns;
 }
 
 Beats::Beats(std::vector<Beat>& beats, std::vector<Walks>& lanes, StackTable& stacks,
@@ -113,6 +128,17 @@ void Beats::strike(BeatId id, const Caller& caller) {
   beat.call_ns += caller.call_ns;
   beat.previous = latest(caller.walker, &Walks::of_commands);
   strike(id, caller.walker, caller.time_ns);
+}
+
+void Beats::time(BeatId id, DeviceSpan span) {
+  if (id == BeatId::kNone) return;
+  std::vector<DeviceSpan>& longest = beats_[static_cast<size_t>(id)].longest;
+  if (longest.size() >= kLongestKept) {
+    if (span.duration_ns <= longest.back().duration_ns) return;
+    longest.pop_back();
+  }
+  const auto is_longer = [&](DeviceSpan kept) { return kept.duration_ns >= span.duration_ns; };
+  longest.insert(std::ranges::find_if_not(longest, is_longer), span);
 }
 
 }  // namespace gpuwhy::model

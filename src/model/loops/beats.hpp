@@ -10,6 +10,7 @@
 #include <tuple>
 #include <vector>
 
+#include "model/profile.hpp"
 #include "model/symbols/frame.hpp"
 
 namespace gpuwhy::model {
@@ -48,13 +49,16 @@ struct Beat {
   BeatId head{};           // the head of its enclosing loop, by majority vote
   uint64_t votes = 0;
   Tick last;
-  std::vector<Tick> ticks;    // the first few occurrences, then evenly spaced ones
-  std::vector<Visit> visits;  // the latest of each lane
-  uint64_t call_ns = 0;       // the time in its calls
-  BeatId previous{};          // the thread's beat before its latest occurrence
+  std::vector<Tick> ticks;          // the first few occurrences, then evenly spaced ones
+  std::vector<Visit> visits;        // the latest of each lane
+  uint64_t call_ns = 0;             // the time in its calls
+  BeatId previous{};                // the thread's beat before its latest occurrence
+  std::vector<DeviceSpan> longest;  // its few longest timed commands, the longest first
 
   // How often the beat had occurred by `time_ns`, interpolated between ticks.
   [[nodiscard]] double count_at(uint64_t time_ns) const;
+  // The device time before `time_ns` by which its commands exceeded any that began later.
+  [[nodiscard]] double excess_ns_before(uint64_t time_ns) const;
 };
 
 // Allocations have a separate walk, since not all of them are recorded.
@@ -73,6 +77,7 @@ class Beats {
   void strike(BeatId id, uint32_t lane, uint64_t time_ns, uint64_t times = 1);
   // The same for an API call, whose time is counted.
   void strike(BeatId id, const Caller& caller);
+  void time(BeatId id, DeviceSpan span);
 
   [[nodiscard]] BeatId latest(uint32_t lane, std::vector<BeatId> Walks::*walk) const {
     return lane < lanes_.size() && !(lanes_[lane].*walk).empty() ? (lanes_[lane].*walk).back()

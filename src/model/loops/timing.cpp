@@ -113,7 +113,9 @@ class LoopTimer {
     for (const BeatId id : loop.beats) {
       loop.launches_kernels |= at(id).kind == BeatKind::kKernel && count(id) >= kLeastSteps;
       commands += at(id).kind <= BeatKind::kTransfer ? count(id) : 0;
-      steady_device_ns += device_ns_[static_cast<size_t>(id)] *
+      // A kernel's first runs may be far slower, as when they fault in pages or load code.
+      const double cold_ns = at(id).excess_ns_before(steady_from_ns) / process_.profile.overlap;
+      steady_device_ns += std::max(device_ns_[static_cast<size_t>(id)] - cold_ns, 0.0) *
                           (1 - at(id).count_at(steady_from_ns - 1) / count(id));
     }
     loop.commands_per_step = commands / count(loop.clock);

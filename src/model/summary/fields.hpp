@@ -120,7 +120,8 @@ struct Stored {
                release, freed_ns)
   GPUWHY_STORE(Mark, time_ns, awake_ns, acquired, amount, count)
   GPUWHY_STORE(Beat, stack, kind, detail, entries, looped_ns, head, votes, last, ticks, visits,
-               call_ns, previous)
+               call_ns, previous, longest)
+  GPUWHY_STORE(DeviceSpan, start_ns, duration_ns)
   GPUWHY_STORE(Tick, count, time_ns, step_ns)
   GPUWHY_STORE(Beat::Visit, time_ns, place)
 
