@@ -105,6 +105,19 @@ def test_a_wait_is_not_charged_with_the_time_of_new_buffers():
     assert savings.get("blocking-sync", 0) < savings["allocation-churn"] / 2
 
 
+def test_a_wait_is_not_charged_with_a_compilation():
+    result = trace(PROGRAMS / "holdups", "compiles_once_midway").json
+    calls_ns = {row["name"]: row["total_ns"] for row in result["api_calls"]}
+    (kernel,) = result["kernels"]
+    idle_ns = calls_ns["clFinish"] + calls_ns["clEnqueueNDRangeKernel"] - kernel["total_ns"]
+    saving_ns = sum(
+        finding["evidence"]["saving_ns"]
+        for finding in result["findings"]
+        if finding["id"] == "blocking-sync"
+    )
+    assert saving_ns < idle_ns + calls_ns["clGetProgramInfo"] / 2
+
+
 def test_a_script_that_only_waits_is_not_told_about_reads():
     Path("waits.py").write_text("""
 import pyopencl as cl

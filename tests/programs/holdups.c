@@ -40,7 +40,30 @@ static void new_buffer_in_each_step(Rig rig) {
   }
 }
 
+// PoCL generates code when it is asked for the binary. The time in the source defeats its cache.
+static void compile_new_kernels(Device device) {
+  char source[4096];
+  size_t length = 0;
+  for (int kernel = 0; kernel < 30; ++kernel) {
+    length += (size_t)snprintf(source + length, sizeof source - length,
+                               "kernel void k%d(global long* x) { *x = %ld + %d; }", kernel,
+                               (long)time(NULL), getpid());
+  }
+  size_t bytes = 0;
+  CHECK(clGetProgramInfo(build_program(device, source), CL_PROGRAM_BINARY_SIZES, sizeof bytes,
+                         &bytes, NULL));
+}
+
+static void compiles_once_midway(Rig rig) {
+  set_rounds(rig.kernel, 200000);
+  for (int step = 0; step < 4000; ++step) {
+    launch_and_wait(rig);
+    if (step == 100) compile_new_kernels(rig.device);
+  }
+}
+
 int main(int argc, char** argv) {
-  const Scenario scenarios[] = {SCENARIO(behind_a_lock), SCENARIO(new_buffer_in_each_step)};
+  const Scenario scenarios[] = {SCENARIO(behind_a_lock), SCENARIO(new_buffer_in_each_step),
+                                SCENARIO(compiles_once_midway)};
   return RUN_SCENARIO(scenarios);
 }

@@ -140,8 +140,11 @@ void claim_for_waits(IdleClaims& claims, const model::Process& process,
   for (const model::Loop* loop : loops) {
     // The same steps may also have been found as a loop of allocations.
     if (loop->commands_per_step == 0) continue;
-    idle_ns = idle_ns.value_or(0) +
-              (1 - busy_share_of(*loop, process)) * static_cast<double>(loop->steady_ns);
+    double ns = (1 - busy_share_of(*loop, process)) * static_cast<double>(loop->steady_ns);
+    // A compilation among the steady steps would hold the device up without the waits too.
+    for (const Moment& moment : claims.moments)
+      ns -= moment.loop == loop && moment.pursuit == Pursuit::kCompiling ? moment.ns : 0;
+    idle_ns = idle_ns.value_or(0) + std::max(ns, 0.0);
   }
   standstills_ns = std::min(standstills_ns, idle_ns.value_or(standstills_ns));
   // allocation-churn claims its time first: without the waits, even more buffers would be alive.
