@@ -118,6 +118,12 @@ def test_a_wait_is_not_charged_with_a_compilation():
     assert saving_ns < idle_ns + calls_ns["clGetProgramInfo"] / 2
 
 
+def test_a_sleep_that_outlasts_the_queue_gets_its_idle_time():
+    loop = trace(PROGRAMS / "holdups", "sleeps_after_a_launch").json["loops"][0]
+    sleep_ns = sum(row["ns"] for row in loop["idle"] if row["kind"] == "sleep")
+    assert sleep_ns * loop["steps"] == pytest.approx(3 * 200e6, rel=0.3)
+
+
 def test_a_script_that_only_waits_is_not_told_about_reads():
     Path("waits.py").write_text("""
 import pyopencl as cl

@@ -62,8 +62,30 @@ static void compiles_once_midway(Rig rig) {
   }
 }
 
+static void* complete_later(void* event) {
+  sleep(2);
+  CHECK(clSetUserEventStatus(event, CL_COMPLETE));
+  return NULL;
+}
+
+// The device is idle in a long wait before the loop, but busy in the loop's own waits.
+static void sleeps_after_a_launch(Rig rig) {
+  cl_event gate = clCreateUserEvent(rig.device.context, NULL);
+  pthread_t thread;
+  launch_and_wait(rig);
+  pthread_create(&thread, NULL, complete_later, gate);
+  CHECK(clEnqueueBarrierWithWaitList(rig.device.queue, 1, &gate, NULL));
+  launch_and_wait(rig);
+  set_rounds(rig.kernel, 1000000);
+  for (int step = 0; step < 600; ++step) {
+    CHECK(try_launch(rig.device.queue, rig.kernel, NULL));
+    if (step % 200 == 100) usleep(200000);
+    CHECK(clFinish(rig.device.queue));
+  }
+}
+
 int main(int argc, char** argv) {
   const Scenario scenarios[] = {SCENARIO(behind_a_lock), SCENARIO(new_buffer_in_each_step),
-                                SCENARIO(compiles_once_midway)};
+                                SCENARIO(compiles_once_midway), SCENARIO(sleeps_after_a_launch)};
   return RUN_SCENARIO(scenarios);
 }

@@ -1,6 +1,7 @@
 #include "diagnose/host/idle_time.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 
 namespace gpuwhy::diagnose {
@@ -23,9 +24,26 @@ auto likelihood_of_idleness(const Moment* moment) {
   return std::tuple(!may_wait, is_outside && sample.follows_wait, is_outside, sample.quiet_ns);
 }
 
+// The longest that the device can go on working after a command of the loop's steady steps.
+double longest_backlog_ns(const Loop& loop, const model::Process& process) {
+  uint64_t longest_ns = 0;
+  for (const model::Beat& beat : process.beats) {
+    for (const model::DeviceSpan& span : beat.longest) {
+      // The last one also stands for the shorter commands, which were not kept.
+      if (span.start_ns + span.duration_ns > loop.warm_ns ||
+          (&span == &beat.longest.back() && beat.last.time_ns > loop.warm_ns))
+        longest_ns = std::max(longest_ns, span.duration_ns);
+    }
+  }
+  if (longest_ns == 0 || !process.backlog.has_history())
+    return std::numeric_limits<double>::infinity();
+  return static_cast<double>(longest_ns) * static_cast<double>(process.backlog.peak_pending);
+}
+
 // `wait_share` is the fraction of a wait for the device during which the device is nevertheless
 // idle.
-void share_out(std::vector<Moment*>& moments, double idle_ns, double wait_share) {
+void share_out(std::vector<Moment*>& moments, double idle_ns, double wait_share,
+               double backlog_ns) {
   std::ranges::stable_sort(moments, [](auto* a, auto* b) {
     return likelihood_of_idleness(a) > likelihood_of_idleness(b);
   });
@@ -35,7 +53,9 @@ void share_out(std::vector<Moment*>& moments, double idle_ns, double wait_share)
     idle_ns -= ns;
   };
   for (Moment* moment : moments) {
-    if (std::get<1>(likelihood_of_idleness(moment))) give(*moment, moment->ns);
+    const auto [does_not_wait, follows_wait, is_outside, quiet_ns] = likelihood_of_idleness(moment);
+    if (follows_wait || (does_not_wait && static_cast<double>(quiet_ns) > backlog_ns))
+      give(*moment, moment->ns);
   }
   for (Moment* moment : moments) {
     if (is_wait(*moment)) give(*moment, wait_share * moment->ns);
@@ -154,7 +174,8 @@ void share_out_idle_time(std::vector<Moment>& moments, const model::Process& pro
     for (Moment* moment : its) moment->ns *= scale;
     if (is_timed)
       share_out(its, (1 - busy_share_of(*loop, process)) * scale * sampled_ns,
-                ratio(profile.split.wait_ns, profile.all_wait_ns));
+                ratio(profile.split.wait_ns, profile.all_wait_ns),
+                longest_backlog_ns(*loop, process));
     for (Moment* moment : its) {
       if (!is_timed && std::get<1>(likelihood_of_idleness(moment))) moment->idle_ns = moment->ns;
     }
