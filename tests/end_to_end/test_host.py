@@ -168,6 +168,22 @@ def test_a_rank_that_is_late_for_its_host_work(scenario):
         assert hint["site"]["function"] == "spin"
 
 
+SINES = """
+import numpy, pyopencl, pyopencl.array, pyopencl.clmath
+queue = pyopencl.CommandQueue(pyopencl.Context(pyopencl.get_platforms()[0].get_devices()[:1]))
+values = pyopencl.array.to_device(queue, numpy.ones(3_000_000, numpy.float32))
+for _ in range(20):
+    pyopencl.clmath.sin(3 * values)[:1].get()
+"""
+
+
+def test_kernels_whose_stacks_unwind_badly_are_no_host_functions():
+    Path("sines.py").write_text(SINES)
+    names = [row["function"] for row in trace(PYTHON, "sines.py").json["host_functions"]]
+    assert "enqueue_copy" in names
+    assert [name for name in names if "_pocl_" in name] == []
+
+
 def test_the_summary_leads_with_the_step():
     result = trace(PYTHON, EXAMPLE_SOURCES / "idle/host_code.py")
     text = result.process.stderr

@@ -96,6 +96,9 @@ bool runs_commands_as_another_user(const std::string& path) {
 CodeOwner owner_of(const SourcePlace& place, const std::string& module_path) {
   const std::string name = file_name_of(module_path);
   if (is_runtime_library(name)) return CodeOwner::kRuntime;
+  // PoCL compiles each kernel into a library of its own.
+  if (place.line == 0 && starts_with_any(place.function, {"_pocl_kernel_", "__pocl_"}))
+    return CodeOwner::kRuntime;
   if (is_system_library(name) || place.function.starts_with("operator new")) {
     return CodeOwner::kSystem;
   }
