@@ -233,7 +233,7 @@ Finding describe_unexplained(const Case& found) {
       .title = fmt::format("Resident memory grows by {} that no recorded block explains",
                            size_text(found.bytes)),
       .detail = fmt::format(
-          "It rises steadily{}. {}",
+          "It keeps rising{}. {}",
           found.loop != nullptr ? " during the loop at " + line_text(found.loop->site) : "",
           process.heap == format::HeapMode::kOff
               ? "The heap was not recorded."
