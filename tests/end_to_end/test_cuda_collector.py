@@ -179,6 +179,12 @@ def test_a_loop_that_polls_is_one_wait():
     assert result.json["time"]["all_waiting_ns"] > 0.5e9
 
 
+def test_two_queries_are_no_wait():
+    result = trace(PROGRAM, "check-twice")
+    assert sum(result.launches.values()) == 100
+    assert "cuStreamQuery" not in [row["name"] for row in result.json["api_calls"]]
+
+
 def test_a_crash_is_at_the_launch_of_the_only_kernel_that_may_have_crashed():
     finding = trace(PROGRAM, "crash-alone").finding
     assert (finding["id"], finding["evidence"]["kernel"]) == ("api-error", "crash")

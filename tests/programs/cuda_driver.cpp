@@ -96,6 +96,18 @@ void poll() {
   cuStreamQuery(nullptr);
 }
 
+// As a pool of pinned memory does: it asks after a copy, and again when it next needs a block.
+void check_twice() {
+  static std::atomic<int> flag;
+  for (int step = 0; step < 100; ++step) {
+    flag = 0;
+    launch_by_name("spin", reinterpret_cast<CUdeviceptr>(&flag));
+    cuStreamQuery(nullptr);
+    flag = 1;
+    cuStreamQuery(nullptr);
+  }
+}
+
 // It launches from several threads for that long, and then a kernel that is new. With `is_stuck`,
 // the device waits for the host all the while.
 void launch_for_long(bool is_stuck) {
@@ -176,6 +188,7 @@ int main(int /*count*/, char** arguments) {
   if (mode == "steps") run_steps(std::atol(arguments[2]));
   if (mode.starts_with("crash")) crash(mode == "crash-alone");
   if (mode == "poll") poll();
+  if (mode == "check-twice") check_twice();
   if (mode == "long" || mode == "stuck") launch_for_long(mode == "stuck");
   if (mode == "exit-on-signal") {
     signal(SIGALRM,

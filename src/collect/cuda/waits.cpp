@@ -13,8 +13,11 @@ struct Polling {
   uint64_t start_ns;
   uint64_t last_ns;
   uint64_t call_end_ns;  // of the thread's last other call
-  bool is_loop;
+  uint64_t queries;
 };
+// Two queries can be two separate checks with work between them, as in CuPy's pool of pinned
+// memory.
+constexpr uint64_t kQueriesOfLoop = 3;
 [[gnu::tls_model("initial-exec")]] constinit thread_local Polling t_polling{};
 
 void record_wait(const Call& call, std::optional<format::StreamDone> done) {
@@ -68,17 +71,17 @@ int trace_query(const Binding& binding, void* function, const arch::Arguments& a
   if (polling.handle != arguments[0] || polling.call_end_ns != t_thread.call_end_ns ||
       time_ns >= polling.last_ns + kLongGapNs) {
     // A thread that is kept off its core for a moment is still in its loop.
-    const bool was_held_up = polling.is_loop && polling.handle == arguments[0] &&
+    const bool was_held_up = polling.queries >= kQueriesOfLoop && polling.handle == arguments[0] &&
                              polling.call_end_ns == t_thread.call_end_ns &&
                              time_ns - polling.last_ns < 8 * (polling.last_ns - polling.start_ns);
     if (!was_held_up) polling = {arguments[0], time_ns};
-  } else if (!std::exchange(polling.is_loop, true) &&
-             polling.start_ns >= t_thread.call_end_ns + kLongGapNs) {
-    record_gap(polling.start_ns);
   }
+  if (++polling.queries == kQueriesOfLoop && polling.start_ns >= t_thread.call_end_ns + kLongGapNs)
+    record_gap(polling.start_ns);
   polling.last_ns = status == CUDA_ERROR_NOT_READY ? time_ns : 0;
   polling.call_end_ns = t_thread.call_end_ns;
-  if (status != CUDA_ERROR_NOT_READY && (std::exchange(polling.is_loop, false) || status != 0)) {
+  if (status != CUDA_ERROR_NOT_READY &&
+      (std::exchange(polling.queries, 0) >= kQueriesOfLoop || status != 0)) {
     Call(binding, arguments).conclude(polling.start_ns, status);
   }
   leave_gate();
