@@ -228,26 +228,25 @@ Finding describe_copies(const Case& found, const model::Run& run) {
 
 Finding describe_unexplained(const Case& found) {
   const model::Process& process = *found.process;
-  return {
-      .cause = "unattributed",
-      .title = fmt::format("Resident memory grows by {} that no recorded block explains",
-                           size_text(found.bytes)),
-      .detail = fmt::format(
-          "It keeps rising{}. {}",
-          found.loop != nullptr ? " during the loop at " + line_text(found.loop->site) : "",
-          process.heap == format::HeapMode::kOff
-              ? "The heap was not recorded."
-              : "It does not come through malloc, new or mmap, or it is free space that the "
-                "heap cannot use again."),
-      .fix = process.heap == format::HeapMode::kOff
-                 ? "Run it again without --heap off, to see the line."
-                 : "Run it with MALLOC_MMAP_THRESHOLD_=65536. If the growth stops, small blocks "
-                   "that stay "
-                   "were fragmenting the heap: keep that setting, or fill one array in place of "
-                   "many. If not, look for sbrk, shared memory, threads that are never joined, "
-                   "or an allocator that is linked into the program.",
-      .plots = {plot_host_memory(process)},
-      .evidence = {{fact::grown_bytes, model::to_count(found.bytes)}}};
+  return {.cause = "unattributed",
+          .title = fmt::format("Resident memory grows by {} that no recorded block explains",
+                               size_text(found.bytes)),
+          .detail = fmt::format(
+              "It keeps rising{}. {}",
+              found.loop != nullptr ? " during the loop at " + line_text(found.loop->site) : "",
+              process.heap == format::HeapMode::kOff
+                  ? "The heap was not recorded."
+                  : "It does not come through malloc, new or mmap, or it is free space that the "
+                    "heap cannot use again."),
+          .fix = process.heap == format::HeapMode::kOff
+                     ? "Run it again without --heap off, to see the line."
+                     : "Run it with MALLOC_MMAP_THRESHOLD_=65536. If the growth stops, small "
+                       "blocks that stay were fragmenting the heap: fill one array in place of "
+                       "many, or keep that setting, which can slow the program. If it goes on, "
+                       "look for sbrk, shared memory, threads that are never joined, "
+                       "or an allocator that is linked into the program.",
+          .plots = {plot_host_memory(process)},
+          .evidence = {{fact::grown_bytes, model::to_count(found.bytes)}}};
 }
 
 }  // namespace
