@@ -1,6 +1,7 @@
 """Real PyTorch on the CPU, in two versions."""
 
 import json
+import os
 import re
 from pathlib import Path
 
@@ -126,15 +127,30 @@ void step(void) {
 """
 
 
-@pytest.mark.parametrize("workers", ["0", "1"])
-@pytest.mark.parametrize("slow", ["collate_fn", "__getitem__"])
-def test_a_starved_loader_is_told_its_slow_part(slow, workers):
+def advice_for_loader(slow, workers):
     need(python := RUNTIMES / "pytorch2.13/bin/python")
     Path("step.c").write_text(STEP)
     succeed("gcc", "-shared", "-fPIC", f"-I{EXAMPLE_SOURCES}", "step.c", "-lOpenCL", "-olibstep.so")
     hint = trace(python, SOURCES / "torch_loads.py", slow, workers).hint("device-idle")
     assert hint["evidence"]["reason"] == "input"
-    assert re.findall("collate_fn|__getitem__", hint["fix"]) == [slow]
+    return hint["fix"]
+
+
+@pytest.mark.parametrize("workers", ["0", "1"])
+@pytest.mark.parametrize("slow", ["collate_fn", "__getitem__"])
+def test_a_starved_loader_is_told_its_slow_part(slow, workers):
+    assert re.findall("collate_fn|__getitem__", advice_for_loader(slow, workers)) == [slow]
+
+
+@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="a worker would have no core")
+def test_a_loader_that_runs_only_library_code_is_told_its_workers():
+    fix = advice_for_loader("long-lists", "0")
+    assert re.search(r"num_workers to \d.*collate_fn cheaper.*persistent_workers=True", fix)
+    assert "__getitem__" not in fix
+
+
+def test_a_loader_whose_batches_have_many_tensors_is_told_to_pass_fewer():
+    assert "numbers as one array" in advice_for_loader("short-lists", "1")
 
 
 MODULE = """

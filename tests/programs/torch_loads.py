@@ -31,5 +31,10 @@ def collate(rows):
 
 
 device = ctypes.CDLL(os.path.abspath("libstep.so"))
-for _ in torch.utils.data.DataLoader(Rows(), 4, num_workers=int(sys.argv[2]), collate_fn=collate):
+# With lists of numbers, the loader runs none of this script's code.
+lengths = {"long-lists": 5000, "short-lists": 60}
+rows, joins = Rows(), collate
+if sys.argv[1] in lengths:
+    rows, joins = [[0.5] * lengths[sys.argv[1]]] * 160, None
+for _ in torch.utils.data.DataLoader(rows, 4, num_workers=int(sys.argv[2]), collate_fn=joins):
     device.step()

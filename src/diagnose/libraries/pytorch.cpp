@@ -64,6 +64,12 @@ constexpr std::string_view kOnRandom =
     "them, in place of moving them afterwards.";
 constexpr std::string_view kOnStartingWorkers =
     "The DataLoader starts and stops its workers in every epoch. Pass it persistent_workers=True.";
+constexpr std::string_view kSharer = "/torch/multiprocessing/reductions.py";
+constexpr std::string_view kOnSharing =
+    "Much of the time goes into passing each batch's tensors from the workers to the loop. Make "
+    "them few "
+    "and small: give an item's numbers as one array, since a list of them becomes one tensor for "
+    "each position. If the items are cheap to make, set num_workers=0.";
 
 constexpr std::string_view kOnTensorDataset =
     "The DataLoader takes the tensors apart row by row, and stacks the rows again. Index them with "
@@ -112,6 +118,7 @@ constexpr std::array kPyTorchAdvice = {
         {Pursuit::kInput, "/torch/utils/data/", "_shutdown_workers"}, {}, kOnStartingWorkers},
     FrameAdvice{
         {Pursuit::kInput, "/torch/utils/data/", "TensorDataset.__getitem__"}, {}, kOnTensorDataset},
+    FrameAdvice{{Pursuit::kInput, kSharer}, {}, kOnSharing},
 };
 
 // Only for anomaly detection does the autograd engine itself call these operators.
@@ -262,18 +269,19 @@ std::string advice_on_pinning(const SlowStep& step, const model::StackTable& sta
                            time_text(ns));
 }
 
+constexpr std::string_view kFetcher = "/torch/utils/data/_utils/fetch.py";
+
 // Whether the loader is in the function that joins items into a batch, as its name tells.
 bool is_collating(const model::Stack& stack) {
-  const auto fetch = std::ranges::find_if(stack.frames, [](auto* frame) {
-    return frame->file.ends_with("/torch/utils/data/_utils/fetch.py");
-  });
+  const auto fetch = std::ranges::find_if(
+      stack.frames, [](auto* frame) { return frame->file.ends_with(kFetcher); });
   return fetch != stack.frames.end() && std::any_of(stack.frames.begin(), fetch, [](auto* frame) {
            return frame->is_script && model::contains_any(frame->function, {"collat", "Collat"});
          });
 }
 
-std::string_view cheaper_input(const model::Stack& making) {
-  return is_collating(making)
+std::string_view cheaper_input(bool collates) {
+  return collates
              ? "the loader's collate_fn cheaper, since the time goes there. If every epoch may "
                "use the same batches and they fit in memory, make them once and keep them."
              : "the data set's __getitem__ cheaper: do once beforehand what is the same in "
@@ -287,14 +295,21 @@ std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
     const model::Beat& beat = step.process->beat(id);
     const model::Stack& stack = stacks[beat.stack];
     return (beat.kind == model::BeatKind::kKernel || beat.kind == model::BeatKind::kTransfer) &&
-           has_file(stack, {"/torch/utils/data/_utils/fetch.py"});
+           has_file(stack, {kFetcher});
   });
   if (loads_on_device) {
     return "The data set uses the GPU, which a DataLoader's forked workers cannot, so do not just "
            "raise num_workers. If the data is on the GPU, index it with a whole batch at once. "
            "Otherwise return tensors on the CPU, use workers, and move each batch in the loop.";
   }
-  const Meanwhile& makers = step.typical.meanwhile;
+  // A library's data set calls none of the user's code, so the loop's own stacks show its work.
+  const bool library_makes =
+      step.typical.meanwhile.process == nullptr && !step.typical.sample->is_blocked() &&
+      2 * step.idle_ns_where(stacks, [](auto& stack) { return has_file(stack, {kFetcher}); }) >
+          step.idle_ns;
+  const Meanwhile makers =
+      library_makes ? Meanwhile{step.process, step.typical.stack, model::ThreadActivity::kRunning}
+                    : step.typical.meanwhile;
   const bool are_workers = makers.process != nullptr && makers.process != step.process;
   if (step.process->cores == 0 || makers.process == nullptr || (!are_workers && makers.threads > 0))
     return "";
@@ -304,6 +319,7 @@ std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
   if (are_workers && step.steps_apart >= 2 * workers &&
       2 * makers.process->duration_ns < step.loop->total_ns)
     return std::string(kOnStartingWorkers);
+  if (are_workers && has_file(stacks[makers.stack], {kSharer})) return std::string(kOnSharing);
   const double batch_ns = are_workers ? workers * step.step_ns : step.idle_ns;
   const double rest_ns = std::max(step.step_ns - step.idle_ns, 1.0);
   const double needed = std::max(std::ceil(batch_ns / rest_ns), workers + 1);
@@ -312,7 +328,13 @@ std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
   const double most = compute ? step.process->cores - (needed < 2 * step.process->cores ? 1 : 0)
                               : kMostWaitingWorkers;
   const std::string cores = count_text(step.process->cores, "core");
-  const std::string_view cheaper = cheaper_input(stacks[makers.stack]);
+  const std::string_view cheaper =
+      cheaper_input(library_makes ? 2 * step.idle_ns_where(stacks, is_collating) > step.idle_ns
+                                  : is_collating(stacks[makers.stack]));
+  const char* lasting =
+      are_workers ? ""
+                  : " With workers, make the loader once and pass it persistent_workers=True, so "
+                    "that each epoch does not start them again.";
   std::string fix;
   if (most <= workers ||
       (are_workers && makers.activity == model::ThreadActivity::kWaitingForCore)) {
@@ -322,14 +344,15 @@ std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
         cheaper);
   } else if (needed <= most) {
     fix = fmt::format(
-        "Set the DataLoader's num_workers to {}, which would keep up; {}. Or make {}", needed,
-        compute ? "the process has " + cores : "they mostly wait, and need no core each", cheaper);
+        "Set the DataLoader's num_workers to {}, which would keep up; {}. Or make {}{}", needed,
+        compute ? "the process has " + cores : "they mostly wait, and need no core each", cheaper,
+        lasting);
   } else {
     fix = fmt::format(
         "Set the DataLoader's num_workers to {}{}, for a step of about {}. To keep up it would "
-        "take {}, so also make {}",
+        "take {}, so also make {}{}",
         most, compute ? ", for the process's " + cores : "", time_text(batch_ns / most), needed,
-        cheaper);
+        cheaper, lasting);
   }
   return fix + advice_on_pinning(step, stacks);
 }
