@@ -101,6 +101,9 @@ struct Process {
   [[nodiscard]] bool is_warm_up(const Loop& loop) const {
     return std::ranges::any_of(loops, [&](const Loop& other) { return loop.warms_up(other); });
   }
+  [[nodiscard]] bool is_part_of_another(const Loop& loop) const {
+    return std::ranges::any_of(loops, [&](const Loop& other) { return is_part_of(loop, other); });
+  }
   // Whether `time_ns` is within a single forward pass of a model that ended by running out of
   // memory.
   [[nodiscard]] bool is_in_fatal_pass(uint64_t time_ns) const {

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <tuple>
 
 #include "diagnose/diagnose.hpp"
@@ -117,30 +116,6 @@ std::vector<model::Range> ranges_of(const model::Run& run) {
   return most_time_first(rows);
 }
 
-// Whether `loop` is only the start-up or warm-up of `other`, or one aspect of its steps, such as
-// their allocations or the work of a library's helper thread.
-bool is_part_of(const model::Loop& loop, const model::Loop& other) {
-  constexpr uint64_t kFew = 8;
-  const auto rank = [](const model::Loop& each) {
-    return std::pair(each.commands_per_step > 0,
-                     each.site != nullptr && each.site->owner == model::CodeOwner::kUser);
-  };
-  const bool is_same_line = model::is_same_line(loop.site, other.site);
-  const auto is_halfway_in_other = [&](uint64_t from_ns) {
-    const uint64_t middle_ns = std::midpoint(from_ns, loop.end_ns);
-    return other.start_ns <= middle_ns && middle_ns <= other.end_ns;
-  };
-  if (is_halfway_in_other(loop.start_ns) || is_halfway_in_other(loop.warm_ns)) {
-    const bool is_alongside = loop.total_ns / 2 + other.total_ns > other.end_ns - other.start_ns;
-    const bool is_in_first_steps = loop.end_ns <= other.warm_ns && other.steps >= kFew;
-    return rank(loop) < rank(other) ||
-           (rank(loop) == rank(other) && &other != &loop &&
-            (is_in_first_steps ||
-             (((!rank(loop).first && is_alongside) || is_same_line) && &other < &loop)));
-  }
-  return rank(loop) <= rank(other) && loop.warms_up(other);
-}
-
 std::vector<LoopRow> loops_of(const model::Run& run) {
   constexpr uint64_t kLeastShareDivisor = 100;
   std::vector<LoopRow> rows;
@@ -160,8 +135,7 @@ std::vector<LoopRow> loops_of(const model::Run& run) {
           (has_kernels ||
            diagnose::compiler_in(run.stacks[process.beat(loop.clock).stack]) != nullptr);
       if (run.view.region != 0 || is_aside || kLeastShareDivisor * loop.total_ns < longest_ns ||
-          std::any_of(process.loops.begin(), process.loops.end(),
-                      [&](auto& other) { return is_part_of(loop, other); }))
+          process.is_part_of_another(loop))
         continue;
       rows.push_back({&process, &loop});
       longest_ns = std::max(longest_ns, loop.total_ns);

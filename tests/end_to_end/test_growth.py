@@ -1,5 +1,6 @@
 """Loops, and the growth that is not one plain leak."""
 
+import re
 import sys
 from pathlib import Path
 
@@ -92,6 +93,11 @@ def test_growth_that_no_block_explains():
     finding = trace(*SCRIPT, "moves_the_break").finding
     assert finding["cause"] == "unattributed"
     assert finding["evidence"]["grown_bytes"] == pytest.approx(100 * MB, rel=0.25)
+
+
+def test_growth_that_no_block_explains_is_not_put_on_one_of_two_loops_that_take_turns():
+    detail = trace(*SCRIPT, "validation_moves_the_break").hint("memory-growth")["detail"]
+    assert re.search(r"during the loops at growing.py:\d+ and growing.py:\d+", detail)
 
 
 def test_blocks_that_outlive_their_threads_are_no_scratch_space():

@@ -93,6 +93,20 @@ def epochs():
             time.sleep(0.001)
 
 
+def validation_moves_the_break():
+    sbrk = ctypes.CDLL(None).sbrk
+    sbrk.restype = ctypes.c_void_p
+    _, learn, check = device()
+    for _ in range(12):
+        for _ in range(30):
+            learn()
+            time.sleep(0.003)
+        for _ in range(10):
+            check()
+            ctypes.memset(sbrk(MB), 1, MB)
+            time.sleep(0.003)
+
+
 def one_list():
     _, learn, _ = device()
     history = []

@@ -226,14 +226,28 @@ Finding describe_copies(const Case& found, const model::Run& run) {
   return finding;
 }
 
+// Loops that take turns, as training and validation do, span the same rise.
+std::string when_text(const model::Loop& loop, const model::Process& process) {
+  std::vector<std::string> lines;
+  for (const model::Loop& each : process.loops) {
+    const uint64_t from_ns = std::max(each.start_ns, loop.start_ns);
+    if (std::min(each.end_ns, loop.end_ns) >= from_ns + (loop.end_ns - loop.start_ns) / 2 &&
+        !process.is_part_of_another(each))
+      lines.push_back(line_text(each.site));
+  }
+  if (lines.empty()) return "";
+  return fmt::format(" during the loop{} at {}", lines.size() > 1 ? "s" : "", list_text(lines));
+}
+
 Finding describe_unexplained(const Case& found) {
   const model::Process& process = *found.process;
   return {.cause = "unattributed",
           .title = fmt::format("Resident memory grows by {} that no recorded block explains",
                                size_text(found.bytes)),
           .detail = fmt::format(
-              "It keeps rising{}. {}",
-              found.loop != nullptr ? " during the loop at " + line_text(found.loop->site) : "",
+              "It keeps rising{}{}. {} A longer run would show whether it levels off.",
+              process.host_memory.inherited_bytes > 0 ? " in a forked process" : "",
+              found.loop != nullptr ? when_text(*found.loop, process) : "",
               process.heap == format::HeapMode::kOff
                   ? "The heap was not recorded."
                   : "It does not come through malloc, new or mmap, or it is free space that the "

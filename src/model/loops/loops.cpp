@@ -1,6 +1,7 @@
 #include "model/loops/loops.hpp"
 
 #include <cmath>
+#include <numeric>
 #include <set>
 
 #include "format/script_files.hpp"
@@ -456,6 +457,28 @@ uint64_t set_up_ns_of(const Process& process, const StackTable& stacks) {
     if (sample.thread == process.pid && (imports || waits)) ns += sample.duration_ns;
   }
   return ns;
+}
+
+bool is_part_of(const Loop& loop, const Loop& other) {
+  constexpr uint64_t kFew = 8;
+  const auto rank = [](const Loop& each) {
+    return std::pair(each.commands_per_step > 0,
+                     each.site != nullptr && each.site->owner == CodeOwner::kUser);
+  };
+  const bool shares_line = is_same_line(loop.site, other.site);
+  const auto is_halfway_in_other = [&](uint64_t from_ns) {
+    const uint64_t middle_ns = std::midpoint(from_ns, loop.end_ns);
+    return other.start_ns <= middle_ns && middle_ns <= other.end_ns;
+  };
+  if (is_halfway_in_other(loop.start_ns) || is_halfway_in_other(loop.warm_ns)) {
+    const bool is_alongside = loop.total_ns / 2 + other.total_ns > other.end_ns - other.start_ns;
+    const bool is_in_first_steps = loop.end_ns <= other.warm_ns && other.steps >= kFew;
+    return rank(loop) < rank(other) ||
+           (rank(loop) == rank(other) && &other != &loop &&
+            (is_in_first_steps ||
+             (((!rank(loop).first && is_alongside) || shares_line) && &other < &loop)));
+  }
+  return rank(loop) <= rank(other) && loop.warms_up(other);
 }
 
 }  // namespace gpuwhy::model

@@ -41,6 +41,10 @@ struct Loop {
   }
 };
 
+// Whether `loop` is only the start-up or warm-up of `other`, or one aspect of its steps, such as
+// their allocations or the work of a library's helper thread.
+bool is_part_of(const Loop& loop, const Loop& other);
+
 // `device_ns` is indexed by beat. The longest loop comes first.
 std::vector<Loop> cut_into_loops(const Process& process, const StackTable& stacks,
                                  const std::vector<double>& device_ns);
