@@ -35,6 +35,7 @@ add_library(gpuwhy_diagnose STATIC
   libraries/tensor_roles.cpp
   libraries/tensorflow.cpp
   libraries/thrust.cpp
+  libraries/torch_loader.cpp
   libraries/torch_modules.cpp
   libraries/transformers.cpp
   libraries/triton.cpp

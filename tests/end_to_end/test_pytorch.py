@@ -127,30 +127,44 @@ void step(void) {
 """
 
 
-def advice_for_loader(slow, workers):
+def hint_for_loader(data, workers):
     need(python := RUNTIMES / "pytorch2.13/bin/python")
     Path("step.c").write_text(STEP)
     succeed("gcc", "-shared", "-fPIC", f"-I{EXAMPLE_SOURCES}", "step.c", "-lOpenCL", "-olibstep.so")
-    hint = trace(python, SOURCES / "torch_loads.py", slow, workers).hint("device-idle")
+    hint = trace(python, SOURCES / "torch_loads.py", data, workers).hint("device-idle")
     assert hint["evidence"]["reason"] == "input"
-    return hint["fix"]
+    return hint
+
+
+def slow_parts_in(hint):
+    return re.findall(r"(?:set's|loader's) (collate_fn|__getitem__|__iter__)", hint["fix"])
 
 
 @pytest.mark.parametrize("workers", ["0", "1"])
 @pytest.mark.parametrize("slow", ["collate_fn", "__getitem__"])
 def test_a_starved_loader_is_told_its_slow_part(slow, workers):
-    assert re.findall("collate_fn|__getitem__", advice_for_loader(slow, workers)) == [slow]
+    assert slow_parts_in(hint_for_loader(slow, workers)) == [slow]
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="a worker would have no core")
-def test_a_loader_that_runs_only_library_code_is_told_its_workers():
-    fix = advice_for_loader("long-lists", "0")
-    assert re.search(r"num_workers to \d.*collate_fn cheaper.*persistent_workers=True", fix)
-    assert "__getitem__" not in fix
+def test_workers_for_an_iterable_data_set_must_divide_it():
+    hint = hint_for_loader("__iter__", "0")
+    assert slow_parts_in(hint) == ["__iter__"]
+    assert re.search(r"num_workers to \d.*get_worker_info.*persistent_workers=True", hint["fix"])
 
 
-def test_a_loader_whose_batches_have_many_tensors_is_told_to_pass_fewer():
-    assert "numbers as one array" in advice_for_loader("short-lists", "1")
+@pytest.mark.parametrize("workers", ["0", "1"])
+def test_a_loader_that_runs_only_library_code_is_told_its_slow_part(workers):
+    hint = hint_for_loader("subsets", workers)
+    assert slow_parts_in(hint) == ["__getitem__"]
+    assert "torch_loads.py" not in hint["detail"]
+
+
+@pytest.mark.parametrize(("data", "workers"), [("long-lists", "0"), ("short-lists", "1")])
+def test_a_loader_whose_batches_have_many_tensors_gets_no_more_workers(data, workers):
+    fix = hint_for_loader(data, workers)["fix"]
+    assert "numbers as one array" in fix
+    assert "num_workers to" not in fix
 
 
 MODULE = """

@@ -1,4 +1,4 @@
-"""A DataLoader that starves an OpenCL kernel. usage: torch_loads.py SLOW_PART WORKERS"""
+"""A DataLoader that starves an OpenCL kernel. usage: torch_loads.py DATA WORKERS"""
 
 import ctypes
 import os
@@ -6,35 +6,48 @@ import sys
 import time
 
 import torch
+from torch.utils import data
 
 torch.set_num_threads(1)
+ROWS = 160
 
 
-def spin(part, seconds):
+def spin(seconds):
     end = time.thread_time() + seconds
-    while part == sys.argv[1] and time.thread_time() < end:
+    while time.thread_time() < end:
         pass
 
 
-class Rows(torch.utils.data.Dataset):
+class Rows(data.Dataset):
     def __len__(self):
-        return 160
+        return ROWS
 
     def __getitem__(self, index):
-        spin("__getitem__", 0.01)
+        spin(0.01)
         return index
 
 
+class Stream(data.IterableDataset):
+    def __iter__(self):
+        for index in range(ROWS):
+            spin(0.01)
+            yield index
+
+
 def collate(rows):
-    spin("collate_fn", 0.04)
+    spin(0.04)
     return rows
 
 
+# The last three run none of this script's code.
+rows, joins = {
+    "collate_fn": (range(ROWS), collate),
+    "__getitem__": (Rows(), None),
+    "__iter__": (Stream(), None),
+    "subsets": (data.Subset(torch.ones(ROWS, 1).expand(-1, 100_000), [torch.zeros(100).long()] * ROWS), len),
+    "long-lists": ([[0.5] * 5000] * ROWS, None),
+    "short-lists": ([[0.5] * 60] * ROWS, None),
+}[sys.argv[1]]
 device = ctypes.CDLL(os.path.abspath("libstep.so"))
-# With lists of numbers, the loader runs none of this script's code.
-lengths = {"long-lists": 5000, "short-lists": 60}
-rows, joins = Rows(), collate
-if sys.argv[1] in lengths:
-    rows, joins = [[0.5] * lengths[sys.argv[1]]] * 160, None
-for _ in torch.utils.data.DataLoader(rows, 4, num_workers=int(sys.argv[2]), collate_fn=joins):
+for _ in data.DataLoader(rows, 4, num_workers=int(sys.argv[2]), collate_fn=joins):
     device.step()

@@ -9,6 +9,7 @@
 #include "diagnose/host/pursuit.hpp"
 #include "format/known_errors.hpp"
 #include "model/symbols/stack_table.hpp"
+#include "model/symbols/texts.hpp"
 
 namespace gpuwhy::diagnose {
 
@@ -111,6 +112,11 @@ extern const Library kCompilers, kCuFft, kCuPy, kJax, kMatplotlib, kMpi, kNccl, 
 inline std::span<const model::Frame* const> frames_within_site(const model::Stack& stack) {
   return {stack.frames.begin(),
           std::ranges::find(stack.frames, model::CodeOwner::kUser, &model::Frame::owner)};
+}
+
+inline bool has_file(const model::Stack& stack, model::Texts files) {
+  return std::ranges::any_of(stack.frames,
+                             [&](auto* frame) { return model::contains_any(frame->file, files); });
 }
 
 struct Meaning {

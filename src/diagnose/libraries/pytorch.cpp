@@ -6,6 +6,7 @@
 #include "diagnose/apis/terms.hpp"
 #include "diagnose/libraries/pytorch_errors.hpp"
 #include "diagnose/libraries/slow_step.hpp"
+#include "diagnose/libraries/torch_loader.hpp"
 #include "diagnose/support/advice.hpp"
 #include "diagnose/support/units.hpp"
 #include "model/symbols/texts.hpp"
@@ -62,20 +63,10 @@ constexpr std::string_view kOnLists =
 constexpr std::string_view kOnRandom =
     "These random numbers are made on the CPU. Pass device=\"cuda\" to the function that makes "
     "them, in place of moving them afterwards.";
-constexpr std::string_view kOnStartingWorkers =
-    "The DataLoader starts and stops its workers in every epoch. Pass it persistent_workers=True.";
-constexpr std::string_view kSharer = "/torch/multiprocessing/reductions.py";
-constexpr std::string_view kOnSharing =
-    "Much of the time goes into passing each batch's tensors from the workers to the loop. Make "
-    "them few "
-    "and small: give an item's numbers as one array, since a list of them becomes one tensor for "
-    "each position. If the items are cheap to make, set num_workers=0.";
-
 constexpr std::string_view kOnTensorDataset =
     "The DataLoader takes the tensors apart row by row, and stacks the rows again. Index them with "
     "a whole batch instead: for rows in order.split(batch_size), use x[rows] and y[rows]. Let "
-    "order "
-    "be torch.randperm(len(x)) if it shuffles, or else torch.arange(len(x)) or the sampler's "
+    "order be torch.randperm(len(x)) if it shuffles, or else torch.arange(len(x)) or the sampler's "
     "indices.";
 
 constexpr FrameAdvice wait_in(std::string_view module, std::string_view function,
@@ -118,7 +109,6 @@ constexpr std::array kPyTorchAdvice = {
         {Pursuit::kInput, "/torch/utils/data/", "_shutdown_workers"}, {}, kOnStartingWorkers},
     FrameAdvice{
         {Pursuit::kInput, "/torch/utils/data/", "TensorDataset.__getitem__"}, {}, kOnTensorDataset},
-    FrameAdvice{{Pursuit::kInput, kSharer}, {}, kOnSharing},
 };
 
 // Only for anomaly detection does the autograd engine itself call these operators.
@@ -148,11 +138,6 @@ KernelRole role_in_pytorch(std::string_view kernel, const model::Stack& /*launch
                  !contains_any(kernel, {"index_elementwise", "scatter_gather"})
              ? KernelRole::kElementwise
              : KernelRole::kOther;
-}
-
-bool has_file(const model::Stack& stack, model::Texts files) {
-  return std::ranges::any_of(stack.frames,
-                             [&](auto* frame) { return model::contains_any(frame->file, files); });
 }
 
 bool is_in_unfused_optimizer(const model::Stack& stack) {
@@ -251,112 +236,6 @@ std::string fit_dispatch(const SlowStep& step, const model::StackTable& stacks) 
       time_text(optimizer_ns), fix);
 }
 
-std::string advice_on_pinning(const SlowStep& step, const model::StackTable& stacks) {
-  double ns = 0;
-  for (const model::CommandSite& site : step.process->profile.sites) {
-    if (site.is_pageable &&
-        step.process->work[site.work].kind == model::CommandKind::kHostToDevice &&
-        step.has_line_of(site.stack, stacks))
-      ns += static_cast<double>(site.call_ns) / static_cast<double>(step.loop->steps);
-  }
-  if (ns == 0) return "";
-  return 10 * ns >= step.step_ns
-             ? fmt::format(
-                   " pin_memory=True, with non_blocking=True in .to(), would hide {} of "
-                   "copying besides.",
-                   time_text(ns))
-             : fmt::format(" pin_memory would not end the wait: the copies take {} of a step.",
-                           time_text(ns));
-}
-
-constexpr std::string_view kFetcher = "/torch/utils/data/_utils/fetch.py";
-
-// Whether the loader is in the function that joins items into a batch, as its name tells.
-bool is_collating(const model::Stack& stack) {
-  const auto fetch = std::ranges::find_if(
-      stack.frames, [](auto* frame) { return frame->file.ends_with(kFetcher); });
-  return fetch != stack.frames.end() && std::any_of(stack.frames.begin(), fetch, [](auto* frame) {
-           return frame->is_script && model::contains_any(frame->function, {"collat", "Collat"});
-         });
-}
-
-std::string_view cheaper_input(bool collates) {
-  return collates
-             ? "the loader's collate_fn cheaper, since the time goes there. If every epoch may "
-               "use the same batches and they fit in memory, make them once and keep them."
-             : "the data set's __getitem__ cheaper: do once beforehand what is the same in "
-               "every epoch, or move that work to the GPU.";
-}
-
-// N workers keep up if each can make a batch in the time that N steps take without the wait.
-std::string fit_input(const SlowStep& step, const model::StackTable& stacks) {
-  constexpr double kMostWaitingWorkers = 32;
-  const bool loads_on_device = std::ranges::any_of(step.loop->beats, [&](model::BeatId id) {
-    const model::Beat& beat = step.process->beat(id);
-    const model::Stack& stack = stacks[beat.stack];
-    return (beat.kind == model::BeatKind::kKernel || beat.kind == model::BeatKind::kTransfer) &&
-           has_file(stack, {kFetcher});
-  });
-  if (loads_on_device) {
-    return "The data set uses the GPU, which a DataLoader's forked workers cannot, so do not just "
-           "raise num_workers. If the data is on the GPU, index it with a whole batch at once. "
-           "Otherwise return tensors on the CPU, use workers, and move each batch in the loop.";
-  }
-  // A library's data set calls none of the user's code, so the loop's own stacks show its work.
-  const bool library_makes =
-      step.typical.meanwhile.process == nullptr && !step.typical.sample->is_blocked() &&
-      2 * step.idle_ns_where(stacks, [](auto& stack) { return has_file(stack, {kFetcher}); }) >
-          step.idle_ns;
-  const Meanwhile makers =
-      library_makes ? Meanwhile{step.process, step.typical.stack, model::ThreadActivity::kRunning}
-                    : step.typical.meanwhile;
-  const bool are_workers = makers.process != nullptr && makers.process != step.process;
-  if (step.process->cores == 0 || makers.process == nullptr || (!are_workers && makers.threads > 0))
-    return "";
-  const auto workers = static_cast<double>(makers.threads);
-  // Workers that cannot keep up deliver together, so that one step in every `workers` waits. Rarer
-  // waits, for workers that do not last, come at the start of each epoch.
-  if (are_workers && step.steps_apart >= 2 * workers &&
-      2 * makers.process->duration_ns < step.loop->total_ns)
-    return std::string(kOnStartingWorkers);
-  if (are_workers && has_file(stacks[makers.stack], {kSharer})) return std::string(kOnSharing);
-  const double batch_ns = are_workers ? workers * step.step_ns : step.idle_ns;
-  const double rest_ns = std::max(step.step_ns - step.idle_ns, 1.0);
-  const double needed = std::max(std::ceil(batch_ns / rest_ns), workers + 1);
-  const bool compute = makers.activity <= model::ThreadActivity::kWaitingForCore;
-  // The loop needs a core of its own only while it does not wait.
-  const double most = compute ? step.process->cores - (needed < 2 * step.process->cores ? 1 : 0)
-                              : kMostWaitingWorkers;
-  const std::string cores = count_text(step.process->cores, "core");
-  const std::string_view cheaper =
-      cheaper_input(library_makes ? 2 * step.idle_ns_where(stacks, is_collating) > step.idle_ns
-                                  : is_collating(stacks[makers.stack]));
-  const char* lasting =
-      are_workers ? ""
-                  : " With workers, make the loader once and pass it persistent_workers=True, so "
-                    "that each epoch does not start them again.";
-  std::string fix;
-  if (most <= workers ||
-      (are_workers && makers.activity == model::ThreadActivity::kWaitingForCore)) {
-    fix = fmt::format(
-        "A larger num_workers would not help, since the cores that the job has are in use. Give "
-        "it more, or make {}",
-        cheaper);
-  } else if (needed <= most) {
-    fix = fmt::format(
-        "Set the DataLoader's num_workers to {}, which would keep up; {}. Or make {}{}", needed,
-        compute ? "the process has " + cores : "they mostly wait, and need no core each", cheaper,
-        lasting);
-  } else {
-    fix = fmt::format(
-        "Set the DataLoader's num_workers to {}{}, for a step of about {}. To keep up it would "
-        "take {}, so also make {}{}",
-        most, compute ? ", for the process's " + cores : "", time_text(batch_ns / most), needed,
-        cheaper, lasting);
-  }
-  return fix + advice_on_pinning(step, stacks);
-}
-
 }  // namespace
 
 const Library kPyTorch{
@@ -368,7 +247,7 @@ const Library kPyTorch{
     .assertions = kPyTorchAssertions,
     .debug_modes = kPyTorchDebugModes,
     .fit_dispatch = fit_dispatch,
-    .fit_input = fit_input,
+    .fit_input = fit_loader,
     .role_of_kernel = role_in_pytorch,
     .on_unfused = "Wrap this function, or the model, in torch.compile, which fuses them.",
     .on_copies =

@@ -56,7 +56,13 @@ std::string advice_of(const SlowStep& found, const model::StackTable& stacks,
 std::string meanwhile_text(const SlowStep& found, const model::StackTable& stacks) {
   const Meanwhile& meanwhile = found.typical.meanwhile;
   if (meanwhile.process == nullptr) return "";
-  const std::string spot = spot_text(stacks[meanwhile.stack]);
+  // A forked worker's stack goes on from the line that started it, which it does not run.
+  const bool is_inherited =
+      meanwhile.process != found.process &&
+      std::ranges::any_of(frames_within_site(stacks[meanwhile.stack]), [](auto* frame) {
+        return frame->file.ends_with("/multiprocessing/popen_fork.py");
+      });
+  const std::string spot = is_inherited ? "library code" : spot_text(stacks[meanwhile.stack]);
   const char* how = meanwhile.activity == ThreadActivity::kSleeping  ? "asleep in"
                     : meanwhile.activity == ThreadActivity::kReading ? "reading in"
                     : meanwhile.activity == ThreadActivity::kPolling ? "waiting for a reply in"
