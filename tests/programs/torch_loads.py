@@ -44,7 +44,10 @@ rows, joins = {
     "collate_fn": (range(ROWS), collate),
     "__getitem__": (Rows(), None),
     "__iter__": (Stream(), None),
-    "subsets": (data.Subset(torch.ones(ROWS, 1).expand(-1, 100_000), [torch.zeros(100).long()] * ROWS), len),
+    "subsets": (
+        data.Subset(torch.ones(ROWS, 1).expand(-1, 100_000), [torch.zeros(100).long()] * ROWS),
+        len,
+    ),
     "long-lists": ([[0.5] * 5000] * ROWS, None),
     "short-lists": ([[0.5] * 60] * ROWS, None),
 }[sys.argv[1]]

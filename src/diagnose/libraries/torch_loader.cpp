@@ -27,7 +27,14 @@ struct BatchWork {
   double collating_ns = 0;
   double numbers_ns = 0;  // in turning Python's numbers into tensors
   double sharing_ns = 0;  // in passing tensors to another process
+  size_t samples = 0;
   bool is_iterable = false;
+
+  // A worker that lasts for one short epoch has too few samples to tell.
+  [[nodiscard]] bool is_mostly(double part_ns) const {
+    constexpr size_t kLeastSamples = 24;
+    return samples >= kLeastSamples && 3 * part_ns > 2 * fetching_ns;
+  }
 
   void add(const model::HostSample& sample, const model::Stack& stack) {
     const auto ns = static_cast<double>(sample.duration_ns);
@@ -47,6 +54,7 @@ struct BatchWork {
       sharing_ns += ns;
       return;
     }
+    ++samples;
     fetching_ns += ns;
     blocked_ns += sample.is_blocked() ? ns : 0;
     numbers_ns += calls({"collate_int_fn", "collate_float_fn"}) ? ns : 0;
@@ -77,14 +85,14 @@ BatchWork work_of(const model::Process& maker, const SlowStep& step,
 
 std::string cheaper_input(const BatchWork& work) {
   const char* method = work.is_iterable ? "__iter__" : "__getitem__";
-  if (3 * work.collating_ns > 2 * work.fetching_ns) {
+  if (work.is_mostly(work.collating_ns)) {
     return "the loader's collate_fn cheaper, since the time goes there. If every epoch may use the "
            "same batches and they fit in memory, make them once and keep them.";
   }
   return fmt::format(
       "the data set's {}{} cheaper: do once beforehand what is the same in every epoch, or move "
       "that work to the GPU.",
-      method, 3 * work.items_ns > 2 * work.fetching_ns ? "" : " and the loader's collate_fn");
+      method, work.is_mostly(work.items_ns) ? "" : " and the loader's collate_fn");
 }
 
 std::string advice_on_pinning(const SlowStep& step, const model::StackTable& stacks) {
