@@ -232,3 +232,32 @@ for step in range(600):
         ("<module>", 5),
         ("<module>", 6),
     ]
+
+
+# Most of the time is in the outer library, but its commonest stack is in the inner one.
+LIBRARIES = {
+    "numpy": "def check():\n    for _ in range(6000): pass\ndef forward(call):\n    call()\n",
+    "cupy": "import numpy\ndef add(launch):\n"
+    + "    for _ in range(1000): pass\n" * 14
+    + "    numpy.check()\n    numpy.forward(launch)\n",
+}
+CALLS_LIBRARIES = """
+import sys, pyopencl as cl
+del sys.modules["numpy"]
+sys.path.insert(0, "site-packages")
+import cupy
+context = cl.Context(cl.get_platforms()[0].get_devices()[:1])
+queue, kernel = cl.CommandQueue(context), cl.Program(context, "kernel void k() {}").build().k
+launch = __import__("functools").partial(cl.enqueue_nd_range_kernel, queue, kernel, (1,), None)
+for _ in range(6000):
+    cupy.add(launch)
+queue.finish()
+"""
+
+
+def test_dispatch_is_put_on_the_library_with_most_of_the_time():
+    for name, text in LIBRARIES.items():
+        Path("site-packages", name).mkdir(parents=True)
+        Path("site-packages", name, "__init__.py").write_text(text)
+    Path("adds.py").write_text(CALLS_LIBRARIES)
+    assert "CuPy's overhead" in trace(sys.executable, "adds.py").hint("device-idle")["title"]

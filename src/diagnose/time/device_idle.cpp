@@ -85,6 +85,18 @@ bool is_repeated_build(const Moment& moment, const model::Process& process,
   return line.repeats >= 2 && is_worth_saving(process, static_cast<double>(line.repeat_ns));
 }
 
+// A framework calls others, as CuPy calls NumPy, so one sample may be in the wrong one.
+const Library* costliest_library(const Moments& moments) {
+  std::map<const Library*, double> by_library;
+  std::pair<const Library*, double> most;
+  for (const Moment* moment : moments) {
+    if (moment->library == nullptr) continue;
+    const double ns = by_library[moment->library] += moment->idle_ns;
+    if (ns > most.second) most = {moment->library, ns};
+  }
+  return most.first;
+}
+
 Case case_of(const Moments& moments, const model::Process& process,
              const model::StackTable& stacks) {
   const model::Loop& loop = *moments.front()->loop;
@@ -123,6 +135,7 @@ Case case_of(const Moments& moments, const model::Process& process,
                                       moment->meanwhile.stack == ranked.front().stack;
                              }))->meanwhile;
   }
+  if (each.typical.pursuit == Pursuit::kDispatch) each.typical.library = costliest_library(moments);
   each.step_ns = step_ns;
   return found;
 }
