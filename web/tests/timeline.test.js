@@ -53,7 +53,10 @@ suite("the timeline", (rig) => {
 
   it("zooms, and takes the arrow keys", async () => {
     const page = await slowestLaunch({ viewport: { width: 1200, height: 420 } });
-    await afterUrlChanges(page, () => page.keyboard.press("ArrowLeft"));
+    // The view's first range also changes the URL, so wait for the selection itself.
+    await detailsOf(page).getByRole("list", { name: "Call stack" }).waitFor();
+    await page.keyboard.press("ArrowLeft");
+    await page.waitForURL((url) => !/at=16(&|$)/.test(url.href));
     assert.equal(paramsOf(page).get("at"), "15");
     await afterUrlChanges(page, () => page.keyboard.press("Escape"));
     await page.locator("canvas").hover();
