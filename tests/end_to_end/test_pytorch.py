@@ -146,6 +146,12 @@ def test_a_starved_loader_is_told_its_slow_part(slow, workers):
     assert slow_parts_in(hint_for_loader(slow, workers)) == [slow]
 
 
+def test_batches_that_are_quick_to_make_get_no_workers():
+    fix = hint_for_loader("quick", "0")["fix"]
+    assert "Workers may not help" in fix
+    assert "num_workers" not in fix
+
+
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="a worker would have no core")
 def test_workers_for_an_iterable_data_set_must_divide_it():
     hint = hint_for_loader("__iter__", "0")

@@ -34,14 +34,15 @@ class Stream(data.IterableDataset):
             yield index
 
 
-def collate(rows):
-    spin(0.04)
+def collate(rows, seconds=0.04):
+    spin(seconds)
     return rows
 
 
 # The last three run none of this script's code.
 rows, joins = {
     "collate_fn": (range(ROWS), collate),
+    "quick": (range(8 * ROWS), lambda rows: collate(rows, 0.003)),
     "__getitem__": (Rows(), None),
     "__iter__": (Stream(), None),
     "subsets": (

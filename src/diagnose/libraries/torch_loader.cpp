@@ -119,6 +119,13 @@ std::string advice_on_workers(const SlowStep& step, const BatchWork& work) {
   const Meanwhile& makers = step.typical.meanwhile;
   const auto workers = static_cast<double>(makers.threads);
   const double batch_ns = workers > 0 ? workers * step.step_ns : step.idle_ns;
+  // The loop takes about half a millisecond to receive each tensor from a worker.
+  constexpr double kLeastForWorkersNs = 5e6;
+  if (workers == 0 && batch_ns < kLeastForWorkersNs) {
+    return fmt::format(
+        "Make {} Workers may not help: to receive a batch from one can take as long as to make it.",
+        cheaper_input(work));
+  }
   const double rest_ns = std::max(step.step_ns - step.idle_ns, 1.0);
   const double needed = std::max(std::ceil(batch_ns / rest_ns), workers + 1);
   const bool compute = 2 * work.blocked_ns <= work.fetching_ns ||
