@@ -2,6 +2,8 @@
 // fraction of the speed of a prefetch.
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "diagnose/diagnose.hpp"
 #include "diagnose/support/merge.hpp"
 #include "diagnose/support/savings.hpp"
@@ -12,7 +14,8 @@ namespace gpuwhy::diagnose::page_migration {
 namespace {
 
 // Recording each migration makes it take about this much longer.
-constexpr double kSlowdown = 1.45;
+constexpr double kSlowdownToDevice = 1.8;
+constexpr double kSlowdownToHost = 1.1;
 
 struct Case {
   const model::Process* process;
@@ -67,11 +70,15 @@ double scale_of(const model::Process& process, const model::DeviceLine& line) {
 Case case_of(const model::Process& process, const model::DeviceLine& line) {
   const model::Migrations& moved = line.migrations;
   const double scale = scale_of(process, line);
+  const double slowdown = std::lerp(
+      kSlowdownToHost, kSlowdownToDevice,
+      static_cast<double>(moved.to_device_bytes) /
+          static_cast<double>(std::max<uint64_t>(moved.to_device_bytes + moved.to_host_bytes, 1)));
   return {&process,
           &line,
           scale * static_cast<double>(moved.to_device_bytes),
           scale * static_cast<double>(moved.to_host_bytes),
-          std::min(scale * static_cast<double>(moved.duration_ns) / kSlowdown,
+          std::min(scale * static_cast<double>(moved.duration_ns) / slowdown,
                    static_cast<double>(process.duration_ns)),
           scale > 1};
 }
