@@ -24,8 +24,8 @@ SOURCES = {
     for source in folder.glob("*.cu")
 }
 SOURCES["debug_build"] = SOURCES["release_build"] = SOURCES.pop("orbits")
-SOURCES["hinted"] = ROOT / "bench/hint_programs/cuda.cu"
-BUILD_FLAGS = {"counters": ["-lcublas"], "debug_build": ["-G"]}
+SOURCES["hinted"] = SOURCES["hinted_debug"] = ROOT / "bench/hint_programs/cuda.cu"
+BUILD_FLAGS = {"counters": ["-lcublas"], "debug_build": ["-G"], "hinted_debug": ["-G"]}
 # Importing a framework leaves megabytes of heap records, too many to keep as a recording.
 NO_HEAP = ("--heap", "off")
 
@@ -198,6 +198,8 @@ SCENARIOS["regions"] = script(
 )
 SCENARIOS["kept"] = Scenario(["./runtime", "threads"], fcntl.LOCK_SH, flags=("--keep", "1MB"))
 SCENARIOS["faults-to-device"] = Scenario(["./hinted", "faults-to-device"], flags=NO_HEAP)
+for name, program in (("strides", "./hinted"), ("strides-debug", "./hinted_debug")):
+    SCENARIOS[name] = Scenario([program, "strides"], flags=NO_HEAP)
 SCENARIOS["pageable"] = Scenario(["./pageable_transfer"], flags=NO_HEAP)
 SCENARIOS["pageable-fixed"] = Scenario(["./pageable_transfer", "--fixed"], flags=NO_HEAP)
 
@@ -255,7 +257,6 @@ UNRECORDED = {
     "training-reads",
     *("mistakes-token", "mistakes-probability", "mistakes-to-numpy", "mistakes-gradient-graphs"),
     *("traffic-embedding", "traffic-embedding-fixed"),
-    *("habits-collates", "habits-collates-in-a-worker", "faults-to-device"),
 }
 
 

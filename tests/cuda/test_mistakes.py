@@ -43,3 +43,9 @@ def test_kernels_that_were_built_for_debugging(result_of):
     saved_ns = slow.json["time"]["device_busy_ns"] - quick.json["time"]["device_busy_ns"]
     assert hint["evidence"]["saving_ns"] <= saved_ns
     assert quick.hint("debug-build") is None
+
+
+def test_an_optimized_kernel_must_still_move_its_arrays(result_of):
+    slow, quick = result_of("strides-debug"), result_of("strides")
+    saved_ns = slow.json["time"]["device_busy_ns"] - quick.json["time"]["device_busy_ns"]
+    assert slow.hint("debug-build")["evidence"]["saving_ns"] == pytest.approx(saved_ns, rel=0.35)

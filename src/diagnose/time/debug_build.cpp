@@ -16,6 +16,8 @@ constexpr double kLeastShare = 0.3;  // of the steady steps
 constexpr double kUsualGain = 5;
 // What a multiprocessor takes to start a thread and move its few bytes, however little it computes.
 constexpr double kLeastThreadNs = 0.4;
+// A multiprocessor's share of the memory's speed, on a data-center GPU.
+constexpr double kBytesPerUnitNs = 20;
 constexpr size_t kFilesNamed = 3;
 
 struct Case {
@@ -33,11 +35,19 @@ struct Case {
 };
 
 double share_saved_at(const model::CommandSite& site, const model::Process& process) {
-  const uint32_t units = process.devices[process.work[site.work].device].units.count;
-  const double least_ns = kLeastThreadNs * static_cast<double>(site.largest.threads) *
-                          static_cast<double>(site.calls) / std::max(units, 1U);
-  return 1 - std::clamp(least_ns / std::max(static_cast<double>(site.device_ns), 1.0),
-                        1 / kUsualGain, 0.5);
+  const double units = std::max(process.devices[process.work[site.work].device].units.count, 1U);
+  const double each_ns = std::max(
+      static_cast<double>(site.device_ns) / static_cast<double>(std::max<uint64_t>(site.calls, 1)),
+      1.0);
+  double least_ns = kLeastThreadNs * static_cast<double>(site.largest.threads) / units;
+  // An optimized kernel must still read and write its arrays. One that is quicker than that already
+  // uses only a part of them.
+  const auto& given_bytes = process.device_memory.given_bytes;
+  if (const auto given = given_bytes.find(site.stack); given != given_bytes.end()) {
+    const double pass_ns = 2 * static_cast<double>(given->second) / (kBytesPerUnitNs * units);
+    if (pass_ns <= each_ns) least_ns = std::max(least_ns, pass_ns);
+  }
+  return 1 - std::clamp(least_ns / each_ns, 1 / kUsualGain, 0.5);
 }
 
 // A launch is compiled with its kernel, so a stack that has other .cu files alone rules it out.

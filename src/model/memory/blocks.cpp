@@ -239,9 +239,11 @@ void Blocks::use(const format::Operation& operation, uint64_t local_bytes, const
   const uint64_t time_ns = caller.time_ns;
   const bool is_kernel = operation.kind == CommandKind::kKernel;
   bool opaque = operation.opaque;
+  uint64_t given_bytes = 0;
   for (const uint64_t pointer : operation.pointers) {
     Block* block = table_.around(pointer);
     if (block == nullptr) continue;
+    given_bytes += block->bytes;
     use(*block, is_kernel, time_ns, pointer, pointer > block->address ? reach_of(operation) : 0);
     if (is_kernel && block->kind == MemoryKind::kManaged) {
       Migrations& migrations = lines_[block->line].migrations;
@@ -252,7 +254,11 @@ void Blocks::use(const format::Operation& operation, uint64_t local_bytes, const
   }
   if (opaque) ++live_.opaque_commands;
   live_.local_bytes = std::max(live_.local_bytes, local_bytes);
-  if (is_kernel) return;
+  if (is_kernel) {
+    uint64_t& most = process_.device_memory.given_bytes[caller.stack];
+    most = std::max(most, given_bytes);
+    return;
+  }
   Block* source = table_.around(address_of(operation.source));
   Block* target = table_.around(address_of(operation.target));
   if (source != nullptr && target != nullptr) Containers::note_copy(*source, *target);
@@ -326,7 +332,9 @@ void Blocks::finish() {
     containers_.keep_regrowth(*block);
   }
   DeviceUse& use = process_.device_memory;
-  use = {use.peak_bytes, lines_.finish(live_.saw_tensors)};
+  use = {.peak_bytes = use.peak_bytes,
+         .lines = lines_.finish(live_.saw_tensors),
+         .given_bytes = std::move(use.given_bytes)};
   use.tensors_at_peak = lines_.tensors_at_peak();
   use.refills = lines_.refills();
   for (const auto& entry : live_.pools) use.pools.push_back(entry.second);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -91,6 +92,8 @@ struct DeviceUse {
   TensorBytes tensors_at_peak;
   // For each pool, all its calls of the driver as if one line had made them.
   std::vector<DeviceLine> refills;
+  // For each stack that launches kernels, the most memory that one launch's arguments pointed into.
+  std::map<StackId, uint64_t> given_bytes;
 };
 
 // The blocks that one source line held at a failure.

@@ -75,7 +75,8 @@ struct Stored {
   GPUWHY_STORE(LoadFailure, module, text, stack)
   GPUWHY_STORE(GpuRefusal, function, error, stack)
   GPUWHY_STORE(HostUse, peak_bytes, available_bytes, split, inherited_bytes, copied_bytes)
-  GPUWHY_STORE(DeviceUse, peak_bytes, lines, pools, regrowths, tensors_at_peak, refills)
+  GPUWHY_STORE(DeviceUse, peak_bytes, lines, pools, regrowths, tensors_at_peak, refills,
+               given_bytes)
   GPUWHY_STORE(Library, kind, module)
   GPUWHY_STORE(UntracedProgram, obstacle, path)
   GPUWHY_STORE(HostSplit, rss_bytes, program_bytes, driver_bytes, allocator_bytes, file_bytes,
